@@ -1,0 +1,1 @@
+"""Conformance, queue and performance tests for BLAS libraries across vendors."""

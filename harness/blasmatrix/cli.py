@@ -1,0 +1,51 @@
+"""The command line. Only the chosen command's module is imported, so start-up stays short."""
+
+import argparse
+import importlib
+import signal
+import sys
+from collections.abc import Sequence
+
+from blasmatrix.errors import BlasmatrixError, UsageError
+
+COMMANDS = {
+    "run": "check one backend, or any BLAS shared library, and write its reports",
+    "repro": "rerun single calls, shrink them and write their C reproducers",
+    "expect": "draft an expectations file from the failures of a run",
+    "bench": "time a library, alone or against another",
+    "gtest": "run a GoogleTest binary in parallel, surviving crashes and hangs",
+    "matrix": "list the cells of matrix.yaml",
+    "report": "fold results into summary.md, summary.json and index.html",
+    "publish": "post a report to its pull request",
+    "tune": "measure the portable backend's kernels and write their tuning table",
+    "doctor": "show what this machine can run, and how to get the rest",
+}
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="blasmatrix",
+        description="Test BLAS libraries across vendors.",
+        epilog="Exit status: 0 clean; 1 failures, regressions or missing cells; "
+        "2 bad usage or input; 3 the backend cannot run here.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            module = importlib.import_module(f"blasmatrix.commands.{name}")
+            module.configure(command)
+            command.set_defaults(execute=module.execute)
+    args = parser.parse_args(words)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return int(args.execute(args))
+    except (BlasmatrixError, OSError) as error:
+        print(f"blasmatrix: {error}", file=sys.stderr)
+        return error.status if isinstance(error, BlasmatrixError) else UsageError.status
+    except KeyboardInterrupt:
+        print("blasmatrix: interrupted", file=sys.stderr)
+        return INTERRUPTED

@@ -1,0 +1,1 @@
+"""One module per subcommand, each with `configure(parser)` and `execute(args) -> exit status`."""

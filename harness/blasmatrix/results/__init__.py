@@ -1,0 +1,1 @@
+"""The result model, with its readers and writers. Imports nothing numeric."""

@@ -1,0 +1,88 @@
+"""What a run found. Every suite produces these, and the report reads nothing else."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True, order=True)
+class Cell:
+    """One point of the matrix. `suite` is empty for conformance, else `gtest` or `perf`."""
+
+    backend: str
+    queue: str
+    api: str
+    variant: str = ""
+    suite: str = ""
+    shard: tuple[int, int] = (1, 1)
+
+    @property
+    def folder(self) -> str:
+        index, count = self.shard
+        shard = f"{index}of{count}" if count > 1 else ""
+        return "-".join(filter(None, (self.backend, self.queue, self.variant, self.suite, shard)))
+
+    @property
+    def name(self) -> str:
+        return f"{self.folder}-{self.api}"
+
+
+@dataclass
+class Finding:
+    """One failing call, standing for `count` calls of its test with the same symptom."""
+
+    call_id: str
+    routine: str
+    symptom: str
+    message: str
+    arguments: dict[str, str] = field(default_factory=dict)
+    count: int = 1
+    command: str = ""
+    reproducer: str = ""
+    # The output, scaled down to at most 48 rows of 48 characters: `#` wrong, `.` right,
+    # a space where the routine writes nothing.
+    picture: list[str] = field(default_factory=list)
+    # For each argument, the values that the `count` calls had: what an expectation must match.
+    spread: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass
+class TestResult:
+    """One `<testcase>`. A known deviation is skipped, with `known` set and its reason as message."""
+
+    __test__ = False
+
+    classname: str
+    name: str
+    outcome: Outcome
+    seconds: float = 0.0
+    message: str = ""
+    routine: str = ""
+    layout: str = ""
+    calls: int = 0
+    known: bool = False
+    flaky: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    # (length of the sums, largest error divided by its bound) on random inputs.
+    accuracy: list[tuple[int, float]] = field(default_factory=list)
+    # What the library does where BLAS is silent: question -> answer.
+    behaviour: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Run:
+    """One attempt at one cell. `stale` describes expectations whose deviation no longer shows."""
+
+    cell: Cell
+    properties: dict[str, str] = field(default_factory=dict)
+    commit: str = ""
+    attempt: int = 1
+    completed: bool = False
+    tests: list[TestResult] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)

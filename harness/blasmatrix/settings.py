@@ -1,0 +1,32 @@
+"""What one run is asked to do, whichever way it was asked: command line, pytest, nox or Python."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+QUEUE_MODES = ("in_order", "discard_events", "out_of_order", "host_task", "graph", "external")
+APIS = ("rt", "ct")
+TIERS = ("quick", "standard", "full")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One cell's run. `library` alone is the cell `custom`; with `backend` it replaces its file."""
+
+    backend: str | None = None
+    library: Path | None = None
+    queue: str = "in_order"
+    api: str = "rt"
+    tier: str = "standard"
+    routines: str = "*"
+    seed: int = 1
+    jobs: int | None = None
+    out: Path = Path("reports")
+    expectations: Path | None = None
+    variant: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    shard: tuple[int, int] = (1, 1)
+
+    @property
+    def backend_name(self) -> str:
+        return self.backend or ("custom" if self.library else "openblas")

@@ -1,0 +1,1 @@
+"""The suites that `blasmatrix run` and `blasmatrix bench` hand to pytest."""
