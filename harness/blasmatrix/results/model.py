@@ -54,7 +54,7 @@ class Finding:
 
 @dataclass
 class TestResult:
-    """One `<testcase>`. A known deviation is skipped, with `known` set and its reason as message."""
+    """One `<testcase>`. A known deviation is skipped, with `known` set and a reason as message."""
 
     __test__ = False
 
@@ -76,6 +76,30 @@ class TestResult:
 
 
 @dataclass
+class Timing:
+    """One timed configuration. `label` names it in full, and is its key in the history."""
+
+    label: str
+    routine: str
+    # The x axis of the speed chart, such as n. Configurations of one `shape` are joined by a line.
+    size: int
+    seconds: float
+    shape: str = ""
+    gflops: float = 0.0
+    gbytes_per_second: float = 0.0
+    submit_seconds: float | None = None
+    # Time divided by the time of `against`, so above 1 is slower, and its confidence interval.
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    # faster, slower, same or inconclusive; empty when nothing was compared.
+    verdict: str = ""
+    against: str = ""
+    # Anything that a reader should know before trusting the figure, such as throttling.
+    note: str = ""
+
+
+@dataclass
 class Run:
     """One attempt at one cell. `stale` describes expectations whose deviation no longer shows."""
 
@@ -86,3 +110,12 @@ class Run:
     completed: bool = False
     tests: list[TestResult] = field(default_factory=list)
     stale: list[str] = field(default_factory=list)
+    timings: list[Timing] = field(default_factory=list)
+    # When the attempt began, in ISO 8601 and UTC. It orders the history and equal attempts.
+    started: str = ""
+
+    @property
+    def green(self) -> bool:
+        """Whether the run ended, passed at least one test and failed none."""
+        outcomes = {test.outcome for test in self.tests} - {Outcome.SKIPPED}
+        return self.completed and outcomes == {Outcome.PASSED}

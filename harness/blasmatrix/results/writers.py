@@ -1,0 +1,107 @@
+"""A run as JUnit XML and as a GoogleTest-style log. Either one alone names its cell."""
+
+# junitparser leaves `append` unannotated.
+# mypy: allow-untyped-calls
+
+import io
+import re
+from collections.abc import Iterator
+
+import junitparser
+import junitparser.xunit2
+
+from blasmatrix.results.manifest import FLAKY, KNOWN, PROPERTY, properties_of
+from blasmatrix.results.model import Outcome, Run, TestResult
+from blasmatrix.results.text import one_line, printable
+
+_MARKERS = {
+    Outcome.PASSED: "[       OK ]",
+    Outcome.FAILED: "[  FAILED  ]",
+    Outcome.ERROR: "[  FAILED  ]",
+    Outcome.SKIPPED: "[  SKIPPED ]",
+}
+_MARKER_LOOKALIKE = re.compile(r"\[([ =A-Z-]{10})\]")
+
+
+class _Suite(junitparser.TestSuite):
+    package = junitparser.Attr("package")
+    id = junitparser.Attr("id")
+
+
+def junit(run: Run) -> bytes:
+    """Valid under Jenkins's junit-10.xsd and, unless a test is flaky, under Ant's schema too."""
+    suite = _Suite(one_line(run.cell.name))
+    for name, value in properties_of(run).items():
+        suite.add_property(one_line(name), one_line(value))
+    suite.add_testcases([_case(test) for test in run.tests])
+    suite.hostname = "localhost"
+    if run.started:
+        suite.timestamp = run.started[: len("2000-01-01T00:00:00")]
+    suite.package, suite.id = "blasmatrix", "0"
+    suite.append(junitparser.SystemOut())
+    suite.append(junitparser.SystemErr())
+    document = junitparser.JUnitXml()
+    document.add_testsuite(suite)
+    buffer = io.BytesIO()
+    document.write(buffer)
+    return buffer.getvalue()
+
+
+def _case(test: TestResult) -> junitparser.TestCase:
+    case = junitparser.TestCase(
+        one_line(test.name), one_line(test.classname), round(test.seconds, 3)
+    )
+    text = _explanation(test)
+    if test.outcome == Outcome.SKIPPED:
+        case.append(junitparser.Skipped(one_line(text)))
+    elif test.outcome != Outcome.PASSED:
+        kind = junitparser.Failure if test.outcome == Outcome.FAILED else junitparser.Error
+        symptom = test.findings[0].symptom if test.findings else test.outcome
+        result = kind(one_line(text.partition("\n")[0]), one_line(symptom))
+        result.text = text
+        case.append(result)
+    elif test.flaky:
+        case.append(junitparser.xunit2.FlakyFailure(one_line(text), "flaky"))
+    return case
+
+
+def _explanation(test: TestResult) -> str:
+    text = test.message or "\n".join(f"{f.message}\n{f.command}" for f in test.findings)
+    return printable(f"{KNOWN}{text}" if test.known else text).strip()
+
+
+def log(run: Run) -> str:
+    return "\n".join(_log_lines(run)) + "\n"
+
+
+def _log_lines(run: Run) -> Iterator[str]:
+    def quoted(text: str) -> str:
+        return _MARKER_LOOKALIKE.sub(r"(\1)", text)
+
+    def name(test: TestResult) -> str:
+        return quoted(one_line(".".join(filter(None, (test.classname, test.name)))))
+
+    def count(number: int, noun: str = "test") -> str:
+        return f"{number} {noun}{'' if number == 1 else 's'}"
+
+    for key, value in properties_of(run).items():
+        yield f"{PROPERTY} {quoted(one_line(f'{key} = {value}'))}"
+    suites = len({test.classname for test in run.tests})
+    size = f"{count(len(run.tests))} from {count(suites, 'test suite')}"
+    yield f"[==========] Running {size}."
+    for test in run.tests:
+        yield f"[ RUN      ] {name(test)}"
+        if test.flaky:
+            yield FLAKY
+        if text := _explanation(test):
+            yield quoted(text)
+        yield f"{_MARKERS[test.outcome]} {name(test)} ({test.seconds * 1000:.0f} ms)"
+    if not run.completed:
+        return
+    total = sum(test.seconds for test in run.tests)
+    yield f"[==========] {size} ran. ({total * 1000:.0f} ms total)"
+    yield f"[  PASSED  ] {count(sum(test.outcome == Outcome.PASSED for test in run.tests))}."
+    for marker in (_MARKERS[Outcome.SKIPPED], _MARKERS[Outcome.FAILED]):
+        if listed := [test for test in run.tests if _MARKERS[test.outcome] == marker]:
+            yield f"{marker} {count(len(listed))}, listed below:"
+            yield from (f"{marker} {name(test)}" for test in listed)
