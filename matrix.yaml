@@ -1,0 +1,74 @@
+# yaml-language-server: $schema=harness/blasmatrix/ci/matrix.schema.json
+# Every cell that nox and the workflows run. docs/matrix.md describes each key.
+format: 1
+
+axes:
+  backend:
+    [openblas, openblas64, mkl, blis, netlib, cublas, rocblas, clblast, onemkl_sycl, portable]
+  queue: [in_order, discard_events, out_of_order, host_task, graph, external]
+  api: [rt, ct]
+
+# What applications use on each vendor. Elsewhere it is in_order, with events.
+default_queue:
+  cublas: discard_events
+  rocblas: discard_events
+
+exclude:
+  - backend: [openblas, openblas64, mkl, blis, netlib]
+    queue: [discard_events, graph, external]
+    reason: a CPU library has no device events, graphs or streams
+  - backend: [clblast, onemkl_sycl, portable]
+    queue: [host_task, graph, external]
+    reason: an OpenCL or SYCL queue takes native commands only, and captures none
+
+include:
+  # OpenBLAS picks its kernels by CPU. These force each family that a runner can execute.
+  - {backend: openblas, api: rt, variant: Prescott, cpu_flags: pni}
+  - {backend: openblas, api: rt, variant: Nehalem, cpu_flags: sse4_2}
+  - {backend: openblas, api: rt, variant: Sandybridge, cpu_flags: avx}
+  - {backend: openblas, api: rt, variant: Haswell, cpu_flags: [avx2, fma]}
+  - backend: openblas
+    api: rt
+    variant: SkylakeX
+    cpu_flags: [avx512f, avx512cd, avx512bw, avx512dq, avx512vl]
+    required: false # only some hosted runners have AVX-512
+  - {backend: [openblas, cublas, rocblas], api: rt, suite: perf}
+
+defaults:
+  runner: ubuntu-latest
+  tier: {pull_request: quick, nightly: standard}
+  timeout_minutes: 30
+
+rules:
+  - match: {backend: [openblas, cublas, rocblas], queue: [in_order, discard_events]}
+    tier: {pull_request: standard, nightly: full}
+  - match: {variant: [Prescott, Nehalem, Sandybridge, Haswell, SkylakeX]}
+    env: {OPENBLAS_CORETYPE: "{variant}"}
+    tier: {pull_request: quick, nightly: standard}
+  - match:
+      backend: [openblas64, mkl, blis, netlib, clblast, onemkl_sycl, portable]
+      queue: [discard_events, out_of_order, host_task]
+    events: nightly
+
+  - match: {backend: [openblas64, mkl, cublas, rocblas, clblast, onemkl_sycl, portable]}
+    extras: "{backend}"
+  - match: {backend: [mkl, onemkl_sycl]}
+    large: true
+  - match: {backend: blis}
+    setup: sudo apt-get update && sudo apt-get install -y libblis-serial-dev
+  - match: {backend: netlib}
+    setup: sudo apt-get update && sudo apt-get install -y libblas-dev
+  - match: {backend: [clblast, portable]}
+    setup: sudo apt-get update && sudo apt-get install -y libclblast-dev pocl-opencl-icd
+
+  - match: {backend: cublas}
+    runner: [self-hosted, nvidia]
+    device: /dev/nvidiactl
+  - match: {backend: rocblas}
+    runner: [self-hosted, amd]
+    device: /dev/kfd
+    required: false
+
+changes:
+  - paths: [docs/*, "*.md", LICENSE]
+    backends: []
