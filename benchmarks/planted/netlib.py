@@ -3,7 +3,7 @@
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from planted import entries
@@ -24,10 +24,10 @@ def testers(routine: str) -> Iterator[tuple[Path, Path | None]]:
         yield NETLIB / program, NETLIB / data if level > 1 else None
 
 
-def complaint(library: Path, routine: str, *mutants: str) -> str | None:
+def complaint(library: Path, routines: Iterable[str], *mutants: str) -> str | None:
     """The first thing that a tester objects to. They exit 0 on failure, so read what they write."""
     env = environment(*mutants) | {"LD_LIBRARY_PATH": str(library.parent)}
-    for program, data in testers(routine):
+    for program, data in dict.fromkeys(pair for name in routines for pair in testers(name)):
         with tempfile.TemporaryDirectory() as folder:
             try:
                 done = subprocess.run(
