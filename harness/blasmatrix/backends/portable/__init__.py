@@ -1,0 +1,1 @@
+"""The project's own backend: level 1 reductions as single kernels, for CUDA, HIP and OpenCL."""
