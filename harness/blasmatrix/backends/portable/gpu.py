@@ -17,8 +17,6 @@ from blasmatrix.backends.portable.runtime import Pointer, Target
 @cache
 def _function(device: int, source: str) -> Any:
     # cupy.RawKernel would compile with -ftz=true, and so lose subnormal floats.
-    if runtime.is_hip:
-        source = "#include <hip/hip_runtime.h>\n" + source
     with cupy.cuda.Device(device):
         binary, _ = cupy.cuda.compiler.compile_using_nvrtc(source, ("--std=c++17",))
         module = cupy.cuda.Module()

@@ -98,10 +98,14 @@ def write(path: Path, table: Table) -> None:
 def in_use(target: Target) -> dict[str, Rows]:
     """The shipped rows of a target, with those of the user's own table laid over them."""
     own = os.environ.get(VARIABLE)
-    return {**_rows(SHIPPED, target), **(_rows(Path(own), target) if own else {})}
+    return {**_shipped(target), **(_rows(Path(own), target) if own else {})}
 
 
 @cache
+def _shipped(target: Target) -> dict[str, Rows]:
+    return _rows(SHIPPED, target)
+
+
 def _rows(path: Path, target: Target) -> dict[str, Rows]:
     tuned = read(path).get(target.name, {})
     for name, rows in tuned.items():
