@@ -113,7 +113,7 @@ def _parse(path: Path, raw: bytes) -> Document:
     except yaml.reader.ReaderError as error:
         line = raw.count(b"\n", 0, error.position) + 1
         raise UsageError(f"{path}:{line}: {error.reason}; save the file as UTF-8") from None
-    except (ValueError, KeyError) as error:
+    except (ValueError, LookupError, AttributeError) as error:
         raise UsageError(f"{path}: a value does not fit its type: {error!s:.120}") from None
 
 

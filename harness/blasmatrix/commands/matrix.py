@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--event", choices=EVENTS, default=EVENTS[0], help="default: %(default)s")
     add("--base", metavar="COMMIT", help="keep what the changes since this commit select")
     add("--plan", type=Path, metavar="FILE", help="write these cells for report --matrix")
+    add("--offline", default="", metavar="LABELS", help="with --github, start no job on these")
     add("--schema", action="store_true", help="print the JSON Schema of matrix.yaml")
 
 
@@ -40,16 +42,20 @@ def execute(args: argparse.Namespace) -> int:
 
         write_atomically(args.plan, matrix.as_plan(found.cells))
     if args.github:
-        print(json.dumps({"include": [_job(planned, args.base) for planned in found.cells]}))
+        offline = set(args.offline.lower().replace(",", " ").split())
+        started = [each for each in found.cells if offline.isdisjoint(map(str.lower, each.runner))]
+        print(json.dumps({"include": [_job(each, args.file, args.base) for each in started]}))
     else:
         _show(found)
     return 0
 
 
-def _job(planned: PlannedCell, base: str | None) -> dict[str, Any]:
+def _job(planned: PlannedCell, file: Path, base: str | None) -> dict[str, Any]:
     cell, command = planned.cell, planned.command()
     if base and cell.suite == "perf" and planned.build and not planned.against:
         command += ["--base", base]
+    if file != matrix.DEFAULT_FILE:
+        command.append(f"--matrix={file}")
     return {
         "name": cell.name,
         "backend": cell.backend,
@@ -60,7 +66,7 @@ def _job(planned: PlannedCell, base: str | None) -> dict[str, Any]:
         "timeout_minutes": planned.timeout_minutes,
         "extras": ",".join(planned.extras),
         "setup": planned.setup,
-        "command": command,
+        "command": shlex.join(command),
     }
 
 

@@ -1,0 +1,150 @@
+"""`blasmatrix gtest`."""
+
+import argparse
+import contextlib
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from blasmatrix.ci.planned import PlannedCell
+from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
+from blasmatrix.gtest.binary import Binary, Case
+from blasmatrix.gtest.devices import worker_environments
+from blasmatrix.gtest.runner import Runner, deal
+from blasmatrix.results import names, store
+from blasmatrix.results.model import Cell, Outcome, Run, TestResult
+from blasmatrix.results.text import one_line
+from blasmatrix.settings import APIS, QUEUE_MODES, TIERS
+
+TIMEOUT_SECONDS = 300.0
+SHOWN = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("binary", nargs="?", type=Path, metavar="BINARY")
+    source.add_argument("--cell", metavar="NAME", help="build and run a gtest cell of the matrix")
+    add = parser.add_argument
+    add("--matrix", type=Path, default=Path("matrix.yaml"), metavar="FILE", help="for --cell")
+    add("--api", choices=APIS, help="default: ct if the binary's name ends so, else rt")
+    add("--backend", type=_label, default="custom", help="label in the report (default: custom)")
+    add("--queue", choices=QUEUE_MODES, default="in_order", help="label in the report")
+    add("--routines", metavar="LIST", help="only cases of these routines, such as 'dgemm,?trsm'")
+    add("--arg", action="append", default=[], help="for the binary: --arg=--gtest_filter='*Usm*'")
+    add("--jobs", type=int, metavar="N", help="default: as many as cores and GPU memory allow")
+    add("--timeout", type=float, metavar="SECONDS", help=f"per case (default: {TIMEOUT_SECONDS:g})")
+    add("--retries", type=int, default=1, metavar="N", help="of a failed case (default: 1)")
+    add("--out", type=Path, default=Path("reports"), metavar="DIR", help="default: reports")
+    # nox hands its arguments to every cell; a binary has no tiers or seeds.
+    add("--tier", choices=TIERS, help=argparse.SUPPRESS)
+    add("--seed", help=argparse.SUPPRESS)
+
+
+def _label(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.]{0,39}", text, re.ASCII):
+        raise argparse.ArgumentTypeError("use 1 to 40 letters, digits, dots and underscores")
+    return text
+
+
+def execute(args: argparse.Namespace) -> int:
+    if args.retries < 0 or not all(each is None or each > 0 for each in (args.jobs, args.timeout)):
+        raise UsageError("--jobs and --timeout must be above 0, and --retries 0 or more")
+    planned = _planned(args)
+    run = store.new_run(planned.cell)
+    run.properties["binary"] = Path(planned.binary).name
+    with store.claim(planned.cell, args.out):
+        try:
+            _test(planned, args, run)
+            run.completed = True
+        except BlasmatrixError as error:
+            name, run.completed = run.properties["binary"], True
+            run.tests.append(TestResult(name, "start", Outcome.ERROR, message=str(error)))
+            raise
+        finally:
+            path = store.write_run(run, args.out)
+    _show(run, path)
+    return 0 if run.green else 1
+
+
+def _planned(args: argparse.Namespace) -> PlannedCell:
+    if not args.cell:
+        if not args.binary.is_file():
+            raise UsageError(f"{args.binary} is not a file")
+        api = args.api or ("ct" if args.binary.stem.endswith("_ct") else "rt")
+        cell = Cell(args.backend, args.queue, api, suite="gtest")
+        return PlannedCell(cell, Path(), binary=str(args.binary))
+    from blasmatrix.ci import matrix
+
+    planned = matrix.load(args.matrix).find(args.cell)
+    if planned.cell.suite != "gtest":
+        raise UsageError(f"{args.cell} is no gtest cell; use blasmatrix {planned.command()[0]}")
+    if obstacle := planned.obstacle():
+        raise UnavailableError(f"{args.cell} cannot run here: {obstacle}")
+    return planned
+
+
+def _test(planned: PlannedCell, args: argparse.Namespace, run: Run) -> None:
+    if planned.build:
+        from blasmatrix.ci.build import prepare
+
+        prepare(planned)
+    timeout = args.timeout or planned.case_timeout_seconds or TIMEOUT_SECONDS
+    words = [*planned.args, *args.arg]
+    binary = Binary(planned.root / planned.binary, timeout, words, planned.env, planned.root)
+    index, count = planned.cell.shard
+    routines = args.routines.split(",") if args.routines else planned.routines
+    cases = [case for case in binary.cases() if not routines or _selects(routines, case)]
+    if not (cases := deal(cases, count)[index - 1]):
+        causes = "no device was found, or the filter, the routines or the shard select nothing"
+        raise BlasmatrixError(f"{binary.path} has no cases to run: {causes}")
+    devices = worker_environments(args.jobs or planned.jobs, planned.env)
+    with _progress(planned.cell.name, len(cases)) as advance:
+        runner = Runner(binary, cases, devices, advance)
+        try:
+            runner.run(args.retries)
+        finally:
+            run.tests = runner.results()
+
+
+def _selects(patterns: list[str] | tuple[str, ...], case: Case) -> bool:
+    """A case whose name tells no routine always runs."""
+    routine = names.subject_of(str(case)).routine
+    family, precision = names.split_routine(routine)
+    # Mixed precisions have no letter of their own, yet `?gemm` means them too.
+    spellings = (routine, family, precision[:1] + family if ":" in routine else routine)
+    wanted = (pattern.strip().lower() for pattern in patterns)
+    return not routine or any(fnmatchcase(name, each) for each in wanted for name in spellings)
+
+
+@contextlib.contextmanager
+def _progress(title: str, total: int) -> Iterator[Callable[[], None]]:
+    if not sys.stdout.isatty():
+        yield lambda: None
+        return
+    from rich.progress import Progress
+
+    with Progress(transient=True) as progress:
+        task = progress.add_task(title, total=total)
+        yield lambda: progress.advance(task)
+
+
+def _show(run: Run, path: Path) -> None:
+    notable = [test for test in run.tests if test.outcome in (Outcome.FAILED, Outcome.ERROR)]
+    notable += [test for test in run.tests if test.flaky]
+    for test in notable[:SHOWN]:
+        print("FLAKY" if test.flaky else test.outcome.upper(), end=" ")
+        print(f"{one_line(f'{test.classname}.{test.name}')}\n  {one_line(test.message, 200)}")
+    if len(notable) > SHOWN:
+        print(f"... and {len(notable) - SHOWN} more")
+    counts = Counter(test.outcome for test in run.tests)
+    flaky = sum(test.flaky for test in run.tests)
+    print(
+        f"{run.cell.name}: {counts[Outcome.PASSED]} passed ({flaky} flaky), "
+        f"{counts[Outcome.FAILED]} failed, {counts[Outcome.ERROR]} errors, "
+        f"{counts[Outcome.SKIPPED]} skipped. Log: {path.with_suffix('.txt')}"
+    )
+    if not notable and not run.green:
+        print("Every case was skipped, so nothing was tested.")

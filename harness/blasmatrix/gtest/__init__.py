@@ -1,0 +1,1 @@
+"""Runs a GoogleTest binary in batches, and resumes after a case that ends its process."""

@@ -1,0 +1,189 @@
+import json
+import re
+from dataclasses import fields
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from blasmatrix.ci import build, matrix
+from blasmatrix.ci.planned import PlannedCell
+from blasmatrix.cli import main
+from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
+from blasmatrix.settings import APIS, QUEUE_MODES, TIERS
+from ci.tools import ROOT, git
+
+TEXT = """
+axes: {backend: [openblas, cublas], queue: [in_order, graph], api: rt}
+default_queue: {cublas: discard_events}
+exclude:
+  - {backend: openblas, queue: graph, reason: no graphs on a CPU}
+include:
+  - backend: cublas
+    suite: gtest
+    toolchain: [dpcpp, acpp]
+    binary: "{toolchain}/test_main_blas_{api}"
+    build: echo ${api} {api}
+    args: [--level, 1.10]
+    env: {SWITCH: ON, SHARED: own}
+    shards: 2
+defaults: {tier: {pull_request: quick, nightly: full}, env: {SHARED: default, KEPT: 010}}
+rules:
+  - {match: {backend: cublas}, runner: [self-hosted, NVIDIA], required: false}
+  - {match: {toolchain: acpp}, events: nightly}
+changes:
+  - {paths: "*.md", backends: []}
+  - {paths: src/cublas/gemm*, backends: cublas, routines: "?gemm"}
+  - {paths: src/cublas/*, backends: cublas}
+  - {paths: src/dot.c, routines: [sdot, ddot]}
+"""
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def put(text):
+        Path("matrix.yaml").write_text(text)
+        return Path("matrix.yaml")
+
+    return put
+
+
+def names(found):
+    return [planned.cell.name for planned in found.cells]
+
+
+def test_cells_are_the_axes_less_exclusions_plus_inclusions(write):
+    found = matrix.load(write(TEXT))
+    assert names(found) == [
+        "openblas-in_order-rt",
+        "cublas-in_order-rt",
+        "cublas-graph-rt",
+        "cublas-discard_events-dpcpp-gtest-1of2-rt",
+        "cublas-discard_events-dpcpp-gtest-2of2-rt",
+    ]
+    with pytest.raises(UsageError, match="excluded from the matrix: no graphs on a CPU"):
+        found.find("openblas-graph-rt")
+    with pytest.raises(UsageError, match="did you mean 'cublas-graph-rt'"):
+        found.find("cublas-graph")
+
+
+def test_options_are_layered_and_kept_as_typed(write):
+    planned = matrix.load(write(TEXT)).find("cublas-discard_events-acpp-gtest-2of2-rt")
+    assert planned.env == {"SHARED": "own", "KEPT": "010", "SWITCH": "ON"}
+    assert (planned.binary, planned.build) == ("acpp/test_main_blas_rt", "echo ${api} rt")
+    assert (planned.args, planned.required) == (("--level", "1.10"), False)
+
+
+def test_the_event_chooses_cells_and_tiers(write):
+    usual, nightly = matrix.load(write(TEXT)), matrix.load(event="nightly")
+    assert (len(usual.cells), usual.cells[0].tier) == (5, "quick")
+    assert (len(nightly.cells), nightly.cells[0].tier) == (7, "full")
+
+
+@pytest.mark.parametrize(
+    ("changed", "selected"),
+    [
+        (["docs/a.md"], {}),
+        (["src/cublas/gemm.cu"], {"cublas": ("?gemm",)}),
+        (["src/cublas/gemm.cu", "src/cublas/handle.cu"], {"cublas": ()}),
+        (
+            ["src/cublas/gemm.cu", "src/dot.c", "README.md"],
+            {"cublas": ("?gemm", "sdot", "ddot"), "openblas": ("sdot", "ddot")},
+        ),
+        (["src/dot.c", "unlisted.c"], {"cublas": (), "openblas": ()}),
+    ],
+)
+def test_changed_paths_select_backends_and_routines(write, changed, selected):
+    cells = matrix.load(write(TEXT), changed=changed).cells
+    assert {planned.cell.backend: planned.routines for planned in cells} == selected
+
+
+def test_the_plan_names_the_same_cells_even_where_no_job_starts(write, capsys):
+    write(TEXT)
+    assert main(["matrix", "--github", "--plan", "plan.json", "--offline", "amd, nvidia"]) == 0
+    (job,) = json.loads(capsys.readouterr().out)["include"]
+    assert job["command"] == "run --cell openblas-in_order-rt --tier quick"
+    planned, whole = matrix.load(Path("plan.json")).cells, matrix.load().cells
+    assert [(p.cell, p.required) for p in planned] == [(p.cell, p.required) for p in whole]
+
+
+MISTAKES = {
+    ":3: unknown backend 'cublass'; did you mean 'cublas'?": "axes:\n backend:\n  - cublass",
+    ":2: unknown queue 'inorder'": "axes:\n {backend: mkl, queue: [graph, inorder]}",
+    ":2: unknown variant 'b'": "axes: {backend: mkl, variant: a}\nrules: [{match: {variant: b}}]",
+    ":2: an entry of 'exclude' needs 'reason'": "axes: {backend: mkl}\nexclude: [{api: rt}]",
+    ":1: 'variant' must be 1 to 40 letters": "axes: {backend: mkl, variant: ../up}",
+    ":1: 'variant' must be 1 to 40 letters,": 'axes: {backend: mkl, variant: "a\\n"}',
+    ":2: mkl-in_order-gtest-rt needs a 'binary'": "include:\n- {backend: mkl, suite: gtest}",
+    ":2: custom-in_order-rt needs a 'library'": "include:\n- {backend: custom}",
+    ":3: mkl-in_order-rt is already included on line 2": "include:\n" + "- backend: mkl\n" * 2,
+    "one name": "include: [{backend: mkl, variant: perf}, {backend: mkl, suite: perf}]",
+    "needs a newer blasmatrix": "format: 2\nnew_key: 1\naxes: {backend: mkl}",
+    "needs 'axes' or 'include'": "format: 1",
+    "512 cells, but GitHub runs 256": "include: [{backend: mkl, shards: 256}]",
+    "limit of 10,000 cells": f"axes: {{backend: mkl, variant: {[f'v{n}' for n in range(6000)]}}}",
+}
+
+
+@pytest.mark.parametrize("said", MISTAKES)
+def test_a_mistake_gets_one_message(write, capsys, said):
+    write(MISTAKES[said])
+    assert main(["matrix", "--github"]) == 2
+    out, error = capsys.readouterr()
+    assert (out, error.count("\n")) == ("", 1)
+    assert said in error
+
+
+def test_the_schema_the_code_and_the_manual_agree():
+    schema = json.loads(matrix.SCHEMA_FILE.read_text())
+    jsonschema.Draft7Validator.check_schema(schema)
+    known = schema["definitions"]
+    assert [known["queues"]["else"], known["apis"]["else"], known["tier"]] == [
+        {"enum": list(values)} for values in (QUEUE_MODES, APIS, TIERS)
+    ]
+    options = set(schema["properties"]["defaults"]["properties"])
+    assert options == {field.name for field in fields(PlannedCell)} - {"cell", "root"} | {"shards"}
+    documented = re.findall(r"^\| `(\w+)`", (ROOT / "docs/matrix.md").read_text(), re.MULTILINE)
+    assert options | set(schema["properties"]) <= set(documented)
+
+
+@pytest.mark.parametrize("path", ["matrix.yaml", "examples/onemath/matrix.yaml"])
+def test_the_shipped_matrices_keep_gpu_cells_on_their_own_runners(path):
+    cells = matrix.load(ROOT / path, "nightly").cells
+    assert {p.runner for p in cells if p.cell.backend == "cublas"} == {("self-hosted", "nvidia")}
+
+
+def test_base_and_head_are_both_built_in_a_shallow_checkout(tmp_path):
+    origin, checkout = tmp_path / "origin", tmp_path / "checkout"
+    (origin / "sub").mkdir(parents=True)
+    text = "include: [{backend: cublas, build: cp source $TO, library: lib, env: {TO: lib}}]"
+    (origin / "sub/matrix.yaml").write_text(text)
+    git(origin, "init")
+    for version in ("first", "base", "head"):
+        (origin / "sub/source").write_text(version)
+        git(origin, "add", ".")
+        git(origin, "commit", "-m", version)
+    git(tmp_path, "clone", "--depth=2", origin.as_uri(), checkout)
+    planned = matrix.load(checkout / "sub/matrix.yaml").cells[0]
+    head = build.prepare(planned)
+    with build.prepare_at(planned, "HEAD^1") as base:
+        assert (base.library.read_text(), head.library.read_text()) == ("base", "head")
+    assert (head.backend, base.library.exists()) == ("cublas", False)
+    assert build.changed_paths(planned.root, "HEAD^1") == ["sub/source"]
+    with pytest.raises(UsageError, match="is no commit"):
+        build.changed_paths(planned.root, "--output=x")
+
+
+def test_a_build_stops_at_its_first_failing_line(write):
+    (planned, _) = matrix.load(write('include: [{backend: mkl, build: "false\\ntouch x"}]')).cells
+    with pytest.raises(BlasmatrixError, match="ended with status 1"):
+        build.prepare(planned)
+    assert not Path("x").exists()
+
+
+def test_a_cell_for_another_cpu_is_unavailable(write):
+    (planned, _) = matrix.load(write("include: [{backend: mkl, cpu_flags: avx9000}]")).cells
+    with pytest.raises(UnavailableError, match="this CPU lacks avx9000"):
+        build.prepare(planned)

@@ -1,0 +1,292 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from blasmatrix.cli import main
+from blasmatrix.gtest import devices
+from blasmatrix.gtest.runner import deal
+from blasmatrix.results.store import read_run
+from ci.tools import need_googletest
+
+SHARED_FAKE = Path(__file__).parents[3] / "shared/tools/fake_gtest.cpp"
+
+
+def compiled(source, folder):
+    need_googletest()
+    binary = folder / "test_main_blas_ct"
+    subprocess.run(["g++", "-std=c++17", source, "-lgtest", "-pthread", "-o", binary], check=True)
+    return binary
+
+
+@pytest.fixture(scope="session")
+def unruly(tmp_path_factory):
+    return compiled(Path(__file__).with_name("unruly.cpp"), tmp_path_factory.mktemp("unruly"))
+
+
+@pytest.fixture
+def gtest(unruly, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TRACE", str(tmp_path / "trace"))
+
+    def run(*words, binary=unruly, **env):
+        for key, value in env.items():
+            monkeypatch.setenv(key, value)
+        status = main(["gtest", str(binary), "--jobs", "2", *words])
+        return status, read_run(Path("reports/custom-in_order-gtest/test_main_blas_ct.json"))
+
+    return run
+
+
+def trace():
+    return [line.split() for line in Path("trace").read_text().splitlines()]
+
+
+def unusual(run):
+    """Case number, or the name of a fault outside the cases -> its result."""
+    return {
+        int(test.name.rpartition("_")[2]) if "Unit_" in test.name else test.name: test
+        for test in run.tests
+        if test.outcome != "passed" or test.flaky
+    }
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    except OSError:
+        return False
+
+
+def test_every_case_runs_once_in_one_process_per_worker(gtest):
+    status, run = gtest(ACT="2:noise 5:odd 9:orphan")
+    assert (status, len(run.tests), unusual(run)) == (0, 24, {})
+    assert sorted(int(case) for case, *_ in trace()) == list(range(24))
+    assert len({pid for _, pid, _ in trace()}) == 2
+
+
+@pytest.mark.parametrize("case", [0, 11, 23])
+@pytest.mark.parametrize(
+    ("action", "said"),
+    [
+        ("segv", "crashed: Segmentation fault"),
+        ("abort", "crashed: Aborted"),
+        ("exit", "exited with status 0"),
+    ],
+)
+def test_an_early_end_costs_exactly_one_case(gtest, action, said, case):
+    status, run = gtest(ACT=f"{case}:{action}")
+    assert (status, len(run.tests), list(unusual(run))) == (1, 24, [case])
+    assert unusual(run)[case].outcome == "error"
+    assert unusual(run)[case].message.startswith(said)
+    starts = Counter(int(number) for number, *_ in trace())
+    assert starts == dict.fromkeys(range(24), 1) | {case: 2}
+
+
+@pytest.mark.parametrize("action", ["hang", "chatter"])
+def test_a_hang_costs_one_case_and_one_time_limit(gtest, action):
+    status, run = gtest("--timeout", "1.5", ACT=f"7:{action}")
+    assert (status, len(run.tests), list(unusual(run))) == (1, 24, [7])
+    assert unusual(run)[7].message.startswith("hung: stopped after 1.5 s")
+    assert len(trace()) == 24
+    assert not any(alive(pid) for _, pid, _ in trace())
+
+
+def test_the_time_limit_is_for_each_case(gtest):
+    assert gtest("--timeout", "1.5", "--jobs", "1", CASES="40", WORK_MS="45")[0] == 0
+
+
+def test_failures_skips_and_flaky_cases_are_told_apart(gtest, capsys):
+    status, run = gtest(ACT="1:fail 2:skip 3:flaky 4:disabled 5:flood")
+    found = unusual(run)
+    outcomes = {case: test.outcome for case, test in found.items()}
+    assert outcomes == {1: "failed", 2: "skipped", 3: "passed", 4: "skipped", 5: "failed"}
+    assert status == 1
+    assert r"wrong <value> & \x01\xff" in found[1].message
+    assert "no half precision" in found[2].message or "Skipped" in found[2].message
+    assert found[3].flaky
+    assert "first time only" in found[3].message
+    assert "after the flood" in found[5].message
+    assert len(found[5].message) < 10_000
+    assert "FLAKY" in capsys.readouterr().out
+    repeat = found[1].message.rpartition("Repeat with: ")[2]
+    again = subprocess.run(repeat, shell=True, capture_output=True, check=False)
+    assert (again.returncode, again.stdout.count(b"[ RUN ")) == (1, 1)
+
+
+def test_a_flaky_case_is_red_without_retries(gtest):
+    assert gtest("--retries", "0", ACT="3:flaky")[0] == 1
+
+
+def test_a_case_that_poisons_its_process_is_the_only_failure(gtest):
+    _, run = gtest(ACT="2:poison")
+    assert [case for case, test in unusual(run).items() if not test.flaky] == [2]
+
+
+def test_a_library_that_fails_everywhere_needs_few_processes(gtest):
+    _, run = gtest(ACT="all:fail", CASES="600")
+    assert Counter(test.outcome for test in run.tests) == {"failed": 600}
+    assert len({pid for _, pid, _ in trace()}) < 30
+
+
+def test_more_names_than_one_argument_holds(gtest):
+    status, run = gtest(CASES="6000")
+    assert (status, len(run.tests), len(trace())) == (0, 6000, 6000)
+
+
+@pytest.mark.parametrize(
+    ("what", "said"),
+    [
+        ("end-segv", "crashed: Segmentation fault (signal 11) after its last case"),
+        ("end-status", "exited with status 1 after its last case"),
+        ("end-hang", "hung: stopped after 1.5 s after its last case"),
+        ("suite-teardown-exit", "exited with status 0 between two cases"),
+    ],
+)
+def test_a_fault_outside_the_cases_is_red_and_blames_none(gtest, what, said):
+    status, run = gtest("--timeout", "1.5", OUTSIDE=what)
+    assert (status, len(run.tests), list(unusual(run))) == (1, 25, [said])
+
+
+def test_a_crash_in_a_suites_set_up_costs_that_suite(gtest):
+    _, run = gtest(OUTSIDE="suite-setup-segv")
+    assert list(unusual(run)) == list(range(8, 16))
+
+
+def test_a_failed_set_up_is_red(gtest):
+    status, run = gtest(OUTSIDE="suite-setup-fails")
+    assert status == 1
+    assert "no workspace" in run.tests[-1].message
+
+
+@pytest.mark.parametrize("what", ["device-gone", "run-segv"])
+def test_listed_cases_that_never_start_are_errors(gtest, what):
+    status, run = gtest(OUTSIDE=what)
+    assert (status, Counter(test.outcome for test in run.tests)) == (1, {"error": 24})
+
+
+@pytest.mark.parametrize("env", [{"CASES": "0"}, {"OUTSIDE": "start-segv"}, {"ACT": "all:skip"}])
+def test_a_run_that_tests_nothing_is_red(gtest, env):
+    status, run = gtest(**env)
+    assert (status, run.green) == (1, False)
+
+
+def test_the_users_own_gtest_settings_cannot_hide_cases(gtest):
+    env = {"GTEST_TOTAL_SHARDS": "3", "GTEST_SHARD_INDEX": "1", "GTEST_COLOR": "yes"}
+    status, run = gtest("--arg=--gtest_brief=1", "--arg=--gtest_filter=Gemm*", **env)
+    assert (status, len(run.tests), len(trace())) == (0, 8, 8)
+
+
+def test_routines_select_cases_by_name(gtest):
+    gtest("--routines", "dgemm, ?trsm")
+    assert sorted(int(case) for case, *_ in trace()) == [10, 11, 14, 15, *range(16, 24)]
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["absent"], "absent is not a file"),
+        ([__file__], "Permission denied"),
+        (["/bin/true"], "no binary of GoogleTest"),
+        (["/bin/true", "--jobs", "0"], "above 0"),
+    ],
+)
+def test_bad_input_is_named(words, said, tmp_path, capsys):
+    assert main(["gtest", *words, "--out", str(tmp_path)]) == 2
+    assert said in capsys.readouterr().err
+
+
+def test_an_interrupt_keeps_the_results_so_far_and_no_process(gtest, unruly):
+    command = [sys.executable, "-m", "blasmatrix", "gtest", unruly, "--jobs", "1"]
+    with subprocess.Popen(command, env=os.environ | {"ACT": "5:hang"}) as process:
+        while process.poll() is None and not (Path("trace").exists() and len(trace()) == 6):
+            time.sleep(0.02)
+        time.sleep(0.3)
+        process.send_signal(signal.SIGTERM)
+    run = read_run(Path("reports/custom-in_order-gtest/test_main_blas_ct.json"))
+    assert (process.returncode, run.completed, len(run.tests)) == (130, False, 5)
+    assert not alive(trace()[0][1])
+
+
+def test_the_shards_of_a_cell_run_every_case_once(gtest, unruly):
+    cell = {"backend": "cublas", "api": "ct", "suite": "gtest", "toolchain": "dpcpp", "shards": 3}
+    cell |= {"build": f"cp {unruly} bin_{{toolchain}}", "binary": "bin_{toolchain}"}
+    Path("matrix.yaml").write_text(json.dumps({"include": [cell | {"env": {"CASES": 50}}]}))
+    for shard in "123":
+        assert main(["gtest", "--cell", f"cublas-in_order-dpcpp-gtest-{shard}of3-ct"]) == 0
+    assert sorted(int(case) for case, *_ in trace()) == list(range(50))
+
+
+def test_a_failed_build_replaces_the_earlier_result(gtest):
+    assert gtest()[0] == 0
+    Path("matrix.yaml").write_text(
+        "include: [{backend: custom, suite: gtest, binary: x, build: 'false'}]"
+    )
+    assert main(["gtest", "--cell", "custom-in_order-gtest-ct"]) == 1
+    (test,) = read_run(Path("reports/custom-in_order-gtest/test_main_blas_ct.json")).tests
+    assert "the build of custom-in_order-gtest-ct ended with status 1" in test.message
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(0, 300), st.integers(1, 12))
+def test_dealing_is_even_and_loses_nothing(count, hands):
+    dealt = deal(range(count), hands)
+    assert sorted(case for hand in dealt for case in hand) == list(range(count))
+    assert max(map(len, dealt)) - min(map(len, dealt)) <= 1
+
+
+def test_dealing_mixes_alternating_layouts():
+    assert all(200 < sum(case % 2 for case in hand) < 290 for hand in deal(range(980), 2))
+
+
+@pytest.fixture
+def gpus(tmp_path, monkeypatch):
+    def install(*rows):
+        tool = tmp_path / "nvidia-smi"
+        tool.write_text("#!/bin/sh\n" + "".join(f"echo '{row}'\n" for row in rows))
+        tool.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
+
+    return install
+
+
+def test_workers_are_spread_over_like_gpus_within_their_memory(gtest, gpus):
+    gpus("GPU-a, 0, A100, 4500", "GPU-b, 1, A100, 40000", "GPU-c, 2, A100, 40000")
+    assert len(devices.worker_environments(None, {})) == 6
+    assert gtest(CUDA_VISIBLE_DEVICES="0,2")[0] == 0
+    assert Counter(gpu for *_, gpu in trace()) == {"GPU-a": 12, "GPU-c": 12}
+
+
+def test_unlike_gpus_stay_visible_to_every_worker(gpus):
+    gpus("GPU-a, 0, A100, 4500", "GPU-b, 1, H100, 80000")
+    assert devices.worker_environments(None, {}) == [{}, {}]
+
+
+def test_amd_gpus_are_found_through_the_kernel_driver(gpus, tmp_path, monkeypatch):
+    gpus()
+    for node, simds in enumerate([0, 416, 416]):
+        (tmp_path / f"{node}/mem_banks/0").mkdir(parents=True)
+        (tmp_path / f"{node}/properties").write_text(f"simd_count {simds}\ndevice_id 29711\n")
+        (tmp_path / f"{node}/mem_banks/0/properties").write_text(f"size_in_bytes {2 << 30}\n")
+    monkeypatch.setattr(devices, "KFD_NODES", tmp_path)
+    assert devices.worker_environments(None, {}) == [{"ROCR_VISIBLE_DEVICES": n} for n in "01"]
+
+
+@pytest.mark.skipif(not SHARED_FAKE.exists(), reason="the outside binary's source is absent")
+def test_an_outside_binary_loses_one_case_to_each_fault(gtest, tmp_path):
+    faults = {"FAKE_SEGV": "Axpy", "FAKE_HANG": "Gemv", "FAKE_EXIT0": "Trsm"}
+    case = "{0}TestSuite/{0}Tests.RealDoublePrecision/Row_Major_Fake_GPU_0".format
+    env = {key: case(stem) for key, stem in faults.items()}
+    status, run = gtest("--timeout", "1.5", binary=compiled(SHARED_FAKE, tmp_path), **env)
+    lost = [f"{test.classname}.{test.name}" for test in run.tests if test.outcome != "passed"]
+    assert (status, len(run.tests), lost) == (1, 200, list(env.values()))
