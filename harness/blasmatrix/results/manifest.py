@@ -1,5 +1,7 @@
 """The stored forms of a run: its JSON document, and the properties in its XML and log."""
 
+from typing import TypeVar
+
 import msgspec
 
 from blasmatrix.errors import UsageError
@@ -10,7 +12,10 @@ KIND = "blasmatrix-run"
 # How the XML and the log say what JUnit and GoogleTest have no word for.
 KNOWN = "known deviation: "
 FLAKY = "[  FLAKY   ] failed, then passed when retried"
+ERROR = "[  ERROR   ] the test could not be carried out"
 PROPERTY = "[ PROPERTY ]"
+
+_Shape = TypeVar("_Shape")
 
 
 class Header(msgspec.Struct):
@@ -31,16 +36,20 @@ class _Document(Header, kw_only=True):
     run: Run
 
 
-def decode_run(data: bytes | str) -> Run:
-    """Every field is checked against its type, since a pull request can write this file."""
+def decode(text: str, shape: type[_Shape]) -> _Shape:
+    """Every field is checked against its type, since a pull request can write the file."""
     try:
-        header = msgspec.json.decode(data, type=Header)
-        if header.kind != KIND:
-            raise UsageError("it does not hold a blasmatrix run")
-        header.require(FORMAT)
-        return msgspec.json.decode(data, type=_Document).run
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise UsageError(f"it is damaged: {error}") from None
+        return msgspec.json.decode(text, type=shape)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f"it is cut off or damaged: {error}") from None
+
+
+def decode_run(text: str) -> Run:
+    header = decode(text, Header)
+    if header.kind != KIND:
+        raise UsageError("it does not hold a blasmatrix run")
+    header.require(FORMAT)
+    return decode(text, _Document).run
 
 
 def properties_of(run: Run) -> dict[str, str]:
@@ -63,12 +72,12 @@ def properties_of(run: Run) -> dict[str, str]:
 
 
 def run_from(properties: dict[str, str]) -> Run | None:
-    """The inverse of `properties_of`, without tests. None where another tool wrote the file."""
+    """The inverse of `properties_of`, without tests. None if they name no cell."""
     rest = dict(properties)
+    if not rest.keys() >= {"backend", "queue", "api"}:
+        return None
     try:
-        if not (version := rest.pop("blasmatrix_format", "")):
-            return None
-        Header(KIND, int(version)).require(FORMAT)
+        Header(KIND, int(rest.pop("blasmatrix_format", FORMAT))).require(FORMAT)
         index, count = map(int, rest.pop("shard", "1/1").split("/"))
         attempt = int(rest.pop("attempt", "1"))
     except ValueError as error:
@@ -76,4 +85,4 @@ def run_from(properties: dict[str, str]) -> Run | None:
     names = ("backend", "queue", "api", "variant", "suite", "commit", "started", "completed")
     backend, queue, api, variant, suite, commit, started, done = (rest.pop(n, "") for n in names)
     cell = Cell(backend, queue, api, variant, suite, (index, count))
-    return Run(cell, rest, commit, attempt, completed=done == "true", started=started)
+    return Run(cell, rest, commit, attempt, completed=done != "false", started=started)

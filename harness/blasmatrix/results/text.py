@@ -1,6 +1,7 @@
 """Making text from a library under test, or from a pull request, safe to show."""
 
 import re
+from collections.abc import Sequence
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # What XML forbids, what a terminal obeys, and what reorders the text around it.
@@ -25,6 +26,12 @@ def clipped(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int = 1000) -> str:
     return clipped(" ".join(printable(text[: 4 * limit]).split()), limit)
+
+
+def listed(words: Sequence[str], limit: int = 6) -> str:
+    """`a, b and c`, or the first few and how many more."""
+    shown = [*words[:limit], f"{len(words) - limit:,} more"] if len(words) > limit + 1 else words
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
 def plural(count: int, noun: str) -> str:

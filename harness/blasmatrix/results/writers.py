@@ -10,8 +10,9 @@ from collections.abc import Iterator
 import junitparser
 import junitparser.xunit2
 
-from blasmatrix.results.manifest import FLAKY, KNOWN, PROPERTY, properties_of
+from blasmatrix.results.manifest import ERROR, FLAKY, KNOWN, PROPERTY, properties_of
 from blasmatrix.results.model import Outcome, Run, TestResult
+from blasmatrix.results.names import full_name
 from blasmatrix.results.text import one_line, printable
 
 _MARKERS = {
@@ -79,7 +80,7 @@ def _log_lines(run: Run) -> Iterator[str]:
         return _MARKER_LOOKALIKE.sub(r"(\1)", text)
 
     def name(test: TestResult) -> str:
-        return quoted(one_line(".".join(filter(None, (test.classname, test.name)))))
+        return quoted(one_line(full_name(test.classname, test.name)))
 
     def count(number: int, noun: str = "test") -> str:
         return f"{number} {noun}{'' if number == 1 else 's'}"
@@ -91,7 +92,9 @@ def _log_lines(run: Run) -> Iterator[str]:
     yield f"[==========] Running {size}."
     for test in run.tests:
         yield f"[ RUN      ] {name(test)}"
-        if test.flaky:
+        if test.outcome == Outcome.ERROR:
+            yield ERROR
+        elif test.outcome == Outcome.PASSED and test.flaky:
             yield FLAKY
         if text := _explanation(test):
             yield quoted(text)

@@ -1,0 +1,52 @@
+"""Folding results into a verdict, a summary for the pull request and a page."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from blasmatrix.errors import UsageError
+from blasmatrix.report import markdown, page, stored
+from blasmatrix.report.collect import collect
+from blasmatrix.report.speed import read_history
+from blasmatrix.report.summary import Verdict, summarise
+from blasmatrix.results.files import write_atomically
+from blasmatrix.results.model import Cell
+
+__all__ = ["Verdict", "build_report"]
+
+
+def build_report(
+    paths: Iterable[Path | str],
+    out: Path | str,
+    *,
+    baseline: Path | str | None = None,
+    expected: Iterable[Cell] = (),
+    optional: Iterable[Cell] = (),
+    history: Iterable[Path | str] = (),
+    allow_new_skips: bool = False,
+) -> Verdict:
+    """Read the results in `paths`, write the report's files to `out`, and return the verdict.
+
+    A cell in `expected` must be present. One in `optional` is shown, but never turns the verdict
+    red. `baseline` holds results or an earlier report, and `history` earlier performance runs.
+    """
+    out, earlier = Path(out), [Path(path) for path in history]
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file, and the report needs a folder")
+    base = stored.read_baseline(Path(baseline)) if baseline is not None else None
+    not_inputs = [*earlier, *([Path(baseline)] if baseline is not None else [])]
+    results = collect([Path(path) for path in paths], without=not_inputs)
+    plan = dict.fromkeys(optional, False) | dict.fromkeys(expected, True)
+    past = read_history(earlier, results.notes)
+    summary = summarise(results, base, plan, past, allow_new_skips=allow_new_skips)
+    files = {
+        "index.html": page.render(summary),
+        "failures.csv": stored.failures_csv(summary),
+        "vendors.md": markdown.vendor_tables(summary.vendors),
+        "summary.md": markdown.render(summary),
+        "summary.json": stored.summary_json(summary),
+    }
+    # summary.json holds the verdict, so it is there only when the files beside it are its own.
+    (out / "summary.json").unlink(missing_ok=True)
+    for name, text in files.items():
+        write_atomically(out / name, text)
+    return summary.verdict

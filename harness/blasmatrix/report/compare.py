@@ -1,0 +1,138 @@
+"""What changed since the baseline. A test is compared only with itself in the same cell."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from blasmatrix.results.cases import DEVIATES, FAILING, FLAKY, PASSED, PASSING, SKIPPED
+from blasmatrix.results.model import Cell
+from blasmatrix.results.names import identity
+from blasmatrix.results.sheet import Sheet
+from blasmatrix.results.text import one_line
+
+NEW, STILL = "newly failing", "still failing"
+NEWLY_SKIPPED, FIXED, GONE, FLAKES = "newly skipped", "fixed", "gone", "flaky"
+KNOWN = "known deviations"
+KINDS = (NEW, STILL, FIXED, FLAKES, NEWLY_SKIPPED, GONE)
+
+_Test = tuple[Sheet, int]
+
+
+@dataclass
+class Change:
+    """Tests that changed in the same way, for the same reason, in the same cells."""
+
+    reason: str
+    cells: list[str]
+    subjects: list[str] = field(default_factory=list)
+    tests: int = 0
+
+
+class Comparison:
+    def __init__(self, sheets: list[Sheet], baseline: list[Sheet] | None, planned: bool) -> None:
+        """With a plan, the plan and not the baseline says which cells should have run."""
+        self.counts: Counter[str] = Counter()
+        self.still_failing: set[_Test] = set()
+        # The cells with a test that passed and is now skipped.
+        self.regressed: set[Sheet] = set()
+        self.notes: list[str] = []
+        self._tally: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+        for sheet in sheets:
+            for kind, state in ((FLAKES, FLAKY), (KNOWN, DEVIATES)):
+                for index in sheet.where(bytes([state])):
+                    self._note(kind, (sheet, index), sheet.messages.get(index, ""))
+        if baseline is not None:
+            self._against(sheets, baseline, planned)
+
+    def changes(self, kind: str) -> list[Change]:
+        rows: dict[object, Change] = {}
+        for (its_kind, reason, subject), cells in sorted(self._tally.items()):
+            if its_kind == kind:
+                row = rows.setdefault((reason, frozenset(cells)), Change(reason, sorted(cells)))
+                row.subjects.append(subject)
+                row.tests += cells.total()
+        return sorted(rows.values(), key=lambda row: -row.tests)
+
+    def _note(self, kind: str, test: _Test, reason: str = "") -> None:
+        sheet, index = test
+        subject = sheet.subjects[index].routine or sheet.names()[index]
+        self.counts[kind] += 1
+        self._tally[kind, one_line(reason, 300), subject][sheet.name] += 1
+
+    def _against(self, sheets: list[Sheet], baseline: list[Sheet], planned: bool) -> None:
+        now, then = _by_cell(sheets), _by_cell(baseline)
+        arrived, left = now.keys() - then.keys(), then.keys() - now.keys()
+        # `report head.xml --baseline base.xml`: the names differ, and the intent is plain.
+        if len(now) == len(then) == len(arrived) == 1 and sheets[0].foreign and baseline[0].foreign:
+            then[arrived.pop()] = then.pop(left.pop())
+        for key, shards in now.items():
+            self._cell(shards, then.get(key, []))
+            if key not in then:
+                self.notes.append(f"{shards[0].name} is not in the baseline")
+        for sheet in (sheet for key in left for sheet in then[key] if not planned):
+            self.counts[GONE] += len(sheet.states)
+            self._tally[GONE, "the cell did not run", "all"][sheet.name] += len(sheet.states)
+        failing = sum(sheet.states.count(state) for sheet in sheets for state in FAILING)
+        self.counts[STILL] = len(self.still_failing)
+        self.counts[NEW] = failing - len(self.still_failing)
+
+    def _cell(self, shards: list[Sheet], earlier: list[Sheet]) -> None:
+        whole = len(shards) == shards[0].run.cell.shard[1] and not any(s.cut_off for s in shards)
+        if earlier and _selection(earlier[0]) != _selection(shards[0]):
+            whole = False
+            self.notes.append(
+                f"{shards[0].name} ran another tier or other routines than its baseline, so tests that are gone are not listed"
+            )
+        for old, new in _pairs(earlier, shards):
+            if new is None:
+                if whole:
+                    self._note(GONE, old)
+                continue
+            before, after = old[0].states[old[1]], new[0].states[new[1]]
+            if before in FAILING and after in FAILING:
+                self.still_failing.add(new)
+            elif before in (*FAILING, DEVIATES) and after == PASSED:
+                self._note(FIXED, new)
+            elif before != SKIPPED and after == SKIPPED:
+                self._note(NEWLY_SKIPPED, new, new[0].messages.get(new[1], ""))
+                if before in PASSING:
+                    self.regressed.add(new[0])
+
+
+def _selection(sheet: Sheet) -> list[str | None]:
+    return [sheet.run.properties.get(name) for name in ("tier", "routines")]
+
+
+def _by_cell(sheets: list[Sheet]) -> dict[tuple[Cell, bool], list[Sheet]]:
+    """Shards are put together, since a test may move from one to another."""
+    cells: dict[tuple[Cell, bool], list[Sheet]] = {}
+    for sheet in sheets:
+        cells.setdefault((replace(sheet.run.cell, shard=(1, 1)), sheet.imported), []).append(sheet)
+    return cells
+
+
+def _pairs(before: list[Sheet], after: list[Sheet]) -> Iterator[tuple[_Test, _Test | None]]:
+    """Each earlier test with its successor: by name, else by name without device and addresses."""
+    if [sheet.packed_names for sheet in before] == [sheet.packed_names for sheet in after]:
+        for old, new in zip(before, after, strict=True):
+            for index, (then, now) in enumerate(zip(old.states, new.states, strict=True)):
+                if then != now or now in FAILING:
+                    yield (old, index), (new, index)
+        return
+    waiting, offered = list(_named(before)), list(_named(after)) if before else []
+    for key in (str, identity):
+        by_key: defaultdict[str, list[tuple[str, _Test]]] = defaultdict(list)
+        for name, test in reversed(offered):
+            by_key[key(name)].append((name, test))
+        unmatched = []
+        for name, test in waiting:
+            if candidates := by_key.get(key(name)):
+                yield test, candidates.pop()[1]
+            else:
+                unmatched.append((name, test))
+        waiting, offered = unmatched, [each for rest in by_key.values() for each in reversed(rest)]
+    yield from ((test, None) for _, test in waiting)
+
+
+def _named(sheets: Iterable[Sheet]) -> Iterator[tuple[str, _Test]]:
+    return ((name, (sheet, i)) for sheet in sheets for i, name in enumerate(sheet.names()))

@@ -1,0 +1,78 @@
+"""What a failure depends on: where it shows, set against where the same routines ran."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from blasmatrix.results.cases import DEVIATES, SKIPPED
+from blasmatrix.results.model import Finding
+from blasmatrix.results.names import Subject
+from blasmatrix.results.sheet import Sheet
+from blasmatrix.results.text import listed
+
+# A cell and a layout.
+_Place = tuple[Sheet, str]
+_AXES: dict[str, Callable[[_Place], str]] = {
+    "backends": lambda place: place[0].run.cell.backend,
+    "variants": lambda place: place[0].run.cell.variant,
+    "queue modes": lambda place: place[0].run.cell.queue,
+    "APIs": lambda place: place[0].run.cell.api,
+    "layouts": lambda place: place[1],
+}
+_ONLY_IF_TELLING = ("variants", "layouts")
+# Past this many values on an axis, which ones they are says little.
+_FEW = 5
+# One value in fewer failing calls than this is chance, not a pattern.
+_ENOUGH_CALLS = 4
+
+
+def footprint(sheets: set[Sheet]) -> tuple[frozenset[str], ...]:
+    """Equal for failures that show in the same places."""
+    axes = (frozenset(axis((sheet, "")) for sheet in sheets) for axis in _AXES.values())
+    return tuple(values if len(values) <= _FEW else frozenset() for values in axes)
+
+
+class Coverage:
+    def __init__(self, sheets: list[Sheet]) -> None:
+        self.ran: defaultdict[str, set[_Place]] = defaultdict(set)
+        for sheet in sheets:
+            for subject, state in sheet.tally:
+                if state not in (SKIPPED, DEVIATES):
+                    self.ran[subject.routine].add((sheet, subject.layout))
+
+    def describe(self, failures: Iterable[tuple[Sheet, Subject]]) -> str:
+        """Such as `rocblas only, out_of_order only, ct and rt`.
+
+        "Only" means that the routines also ran elsewhere on that axis. Each axis is judged within
+        the failing values of those before it: a queue mode that the backend lacks proves nothing.
+        """
+        distinct = set(failures)
+        failing = {(sheet, subject.layout) for sheet, subject in distinct}
+        ran = set().union(*(self.ran[name] for name in {s.routine for _, s in distinct}))
+        parts = []
+        for noun, axis in _AXES.items():
+            values, tried = set(map(axis, failing)), set(map(axis, ran))
+            # No variant is a variant like any other; elsewhere, empty means not stated.
+            blank = "default" if noun == "variants" else ""
+            named = sorted({value or blank for value in values} - {""})
+            others = {value or blank for value in tried - values} - {""}
+            if len(named) > _FEW:
+                parts.append(f"{len(named)} of {len(named) + len(others)} {noun}")
+            elif named and (others or noun not in _ONLY_IF_TELLING):
+                parts.append(listed(named, _FEW) + (" only" if others else ""))
+            ran = {place for place in ran if axis(place) in values}
+        return ", ".join(parts)
+
+
+def shared_arguments(findings: list[Finding]) -> str:
+    """The arguments that have one value in every failing call."""
+    if sum(finding.count for finding in findings) < _ENOUGH_CALLS:
+        return ""
+    shared = dict(_fixed(findings[0]))
+    for finding in findings[1:]:
+        fixed = dict(_fixed(finding))
+        shared = {name: value for name, value in shared.items() if fixed.get(name) == value}
+    return ", ".join(f"{name}={value}" for name, value in shared.items())
+
+
+def _fixed(finding: Finding) -> Iterable[tuple[str, str]]:
+    return ((name, values[0]) for name, values in finding.spread.items() if len(values) == 1)

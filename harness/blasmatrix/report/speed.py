@@ -1,0 +1,79 @@
+"""Timings for the summary and the page, each with the earlier runs that it may be set beside."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from blasmatrix.errors import UsageError
+from blasmatrix.results.manifest import decode_run
+from blasmatrix.results.model import Run, Timing
+from blasmatrix.results.readers import text_of
+from blasmatrix.results.readers.documents import joined
+from blasmatrix.results.sheet import Sheet
+from blasmatrix.results.sources import UNREADABLE, find
+
+VERDICTS = ("slower", "faster", "inconclusive", "same", "")
+
+
+@dataclass
+class Speed:
+    cell: str
+    timing: Timing
+    # (started, commit, seconds), oldest first and ending with this run.
+    history: list[tuple[str, str, float]]
+
+    @property
+    def change(self) -> str:
+        """Such as `1.052× (1.031 to 1.074)`."""
+        ratio, low, high = self.timing.ratio, self.timing.low, self.timing.high
+        interval = "" if low is None or high is None else f" ({low:.3f} to {high:.3f})"
+        return "" if ratio is None else f"{ratio:.3f}×{interval}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    units = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"))
+    scale, unit = next((pair for pair in units if seconds >= pair[0] * 0.9995), (1e-9, "ns"))
+    return f"{seconds / scale:.3g} {unit}"
+
+
+def read_history(paths: list[Path], notes: list[str]) -> list[Run]:
+    """Runs' JSON files, or `.jsonl` files with a run on each line. Damage costs only that run."""
+    runs = []
+    for source in find(paths, suffixes=(".json", ".jsonl", ".zip")):
+        try:
+            with source.open() as stream:
+                text = joined(text_of(stream))
+        except UNREADABLE as error:
+            notes.append(f"{source.path} was left out of the history: {error}")
+            continue
+        documents = text.split("\n") if source.suffix == ".jsonl" else [text]
+        for number, document in enumerate(documents, 1):
+            try:
+                if document.strip() and not source.path.endswith("summary.json"):
+                    runs.append(decode_run(document))
+                    runs[-1].tests = []
+            except UsageError as error:
+                notes.append(f"{source.path}:{number} was left out of the history: {error}")
+    return runs
+
+
+def speeds(sheets: list[Sheet], history: list[Run], notes: list[str]) -> list[Speed]:
+    """Changes first. A run on another device or driver never joins a line of history."""
+    found = []
+    for sheet in (sheet for sheet in sheets if sheet.run.timings):
+        same_cell = [run for run in history if run.cell == sheet.run.cell]
+        alike = [run for run in same_cell if _machine(run) == _machine(sheet.run)]
+        if others := len(same_cell) - len(alike):
+            notes.append(f"{sheet.name}: {others} earlier runs used another device or driver")
+        points: defaultdict[str, set[tuple[str, str, float]]] = defaultdict(set)
+        for run in (*alike, sheet.run):
+            for timing in run.timings:
+                points[timing.label].add((run.started, run.commit[:8], timing.seconds))
+        found += [Speed(sheet.name, t, sorted(points[t.label])) for t in sheet.run.timings]
+    return sorted(found, key=lambda s: (*VERDICTS, s.timing.verdict).index(s.timing.verdict))
+
+
+def _machine(run: Run) -> tuple[str | None, str | None]:
+    return run.properties.get("device"), run.properties.get("driver")

@@ -1,0 +1,80 @@
+"""Backends side by side: the routines each has and fails, and what it does where BLAS is silent."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from blasmatrix.report.grid import label_of
+from blasmatrix.results.cases import DEVIATES, FAILING, PASSING
+from blasmatrix.results.names import split_routine
+from blasmatrix.results.sheet import Sheet
+from blasmatrix.results.text import listed
+
+_PRECISION_ORDER = ("s", "d", "c", "sc", "cs", "z", "dz", "zd")
+
+
+@dataclass
+class Routine:
+    """One routine's tests on one backend, over all its queue modes and APIs."""
+
+    name: str
+    precision: str
+    states: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def failed(self) -> int:
+        return sum(self.states[state] for state in FAILING)
+
+    @property
+    def ran(self) -> int:
+        return self.failed + sum(self.states[state] for state in PASSING)
+
+    @property
+    def state(self) -> str:
+        if self.failed:
+            return "failed"
+        return "known" if self.states[DEVIATES] else "passed" if self.ran else "absent"
+
+
+@dataclass
+class Vendors:
+    backends: list[str]
+    # Family -> backend -> its routines.
+    routines: dict[str, dict[str, list[Routine]]]
+    # Question -> backend -> answers.
+    behaviour: dict[str, dict[str, list[str]]]
+
+
+def column_of(sheet: Sheet) -> str:
+    mark = " (imported)" if sheet.imported and sheet.run.cell.api else ""
+    return label_of(sheet.run.cell) + mark
+
+
+def compare_vendors(sheets: list[Sheet]) -> Vendors:
+    found: dict[tuple[str, str], Routine] = {}
+    answers: defaultdict[tuple[str, str], dict[str, set[str]]] = defaultdict(dict)
+    for sheet in sheets:
+        if sheet.run.cell.suite == "perf":
+            continue
+        backend = column_of(sheet)
+        for ((name, _), state), tests in sheet.tally.items():
+            if name:
+                if (name, backend) not in found:
+                    found[name, backend] = Routine(name, split_routine(name)[1] or name)
+                found[name, backend].states[state] += tests
+        for (question, answer), names in sheet.behaviour.items():
+            answers[question, backend].setdefault(answer, set()).update(names)
+    vendors = Vendors(sorted({backend for _, backend in (*found, *answers)}), {}, {})
+    for name, backend in sorted(found, key=lambda key: _order(key[0])):
+        family = vendors.routines.setdefault(split_routine(name)[0], {})
+        family.setdefault(backend, []).append(found[name, backend])
+    for (question, backend), given in sorted(answers.items()):
+        vendors.behaviour.setdefault(question, {})[backend] = [
+            answer if len(given) == 1 else f"{answer} ({listed(sorted(names), 3)})"
+            for answer, names in sorted(given.items(), key=lambda item: -len(item[1]))
+        ]
+    return vendors
+
+
+def _order(routine: str) -> tuple[str, int, str]:
+    family, precision = split_routine(routine)
+    return family, (*_PRECISION_ORDER, precision).index(precision), precision

@@ -1,0 +1,137 @@
+"""What a test's name says: its routine and layout, and which parts change from run to run."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+COLUMN_MAJOR, ROW_MAJOR = "column-major", "row-major"
+
+# Only for names that come without their routine, and to put precisions side by side.
+_STEMS = (
+    "asum axpby axpy copy dotc dotu dot amax amin nrm2 rotmg rotm rotg rot scal swap "
+    "gbmv gemv gerc geru ger hbmv hemv her2k herk her2 her hpmv hpr2 hpr sbmv spmv spr2 spr symv "
+    "syr2k syrk syr2 syr tbmv tbsv tpmv tpsv trmv trsv gemm3m gemmt gemm hemm symm trmm trsm "
+    "dgmm imatcopy omatcopy2 omatcopy omatadd"
+)
+_ROUTINE = re.compile(
+    r"(?<![a-z0-9])(i[sdcz]|sds|[sdczh]|sc|dz|cs|zd|ds|sb|bf16|i8|s8|u8)"
+    rf"({_STEMS.replace(' ', '|')})((?:_(?:batch(?:ed)?|strided?|grouped|bias))*)(?![a-z0-9])"
+)
+_ONEMATH_SUITE = re.compile(
+    r"(?:^|/)(?:Graph)?(?P<stem>[A-Za-z0-9]+?)(?P<bias>Bias)?(?P<batch>Batch)?(?P<stride>Stride)?"
+    r"(?:Usm\d*)?Tests\.(?P<precision>\w+)Precision$"
+)
+_ENDINGS = {"bias": "_bias", "batch": "_batch", "stride": "_strided"}
+_DEVICE = re.compile(r"(/(?:Column|Row)_Major)_(\w+)$")
+_API_PREFIX = re.compile(r"[A-Z_]+/([CR]T)/")
+_PARAMETER = re.compile(r"(?: # |, where )(?:GetParam\(\)|TypeParam) = ")
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}")
+_PRECISIONS = {
+    "RealSingle": "s",
+    "RealDouble": "d",
+    "ComplexSingle": "c",
+    "ComplexDouble": "z",
+    "ComplexRealSingle": "cs",
+    "ComplexRealDouble": "zd",
+    "RealDoubleSingle": "ds",
+    "RealHalf": "h",
+}
+# Where BLAS names a routine for its result's type as well.
+_IRREGULAR = {
+    "casum": "scasum",
+    "zasum": "dzasum",
+    "cnrm2": "scnrm2",
+    "znrm2": "dznrm2",
+    "crot": "csrot",
+    "zrot": "zdrot",
+    "ssdsdot": "sdsdot",
+}
+
+
+class Subject(NamedTuple):
+    """What a test exercises. Both parts are empty when its name does not say."""
+
+    routine: str = ""
+    layout: str = ""
+
+
+_UNKNOWN = Subject()
+
+
+def full_name(classname: str, name: str) -> str:
+    """`Suite.Test`, as GoogleTest prints it. CTest repeats the name as the class."""
+    return f"{classname}.{name}" if classname and classname != name else name
+
+
+def without_parameter(name: str) -> str:
+    """Drop GoogleTest's printout of the parameter, which holds an address."""
+    match = _PARAMETER.search(name) if " = " in name else None
+    return name[: match.start()].rstrip() if match else name
+
+
+def api_of(name: str) -> str:
+    """`ct` or `rt` from the prefix that oneMath gives its CTest names, else empty."""
+    match = _API_PREFIX.match(name)
+    return match[1].lower() if match else ""
+
+
+def gtest_name(name: str) -> str:
+    """The name that `--gtest_filter` knows, given CTest's."""
+    match = _API_PREFIX.match(name)
+    return without_parameter(name[match.end() :] if match else name)
+
+
+def device_of(name: str) -> str:
+    match = _DEVICE.search(name)
+    return match[2] if match else ""
+
+
+def identity(name: str) -> str:
+    """The name without what differs between machines and builds: device and addresses."""
+    return _ADDRESS.sub("0x", _DEVICE.sub(r"\1", gtest_name(name)))
+
+
+def subject_of(name: str) -> Subject:
+    head, _, tail = name.rpartition("/")
+    if "_Major" in tail and (found := _onemath_subject(head[-200:], tail.startswith("Row"))):
+        return found
+    lowered = name.lower()
+    if not (match := _ROUTINE.search(lowered)):
+        return _UNKNOWN
+    words = set(re.findall("[a-z]+", lowered))
+    column = COLUMN_MAJOR if words & {"col", "column"} else ""
+    return shared_subject(match[0], ROW_MAJOR if "row" in words else column)
+
+
+@lru_cache(maxsize=1 << 14)
+def shared_subject(routine: str, layout: str) -> Subject:
+    """One object for the many tests of a routine, with the layout in one spelling."""
+    spelt = {"c": COLUMN_MAJOR, "r": ROW_MAJOR}.get(layout[:1].lower(), layout)
+    return Subject(routine, spelt)
+
+
+@lru_cache(maxsize=1 << 14)
+def _onemath_subject(head: str, row_major: bool) -> Subject | None:
+    suite = _ONEMATH_SUITE.search(head)
+    if not suite:
+        return None
+    stem, precision = suite["stem"].lower(), suite["precision"]
+    ending = "".join(text for part, text in _ENDINGS.items() if suite[part])
+    if not (prefix := _PRECISIONS.get(precision)):
+        routine = f"{stem}{ending}:{precision}"
+    elif stem in ("iamax", "iamin"):
+        routine = f"i{prefix}{stem[1:]}"
+    else:
+        routine = _IRREGULAR.get(prefix + stem, prefix + stem) + ending
+    return shared_subject(routine, ROW_MAJOR if row_major else COLUMN_MAJOR)
+
+
+@lru_cache(maxsize=1 << 14)
+def split_routine(routine: str) -> tuple[str, str]:
+    """The family that shares an algorithm, and the precision: `dznrm2` gives nrm2 and dz."""
+    family, colon, precision = routine.partition(":")
+    if colon or not (match := _ROUTINE.match(routine)):
+        return family, precision
+    if match[1].startswith("i") and match[2] in ("amax", "amin"):
+        return f"i{routine[2:]}", routine[1]
+    return routine[match.end(1) :], match[1]

@@ -1,0 +1,60 @@
+"""Reading any result file. Its content decides the format, never its name."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import IO
+
+from blasmatrix.errors import UsageError
+from blasmatrix.results.cases import Cases
+from blasmatrix.results.readers.console import read_console
+from blasmatrix.results.readers.documents import read_json
+from blasmatrix.results.readers.junit import read_junit
+from blasmatrix.results.text import uncoloured
+
+_CHUNK = 1 << 20
+# GitHub's raw logs, `gh run view --log` with its job and step columns, Jenkins, GitLab and `ts`.
+_TIMESTAMP = re.compile(
+    r"^(?:[^\t\n]{1,200}+\t[^\t\n]{1,200}+\t)?\ufeff?\[?"
+    r"(?:\d{4}-\d\d-\d\d[T ]|[A-Z][a-z]{2} \d\d )?\d\d:\d\d:\d\d(?:[.,]\d+)?"
+    r"(?:Z|[+-]\d\d:?\d\d)?\]?(?: \d\d[OE])?(?: |$)",
+    re.MULTILINE,
+)
+_XML = re.compile(r"<(?:\?xml|!--|!DOCTYPE|testsuite)")
+_JSON = re.compile(r'\{\s*(?:"|$)')
+
+
+def read(stream: IO[bytes], suffix: str = "") -> Cases | None:
+    """The file's cases, or None if it is not a result. Raises UsageError if it is damaged."""
+    chunks = text_of(stream)
+    head = next(chunks, "").lstrip()
+    whole = chain([head], chunks)
+    cases: Cases | None
+    if _XML.match(head):
+        cases = read_junit(whole)
+    elif _JSON.match(head):
+        cases = read_json(whole)
+    else:
+        cases = read_console(line for chunk in whole for line in uncoloured(chunk).splitlines())
+        if cases is None and (suffix == ".xml" or (suffix == ".json" and not head)):
+            raise UsageError("it is not JUnit XML" if head else "it is empty")
+    if cases:
+        cases.checksum = hash(head)
+    return cases
+
+
+def text_of(stream: IO[bytes]) -> Iterator[str]:
+    """Whole lines, about a megabyte at a time, without the timestamps that CI puts before them."""
+    encoding = json.detect_encoding(stream.read(4))
+    stream.seek(0)
+    text = io.TextIOWrapper(stream, encoding, errors="replace")
+    stamped = False
+    while chunk := text.read(_CHUNK) + text.readline(_CHUNK):
+        stamped = stamped or bool(_TIMESTAMP.search(chunk, 0, 2000) and not _is_document(chunk))
+        yield _TIMESTAMP.sub("", chunk) if stamped else chunk
+
+
+def _is_document(chunk: str) -> bool:
+    return chunk[:2000].lstrip().startswith(("<", "{"))
