@@ -79,8 +79,7 @@ def run(program, *words):
 def run_cells(session, cells):
     """Run one cell's shards. It may be skipped only if nobody asked for it by name."""
     first = cells[0]
-    names = filter(None, (first.cell.backend, first.cell.variant))
-    asked = any(re.search(rf"\b{re.escape(name)}\b", SELECTION) for name in names)
+    asked = re.search(rf"\b{re.escape(first.cell.variant or first.cell.backend)}\b", SELECTION)
     cannot_run = session.error if asked else session.skip
     session.notify("report")
     if first in MATRIX.idle and not asked:

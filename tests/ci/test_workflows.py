@@ -15,7 +15,16 @@ from ci.tools import ROOT, git, need, tinyblas
 
 WORKFLOWS = ROOT / ".github/workflows"
 # What stands in for the actions that act would have to download.
-SETUP_PYTHON = "inputs: {python-version: {}}\nruns: {using: composite, steps: []}"
+SETUP_PYTHON = """
+inputs: {python-version: {}}
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      run: |
+        mkdir -p "$RUNNER_TEMP/bin" && ln -sf /bin/true "$RUNNER_TEMP/bin/python"  # no pip install
+        printf '%s\\n' "$BLASMATRIX_VENV/bin" "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+"""
 UPLOAD = """
 inputs: {name: {}, path: {}, if-no-files-found: {}}
 runs:
@@ -26,7 +35,7 @@ runs:
         source="${{ inputs.path }}" archive=$(mktemp -u).zip
         if [ -d "$source" ]; then cd "$source"; source=$(ls); fi
         "$BLASMATRIX_VENV/bin/python" -m zipfile -c "$archive" $source
-        curl --fail --silent --upload-file "$archive" "$STORE/${{ inputs.name }}"
+        curl -fsS -H Expect: -T "$archive" "$STORE/${{ inputs.name }}"
 """
 
 
@@ -81,10 +90,12 @@ def act(github, tmp_path):
     git(checkout, "remote", "add", "origin", "https://example.invalid/acme/blas")
     options = ["--action-offline-mode", "--no-cache-server", "--container-daemon-socket", "-"]
     options += ["-P", "ubuntu-latest=-self-hosted", "-s", f"GITHUB_TOKEN={TOKEN}"]
-    for action, text in {"setup-python": SETUP_PYTHON, "upload-artifact": UPLOAD}.items():
+    stand_ins = {"setup-python": SETUP_PYTHON, "upload-artifact": UPLOAD}
+    stand_ins["upload-pages-artifact"] = UPLOAD.replace("name: {}", "name: {default: pages}")
+    for action, text in stand_ins.items():
         (tmp_path / action).mkdir()
         (tmp_path / action / "action.yml").write_text(text)
-        pinned = re.search(rf"actions/{action}@\w+", (WORKFLOWS / "matrix.yml").read_text())[0]
+        pinned = re.search(rf"actions/{action}@\w+", (WORKFLOWS / "publish.yml").read_text())[0]
         options += ["--local-repository", f"{pinned}={tmp_path / action}"]
 
     def run(event, workflow, run, payload):
@@ -102,7 +113,7 @@ def act(github, tmp_path):
     return checkout, run
 
 
-def test_the_workflow_runs_under_act(act, github):
+def test_the_workflows_run_under_act(act, github):
     checkout, run_workflow = act
     (checkout / "src/level1.c").write_text(
         (checkout / "src/level1.c").read_text().replace("double sum = 0", "double sum = 1")
@@ -115,4 +126,8 @@ def test_the_workflow_runs_under_act(act, github):
     report = zipfile.ZipFile(BytesIO(github.blobs[uploaded["blasmatrix-report-1"]]))
     summary = json.loads(report.read("summary.json"))
     assert [cell["state"] for cell in summary["cells"]] == ["failed"] * 3
-    assert b"ddot" in report.read("summary.md")
+
+    run["status"] = "completed"
+    assert run_workflow("workflow_run", "blas-publish.yml", run, {"workflow_run": run}) == 0
+    assert "ddot" in github.comments[7][0]["body"]
+    assert [check["conclusion"] for check in github.checks.values()] == ["failure"]
