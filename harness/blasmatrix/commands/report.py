@@ -47,6 +47,7 @@ def execute(args: argparse.Namespace) -> int:
         optional=[cell for cell, required in plan.items() if not required],
         history=args.history,
         allow_new_skips=args.allow_new_skips,
+        allow_empty=bool(args.matrix) and not plan,
     )
     print(verdict.headline)
     for problem in verdict.problems[:PROBLEMS_SHOWN]:

@@ -23,11 +23,13 @@ def build_report(
     optional: Iterable[Cell] = (),
     history: Iterable[Path | str] = (),
     allow_new_skips: bool = False,
+    allow_empty: bool = False,
 ) -> Verdict:
     """Read the results in `paths`, write the report's files to `out`, and return the verdict.
 
     A cell in `expected` must be present. One in `optional` is shown, but never turns the verdict
     red. `baseline` holds results or an earlier report, and `history` earlier performance runs.
+    Finding no results is red, unless `allow_empty` says that nothing was meant to run.
     """
     out, earlier = Path(out), [Path(path) for path in history]
     if out.exists() and not out.is_dir():
@@ -37,7 +39,9 @@ def build_report(
     results = collect([Path(path) for path in paths], without=not_inputs)
     plan = dict.fromkeys(optional, False) | dict.fromkeys(expected, True)
     past = read_history(earlier, results.notes)
-    summary = summarise(results, base, plan, past, allow_new_skips=allow_new_skips)
+    summary = summarise(
+        results, base, plan, past, allow_new_skips=allow_new_skips, allow_empty=allow_empty
+    )
     files = {
         "index.html": page.render(summary),
         "failures.csv": stored.failures_csv(summary),

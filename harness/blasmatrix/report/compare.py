@@ -81,7 +81,8 @@ class Comparison:
         if earlier and _selection(earlier[0]) != _selection(shards[0]):
             whole = False
             self.notes.append(
-                f"{shards[0].name} ran another tier or other routines than its baseline, so tests that are gone are not listed"
+                f"{shards[0].name} ran another tier or other routines than its baseline, "
+                "so tests that are gone are not listed"
             )
         for old, new in _pairs(earlier, shards):
             if new is None:

@@ -1,7 +1,7 @@
 """Giving a cell to results that do not name one, from their path and their tests' names."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
 from blasmatrix.results.cases import Cases
@@ -23,6 +23,8 @@ _GPUS = {
     "cublas": "NVIDIA|Tesla|Quadro|GeForce",
     "rocblas": r"gfx\d|^AMD_(?:Instinct|Radeon)|^Radeon",
 }
+# With more values than this, the end of a name is a parameter and not a device.
+_MOST_PARTS = 8
 _OUR_FOLDER = re.compile(rf"(\w+)-({'|'.join(QUEUE_MODES)})(?:-(.+))?")
 
 
@@ -33,41 +35,46 @@ def sheets_of(cases: Cases, source: Source) -> Iterator[Sheet]:
         sheet.imported = cases.is_log
         yield sheet
         return
-    for api, part in _by_api(cases):
-        devices = sorted({device_of(name) for name in part.names[:64]} - {""})
-        facts = {"device": ", ".join(devices)} if devices else {}
-        run = Run(_cell(source, api, devices), facts, completed=True)
-        sheet = digest(part, run, source.path)
-        sheet.imported = sheet.foreign = True
-        yield sheet
+    path = PurePosixPath(source.path)
+    named_api = next((api for api in APIS if _says(path.stem, api)), "")
+    for prefix, of_api in _split(cases, api_of if cases.runner == "ctest" else None).items():
+        api = prefix or named_api
+        parts = _split(of_api, device_of if api else None)
+        for device, part in parts.items():
+            cell = _cell(source, api, device, alone=len(parts) == 1)
+            run = Run(cell, {"device": device} if device else {}, completed=True)
+            sheet = digest(part, run, source.path)
+            sheet.imported = sheet.foreign = True
+            yield sheet
 
 
-def _by_api(cases: Cases) -> list[tuple[str, Cases]]:
-    """One CTest run of oneMath holds both APIs."""
-    if cases.runner != "ctest":
-        return [("", cases)]
+def _split(cases: Cases, key: Callable[[str], str] | None) -> dict[str, Cases]:
+    """One CTest run of oneMath holds both APIs, and one binary runs on every device it finds."""
     indexes: dict[str, list[int]] = {}
-    for index, name in enumerate(cases.names):
-        indexes.setdefault(api_of(name), []).append(index)
-    return [(api, cases.subset(chosen)) for api, chosen in indexes.items()] or [("", cases)]
+    for index, value in enumerate(map(key, cases.names) if key else ()):
+        indexes.setdefault(value, []).append(index)
+    stated = indexes.keys() - {""}
+    if not 1 < len(stated) <= _MOST_PARTS:
+        return {stated.pop() if len(stated) == 1 else "": cases}
+    return {value: cases.subset(chosen) for value, chosen in indexes.items()}
 
 
-def _cell(source: Source, api: str, devices: list[str]) -> Cell:
+def _cell(source: Source, api: str, device: str, *, alone: bool) -> Cell:
+    """A path names the backend only of a file that holds a single device."""
     path = PurePosixPath(source.path)
     label = str(PurePosixPath(source.relative).with_suffix(""))
-    api = api or next((name for name in APIS if _says(path.stem, name)), "")
     if not api:
         return Cell(label, "", "")
-    if folder := _OUR_FOLDER.fullmatch(path.parent.name):
+    if alone and (folder := _OUR_FOLDER.fullmatch(path.parent.name)):
         return Cell(folder[1], folder[2], api, folder[3] or "")
     words = f"{path.parent.name}/{label}"
     backends = [
-        *(name for name, pattern in _BACKEND_WORDS.items() if _says(words, pattern)),
-        *(name for name, gpu in _GPUS.items() if any(re.search(gpu, each) for each in devices)),
-        *devices,
-        re.sub(rf"[-_.]?{api}\b", "", label) or label,
+        *(name for name, pattern in _BACKEND_WORDS.items() if alone and _says(words, pattern)),
+        *(name for name, pattern in _GPUS.items() if re.search(pattern, device)),
+        device or re.sub(rf"[-_.]?{api}\b", "", label) or label,
     ]
-    return Cell(backends[0], next((mode for mode in QUEUE_MODES if _says(words, mode)), ""), api)
+    queue = next((mode for mode in QUEUE_MODES if _says(words, mode)), "")
+    return Cell(backends[0], queue, api, "" if alone or backends[0] == device else device)
 
 
 def _says(text: str, pattern: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from blasmatrix.report import compare, grid
 from blasmatrix.report.causes import Cause, find_causes
@@ -83,10 +83,13 @@ def summarise(
     history: list[Run],
     *,
     allow_new_skips: bool,
+    allow_empty: bool,
 ) -> Summary:
     sheets = results.sheets
     cells = grid.cell_states(results, plan)
-    comparison = compare.Comparison(sheets, baseline.sheets if baseline else None, bool(plan))
+    comparison = compare.Comparison(
+        sheets, baseline.sheets if baseline else None, bool(plan) or allow_empty
+    )
     causes = find_causes(sheets, comparison.still_failing)
     notes = [*_commit_notes(sheets), *comparison.notes, *results.notes]
     if baseline:
@@ -96,8 +99,11 @@ def summarise(
         for description in sheet.run.stale:
             stale.setdefault(description, []).append(sheet.name)
     timings = speeds(sheets, history, notes)
+    verdict = _verdict(results, cells, causes, comparison, allow_new_skips)
+    if allow_empty and not cells and not results.damaged:
+        verdict = replace(verdict, green=True, headline="Nothing to test: no cell was planned")
     return Summary(
-        _verdict(results, cells, causes, comparison, allow_new_skips),
+        verdict,
         _commit(sheets),
         _commit(baseline.sheets) if baseline else None,
         cells,

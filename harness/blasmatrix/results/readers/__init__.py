@@ -23,6 +23,7 @@ _TIMESTAMP = re.compile(
     re.MULTILINE,
 )
 _XML = re.compile(r"<(?:\?xml|!--|!DOCTYPE|testsuite)")
+_DECLARES_LATIN = re.compile(rb"\s*<\?xml[^>]*encoding=.(?i:iso-8859-1|windows-1252)\b")
 _JSON = re.compile(r'\{\s*(?:"|$)')
 
 
@@ -47,14 +48,12 @@ def read(stream: IO[bytes], suffix: str = "") -> Cases | None:
 
 def text_of(stream: IO[bytes]) -> Iterator[str]:
     """Whole lines, about a megabyte at a time, without the timestamps that CI puts before them."""
-    encoding = json.detect_encoding(stream.read(4))
+    start = stream.read(100)
     stream.seek(0)
+    encoding = "cp1252" if _DECLARES_LATIN.match(start) else json.detect_encoding(start)
     text = io.TextIOWrapper(stream, encoding, errors="replace")
-    stamped = False
+    bare_document = None
     while chunk := text.read(_CHUNK) + text.readline(_CHUNK):
-        stamped = stamped or bool(_TIMESTAMP.search(chunk, 0, 2000) and not _is_document(chunk))
-        yield _TIMESTAMP.sub("", chunk) if stamped else chunk
-
-
-def _is_document(chunk: str) -> bool:
-    return chunk[:2000].lstrip().startswith(("<", "{"))
+        if bare_document is None:
+            bare_document = chunk.lstrip().startswith(("<", "{"))
+        yield chunk if bare_document else _TIMESTAMP.sub("", chunk)
