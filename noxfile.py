@@ -30,6 +30,7 @@ parser = argparse.ArgumentParser(prog="nox --", add_help=False, allow_abbrev=Fal
 parser.add_argument("--event", choices=EVENTS, default=EVENTS[0])
 parser.add_argument("--out", type=Path, default=Path("reports"))
 OPTIONS, PASSED_ON = parser.parse_known_args(sys.argv[split + 1 :])
+OUT = ["--out", str(OPTIONS.out)]
 try:
     MATRIX = matrix.load(ROOT / "matrix.yaml", OPTIONS.event)
 except BlasmatrixError as error:
@@ -50,8 +51,10 @@ def environment(session):
 
 
 def install(extras):
-    if shared[0].venv_backend != "none" and (missing := set(extras) - installed):
-        shared[0].install("-e", f".[{','.join(sorted(missing))}]")
+    offered = nox.project.load_toml(ROOT / "pyproject.toml")["project"]["optional-dependencies"]
+    missing = {each for extra in extras for each in offered.get(extra, ())} - installed
+    if missing and shared[0].venv_backend != "none":
+        shared[0].install(*sorted(missing))
         installed.update(missing)
 
 
@@ -92,16 +95,12 @@ def run_cells(session, cells):
         except nox.command.CommandFailed:
             cannot_run(f"could not install the extra {', '.join(first.extras)}")
     for planned in cells:
-        status = run("python", "-m", "blasmatrix", *planned.command(), *PASSED_ON, *out())
+        status = run("python", "-m", "blasmatrix", *planned.command(), *OUT, *PASSED_ON)
         if status == UnavailableError.status:
             cannot_run("it cannot run on this machine")
         attempted[planned.cell] = (planned, status)
     if any(attempted[planned.cell][1] for planned in cells):
         session.error("see above")
-
-
-def out():
-    return ["--out", str(OPTIONS.out)]
 
 
 def cell_session(wanted):
@@ -147,7 +146,7 @@ def perf(session, cells):
 @plain_session
 def report(session):
     """Summarise the cells that just ran or, alone, everything in reports/."""
-    command = ["python", "-m", "blasmatrix", "report", *out()]
+    command = ["python", "-m", "blasmatrix", "report", *OUT]
     results = [
         OPTIONS.out / cell.folder / f"test_main_blas_{cell.api}.json"
         for cell, (_, status) in attempted.items()

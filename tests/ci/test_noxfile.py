@@ -21,7 +21,8 @@ rules: [{match: {backend: cublas}, device: /dev/no-such-gpu}]
 
 @pytest.fixture
 def nox(tmp_path):
-    shutil.copy(ROOT / "noxfile.py", tmp_path)
+    for name in ("noxfile.py", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
 
     def run(*words, matrix=MATRIX):
         (tmp_path / "matrix.yaml").write_text(matrix)
