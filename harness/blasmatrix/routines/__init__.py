@@ -1,0 +1,30 @@
+"""What BLAS is: one declarative entry per routine. Imports nothing numeric."""
+
+import difflib
+from fnmatch import fnmatchcase
+
+from blasmatrix.errors import UsageError
+from blasmatrix.routines import extensions, level1, level2, level3
+from blasmatrix.routines.routine import Routine, batched
+
+_SINGLE = [*level1.ROUTINES, *level2.ROUTINES, *level3.ROUTINES, *extensions.ROUTINES]
+_BATCHES = [
+    batched(routine, batch)
+    for batch, families in extensions.BATCHED.items()
+    for routine in _SINGLE
+    if routine.family in families
+]
+ROUTINES = {routine.name: routine for routine in (*_SINGLE, *_BATCHES)}
+
+
+def select(patterns: str) -> list[Routine]:
+    """The routines that match any of the comma-separated names or shell patterns."""
+    chosen: set[str] = set()
+    for pattern in patterns.lower().replace(",", " ").split() or [""]:
+        matches = {name for name in ROUTINES if fnmatchcase(name, pattern)}
+        if not matches:
+            close = difflib.get_close_matches(pattern, ROUTINES, 4)
+            hint = f"; close names: {', '.join(close)}" if close else ""
+            raise UsageError(f"no routine matches {pattern!r}{hint}")
+        chosen |= matches
+    return [routine for name, routine in ROUTINES.items() if name in chosen]

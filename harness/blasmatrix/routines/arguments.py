@@ -1,0 +1,115 @@
+"""The kinds of argument that a routine's entry is made of."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from blasmatrix.routines.elements import Element, S
+
+Role = Literal["in", "out", "inout"]
+Structure = Literal["general", "symmetric", "hermitian", "triangular", "triangle", "rotation"]
+Storage = Literal["full", "band", "packed"]
+
+
+@dataclass(frozen=True)
+class By:
+    """A dimension that is `first` when `flag` is N (no transpose) or L (left), else `second`."""
+
+    flag: str
+    first: str | int
+    second: str | int
+    letters: str = "NL"
+
+
+Dim = str | int | By
+
+
+@dataclass(frozen=True)
+class Flag:
+    """An option letter. `kind` names the vendor's enumeration that spells it."""
+
+    name: str
+    kind: str
+    letters: str
+
+
+@dataclass(frozen=True)
+class Size:
+    name: str
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """An input number. `real` keeps it real in complex routines."""
+
+    name: str
+    real: bool = False
+    element: Element = S
+
+
+@dataclass(frozen=True)
+class Array:
+    """An operand in memory. `rows` and `cols` are those of op(A), after the flag `op`.
+
+    `stride` names its increment or leading dimension. A `triangle` is a general matrix of which
+    only the `uplo` half exists, and a `rotation` is rotm's five parameters. An array with
+    `scalar` set lives wherever the vendor keeps scalars. `alias` names an operand whose memory
+    this one overwrites, and `step` the distance between neighbours within a column.
+    """
+
+    name: str
+    rows: Dim = 1
+    cols: Dim = 1
+    role: Role = "in"
+    stride: str = ""
+    matrix: bool = False
+    structure: Structure = "general"
+    storage: Storage = "full"
+    op: str = ""
+    scalar: bool = False
+    real: bool = False
+    alias: str = ""
+    step: str = ""
+    element: Element = S
+
+
+@dataclass(frozen=True)
+class Stride:
+    """An increment, a leading dimension, a `step`, or the distance between a batch's members."""
+
+    name: str
+    array: str
+
+
+Argument = Flag | Size | Scalar | Array | Stride
+
+
+def vector(name: str, length: Dim = "n", role: Role = "in") -> Array:
+    return Array(name, length, role=role, stride=f"inc{name}")
+
+
+def matrix(
+    name: str,
+    rows: Dim,
+    cols: Dim,
+    role: Role = "in",
+    structure: Structure = "general",
+    storage: Storage = "full",
+    op: str = "",
+) -> Array:
+    stride = "" if storage == "packed" else f"ld{name}"
+    return Array(name, rows, cols, role, stride, True, structure, storage, op)
+
+
+def number(name: str, role: Role, real: bool = False) -> Array:
+    """A scalar that the routine writes."""
+    return Array(name, role=role, scalar=True, real=real)
+
+
+TRANS, TRANSA, TRANSB = (Flag(name, "trans", "NTC") for name in ("trans", "transa", "transb"))
+UPLO = Flag("uplo", "uplo", "UL")
+DIAG = Flag("diag", "diag", "NU")
+SIDE = Flag("side", "side", "LR")
+M, N, K, KL, KU = (Size(name) for name in ("m", "n", "k", "kl", "ku"))
+ALPHA, BETA = Scalar("alpha"), Scalar("beta")
+REAL_ALPHA, REAL_BETA = Scalar("alpha", real=True), Scalar("beta", real=True)
+RESULT, REAL_RESULT = number("result", "out"), number("result", "out", real=True)

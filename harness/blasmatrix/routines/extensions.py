@@ -1,0 +1,113 @@
+"""Routines outside standard BLAS that several vendors offer. Names and arguments follow oneMath."""
+
+from dataclasses import replace
+from typing import Any
+
+from blasmatrix.routines.arguments import (
+    ALPHA,
+    BETA,
+    REAL_RESULT,
+    RESULT,
+    SIDE,
+    TRANS,
+    TRANSA,
+    TRANSB,
+    UPLO,
+    Argument,
+    Array,
+    By,
+    Flag,
+    K,
+    M,
+    N,
+    Scalar,
+    matrix,
+    vector,
+)
+from blasmatrix.routines.elements import BFLOAT, HALF, INT8, INT32, UINT8, S
+from blasmatrix.routines.level1 import Y_INOUT, X, index_valued, real_valued
+from blasmatrix.routines.level2 import COLS, ROWS
+from blasmatrix.routines.level3 import GEMM, A, B, C, gemm
+from blasmatrix.routines.routine import Batch, Routine, Variant, entry
+
+_SOURCE, _TARGET = matrix("a", ROWS, COLS, op="trans"), matrix("b", ROWS, COLS, "out")
+_SUM = matrix("c", "m", "n", "out")
+_MIXED = [
+    Variant("hgemm", HALF),
+    Variant("gemm_f16f16f32", S, {"a": HALF, "b": HALF}),
+    Variant("gemm_bf16bf16f32", S, {"a": BFLOAT, "b": BFLOAT}),
+    Variant("gemm_s8s8f32", S, {"a": INT8, "b": INT8}),
+    Variant("gemm_s8s8s32", INT32, {"a": INT8, "b": INT8}),
+]
+_BYTES = {"s8": INT8, "u8": UINT8}
+_BIASED = [
+    Variant(
+        f"gemm_bias_{p}{q}s32", INT32, {"a": a, "ao": a, "b": b, "bo": b, "alpha": S, "beta": S}
+    )
+    for p, a in _BYTES.items()
+    for q, b in _BYTES.items()
+]
+# offsetc: one Fixed offset for all of C, a Column of m offsets, or a Row of n.
+_OFFSETS = Array("co", By("offsetc", "m", 1, "C"), By("offsetc", "n", 1, "R"))
+
+
+def _copy(source: Array, target: Array) -> tuple[Argument, ...]:
+    return (TRANS, M, N, ALPHA, source, target)
+
+
+def _scaled(v: Any) -> dict[str, Any]:
+    return {"b": v.alpha * v.a}
+
+
+def _biased(v: Any) -> dict[str, Any]:
+    product = (v.a + -v.ao).within(v.m, v.k) @ (v.b + -v.bo)
+    return {"c": v.alpha * product + v.beta * v.c + v.co}
+
+
+# fmt: off
+_SINGLE = [
+    *entry("axpby", "sdcz", 1, (N, ALPHA, X, BETA, Y_INOUT),
+           lambda v: {"y": v.alpha * v.x + v.beta * v.y}, degree=1, overwrites=False),
+    *entry("iamin", index_valued("amin"), 1, (N, X, RESULT),
+           lambda v: {"result": (-v.x.abs1()).first_largest(v.n)}, inner="n", degree=1),
+    *entry("sum", real_valued("sum"), 1, (N, X, REAL_RESULT),
+           lambda v: {"result": v.x.parts().sum()}, inner="n", degree=1),
+    *entry("gemmt", "sdcz", 3,
+           (UPLO, TRANSA, TRANSB, N, K, ALPHA, replace(A, rows="n"), B, BETA,
+            matrix("c", "n", "n", "inout", "triangle")),
+           gemm, inner="k"),
+    *entry("gemm3m", "cz", 3, GEMM, gemm, inner="k"),
+    *entry("gemm_mixed", _MIXED, 3, GEMM, gemm, inner="k"),
+    *entry("gemm_bias", _BIASED, 3,
+           (TRANSA, TRANSB, Flag("offsetc", "offset", "FCR"), M, N, K, ALPHA, A, Scalar("ao"),
+            B, Scalar("bo"), BETA, C, _OFFSETS),
+           _biased, inner="k"),
+    *entry("omatcopy", "sdcz", 2, _copy(_SOURCE, _TARGET), _scaled, degree=1),
+    *entry("omatcopy2", "sdcz", 2,
+           _copy(replace(_SOURCE, step="stepa"), replace(_TARGET, step="stepb")),
+           _scaled, degree=1),
+    *entry("imatcopy", "sdcz", 2, _copy(_SOURCE, replace(_TARGET, alias="a")), _scaled, degree=1),
+    *entry("omatadd", "sdcz", 2,
+           (TRANSA, TRANSB, M, N, ALPHA, replace(A, cols="n"), BETA, replace(B, rows="m"), _SUM),
+           lambda v: {"c": v.alpha * v.a + v.beta * v.b}, degree=1, products=2),
+    *entry("dgmm", "sdcz", 2,
+           (SIDE, M, N, matrix("a", "m", "n"), vector("x", By("side", "m", "n")), _SUM),
+           lambda v: {"c": v.a * (v.x if v.side == "L" else v.x.T)}),
+]
+# fmt: on
+ROUTINES: list[Routine] = [replace(routine, extension=True) for routine in _SINGLE]
+
+# The families that also come as batches of equal calls, evenly spaced or in groups of pointers.
+_BOTH = (
+    "axpy",
+    "copy",
+    "dgmm",
+    "gemm",
+    "gemm_mixed",
+    "gemv",
+    "imatcopy",
+    "omatcopy",
+    "syrk",
+    "trsm",
+)
+BATCHED: dict[Batch, tuple[str, ...]] = {"strided": (*_BOTH, "omatadd"), "grouped": _BOTH}
