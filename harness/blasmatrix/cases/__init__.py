@@ -1,0 +1,1 @@
+"""Which calls to make: their arguments, their data and where it lies in memory."""

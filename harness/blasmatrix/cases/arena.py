@@ -1,0 +1,166 @@
+"""One stretch of memory that holds every operand of a block, with poison all around them."""
+
+from collections.abc import Collection, Iterator
+from functools import cache, cached_property
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.geometry import Geometry
+from blasmatrix.errors import UsageError
+from blasmatrix.routines.elements import Element
+
+ALIGNMENT = 64
+# Above this many elements a call, a strided copy per call beats one indexed copy per block.
+_INDEXED_ELEMENTS = 600
+# Signalling NaNs: arithmetic quiets them, so even adding zero to one changes its bits.
+_POISON = {
+    "float16": 0x7C50,
+    "bfloat16": 0x7F90,
+    "float32": 0x7F80DEA0,
+    "float64": 0x7FF0DEAD7F80DEA0,
+}
+
+
+@cache
+def dtype_of(element: Element) -> np.dtype[Any]:
+    return np.dtype(ml_dtypes.bfloat16 if element.name == "bfloat16" else element.name)
+
+
+def poison(element: Element, serial: int) -> Column:
+    """A word that no sound call produces. Each operand gets its own, so copying it shows too."""
+    part = element.real
+    bits = _POISON.get(part.name, 0x5A5A5A5A5A5A5A50 >> (64 - 8 * part.size))
+    return np.full(8 // part.size, bits + serial % 15, f"u{part.size}").view(np.uint64)
+
+
+class Operand:
+    """One argument's arrays, one per member of the block. `start` counts elements from `base`."""
+
+    def __init__(self, geometry: Geometry, base: int, start: Column, size: int) -> None:
+        self.geometry, self.array = geometry, geometry.array
+        self.base, self.start, self.size = base, start, size
+        self.dtype = dtype_of(self.array.element)
+        self.end = base + size * self.dtype.itemsize
+        _, rows, slots = geometry.shape
+        self._strided = rows * slots > _INDEXED_ELEMENTS and self.array.storage == "full"
+
+    @cached_property
+    def addresses(self) -> Column:
+        """Each member's offset in the arena, in bytes."""
+        return self.base + self.start * self.dtype.itemsize
+
+    def elements(self, memory: Column) -> Column:
+        return memory[self.base : self.end].view(self.dtype)
+
+    def mask(self, members: Column | None) -> Column | None:
+        """The stored slots of the chosen members, or None for every slot."""
+        stored = self.geometry.stored
+        if members is None:
+            return stored
+        chosen = members[:, None, None]
+        return np.broadcast_to(chosen, self.geometry.shape) if stored is None else stored & chosen
+
+    def put(self, memory: Column, values: Column, members: Column | None = None) -> None:
+        if self._strided:
+            for member, corner, view in self._views(memory, members):
+                where = self._where(member, corner)
+                np.copyto(view, values[member][corner], "unsafe", where)
+        else:
+            mask = self.mask(members)
+            chosen = ... if mask is None else mask
+            self.elements(memory)[self._index[chosen]] = values[chosen]
+
+    def get(self, memory: Column) -> Column:
+        """Every member's values. Slots that are not stored hold anything."""
+        if not self._strided:
+            return self.elements(memory).take(self._index, mode="clip")
+        count, rows, slots = self.geometry.shape
+        if count == 1:
+            return next(self._views(memory, None))[2][None]
+        values = np.zeros((count, slots, rows), self.dtype).transpose(0, 2, 1)
+        for member, corner, view in self._views(memory, None):
+            values[member][corner] = view
+        return values
+
+    @cached_property
+    def _index(self) -> Column:
+        return self.geometry.index(self.start)
+
+    def _where(self, member: int, corner: tuple[slice, slice]) -> Any:
+        stored = self.geometry.stored if self.geometry.limited else None
+        return True if stored is None else stored[member][corner]
+
+    def _views(
+        self, memory: Column, members: Column | None
+    ) -> Iterator[tuple[int, tuple[slice, slice], Column]]:
+        geometry, width = self.geometry, self.dtype.itemsize
+        origin, down, right = (stride * width for stride in geometry.strides)
+        table = np.stack([geometry.rows, geometry.cols, self.addresses + origin, down, right], 1)
+        for member, (rows, cols, offset, *strides) in enumerate(table.tolist()):
+            if members is None or members[member]:
+                view: Column = np.ndarray((rows, cols), self.dtype, memory, offset, strides)
+                yield member, (slice(rows), slice(cols)), view
+
+
+class Arena:
+    """Lays a block out in `image`. Operands named in `first` come before `split`."""
+
+    def __init__(self, calls: Calls, image: Column, first: Collection[str] = ()) -> None:
+        self.calls, self.image = calls, image
+        self.members, self.owner = calls.members()
+        self.size = self.split = 0
+        self.operands: dict[str, Operand] = {}
+        # (first byte, bytes per call, argument) of the numbers that are passed by address.
+        self.cells: list[tuple[int, int, str]] = []
+        geometries = {array.name: Geometry(self.members, array) for array in calls.routine.arrays}
+        for name in sorted(geometries, key=lambda name: name not in first):
+            geometry = geometries[name]
+            if shared := self.operands.get(geometry.array.alias):
+                self.operands[name] = Operand(geometry, shared.base, shared.start, shared.size)
+                continue
+            sharers = [
+                g.extent for g in geometries.values() if name in (g.array.name, g.array.alias)
+            ]
+            self.operands[name] = self._place(geometry, np.maximum.reduce(sharers))
+            self.split = self.size if name in first else self.split
+
+    def append(self, name: str, values: Column, element: Element) -> Column:
+        """Store one number per call, each followed by poison, and return their addresses."""
+        base = self._reserve(2 * len(values), element)
+        self.image[base:][: 2 * len(values) * element.size].view(dtype_of(element))[::2] = values
+        self.cells.append((base, 2 * element.size, name))
+        return base + 2 * element.size * np.arange(len(values))
+
+    def append_table(self, values: Column, element: Element) -> int:
+        """Store numbers side by side and return the address of the first."""
+        base = self._reserve(len(values), element)
+        self.image[base:][: len(values) * element.size].view(dtype_of(element))[:] = values
+        return base
+
+    def _place(self, geometry: Geometry, extent: Column) -> Operand:
+        array, members = geometry.array, self.members
+        lanes = ALIGNMENT // array.element.size
+        offset = members.get(f"{array.name}_offset")
+        inside = 0
+        if members.routine.batch == "strided":
+            inside = members["member"] * members[f"stride{array.name}"]
+        room = (offset + inside + extent + 2 * lanes - 1) // lanes * lanes
+        if members.routine.batch == "strided":
+            room = room * (members["member"] == members["batch"] - 1)
+        ends = lanes + np.cumsum(room)
+        size = int(ends[-1]) if len(ends) else lanes
+        base = self._reserve(size + 1, array.element)
+        skew = members.setup.skew * array.element.real.size * array.element.is_complex
+        return Operand(geometry, base + skew, ends - room + offset + inside, size)
+
+    def _reserve(self, count: int, element: Element) -> int:
+        base = self.size
+        self.size += -(-count * element.size // 256) * 256
+        if self.size > len(self.image):
+            limit = len(self.image) >> 30
+            raise UsageError(f"this {self.calls.routine.name} call needs more than {limit} GiB")
+        self.image[base : self.size].view(np.uint64)[:] = poison(element, len(self.operands))
+        return base

@@ -1,0 +1,129 @@
+"""Turns sizes into calls: every option in turn, with scalars, strides and offsets drawn at random."""
+
+import itertools
+import zlib
+from typing import Any
+
+import numpy as np
+
+from blasmatrix.cases.arena import dtype_of
+from blasmatrix.cases.calls import Calls, Column, Setup
+from blasmatrix.cases.data import POOL
+from blasmatrix.cases.geometry import Geometry
+from blasmatrix.cases.validity import member_span
+from blasmatrix.routines.arguments import Flag, Scalar
+from blasmatrix.routines.elements import Element
+from blasmatrix.routines.routine import Routine
+
+# Every value that a kernel may take a shortcut for, beside ordinary ones. All keep sums exact.
+REAL_SCALARS = (0, 1, -1, 2, -3, 0.5)
+COMPLEX_SCALARS = (0, 1, -1, 2, 1j, -2j, 1 + 2j, -2 + 1j, 0.5 - 1j)
+_INCREMENTS = (1, 1, 1, -1, -1, 2, -2, 3, -5)
+_PADDINGS = (0, 0, 0, 1, 1, 2, 3, 7)
+_BANDWIDTHS = (0, 0, 1, 1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 33, 70)
+
+
+class Draw:
+    """The source of one test's calls. They depend on nothing but the arguments given here."""
+
+    def __init__(
+        self, routine: Routine, setup: Setup, tier: str, seed: int, family: str = ""
+    ) -> None:
+        self.routine, self.setup, self.tier = routine, setup, tier
+        key = f"{seed}/{routine.name}/{setup.interface}/{setup.layout}/{family}"
+        self.random = np.random.RandomState(zlib.crc32(key.encode()))
+        flags = routine.of_kind(Flag)
+        combinations = np.array(list(itertools.product(*(flag.letters for flag in flags))))
+        self.options = len(combinations)
+        self._flags = {flag.name: combinations[:, i] for i, flag in enumerate(flags)}
+
+    def by_tier(self, quick: Any, standard: Any, full: Any) -> Any:
+        return {"quick": quick, "standard": standard, "full": full}[self.tier]
+
+    def choose(self, values: Any, count: int) -> Column:
+        return np.asarray(values)[self.random.randint(0, len(values), count)]
+
+    def spread(self, values: Any, count: int) -> Column:
+        """`count` of the values, none a second time before each has come once."""
+        return np.resize(self.random.permutation(values), count)
+
+    def shapes(self, values: Any, count: int) -> dict[str, Column]:
+        return {name: self.choose(values, count) for name in self.routine.dimensions}
+
+    def calls(self, sizes: dict[str, Any], zero: float = 1, **setup: Any) -> Calls:
+        """One call per size. Neighbours have different options, so that a run covers them all.
+
+        `sizes` may set any other column too. `zero` is the chance that alpha may be 0.
+        """
+        count = max(np.size(column) for column in sizes.values())
+        routine, turn = self.routine, self.spread(self.options, count)
+        columns = {name: letters[turn] for name, letters in self._flags.items()}
+        columns["salt"] = self.random.randint(0, POOL, count)
+        for scalar in routine.of_kind(Scalar):
+            columns[scalar.name] = self._scalars(scalar, count, zero)
+        for name in ("k", "kl", "ku") if routine.banded else ():
+            if name in routine.by_name:
+                longest = np.maximum(sizes["n"], sizes.get("m", 0))
+                columns[name] = self.choose(_BANDWIDTHS, count) % (longest + 2)
+        if any(array.structure == "rotation" for array in routine.arrays):
+            columns["form"] = self.choose((-2, -1, -1, 0, 0, 1, 1), count)
+        if routine.batch:
+            columns["batch"] = self.choose((1, 2, 3), count)
+        if routine.batch == "grouped":
+            columns["groups"] = self.choose((1, 1, 2, 3), count)
+        calls = Calls(routine, self.setup, columns).under(**setup).having(**sizes)
+        return self.strided(calls, keep=tuple(sizes))
+
+    def strided(self, calls: Calls, keep: tuple[str, ...] = (), tight: float = 0.3) -> Calls:
+        """Give each operand its strides and offset. Fast paths need all of them plain at once."""
+        count, routine = len(calls), self.routine
+        plain = self.random.rand(count) < tight
+        aligned = self.random.rand(count) < 0.4
+        columns = dict(calls.columns)
+        calls = Calls(routine, calls.setup, columns)
+        for array in (array for array in routine.arrays if not array.scalar):
+            if not array.alias:
+                columns[f"{array.name}_offset"] = self.choose(range(16), count) * ~aligned
+            if array.step:
+                columns[array.step] = np.where(plain, 1, self.choose((1, 2, 3), count))
+            if not array.stride or array.stride in keep:
+                continue
+            if array.matrix:
+                least = Geometry(calls, array).tight
+                padded = least + self.choose(_PADDINGS, count)
+                # Some kernels only take their vector path when columns stay aligned.
+                padded = np.where(self.random.rand(count) < 0.15, least + -least % 16, padded)
+                columns[array.stride] = np.where(plain, least, padded)
+            else:
+                increments = np.where(plain, 1, self.choose(_INCREMENTS, count))
+                signed = routine.negative_increments
+                columns[array.stride] = increments if signed else abs(increments)
+        for array in routine.arrays:
+            if (between := f"stride{array.name}") in routine.by_name:
+                columns[between] = (
+                    member_span(calls, array) + self.choose(_PADDINGS, count) * ~plain
+                )
+        return calls
+
+    def _scalars(self, scalar: Scalar, count: int, zero: float) -> Column:
+        element = scalar.element
+        values: Any = COMPLEX_SCALARS if element.is_complex else REAL_SCALARS
+        if self.routine.element.is_integer:
+            values = (0, 1, 2, 3) if element.name == "uint8" else (0, 1, -1, 2, -3)
+        drawn = self.choose(np.array(values) * 1.0, count)
+        if scalar.name == "alpha":
+            return np.where((drawn == 0) & (self.random.rand(count) >= zero), 1, drawn)
+        # Overwriting and accumulating are what most callers ask for.
+        usual = (scalar.name == "beta") & (self.random.rand(count) < 0.3)
+        return np.where(usual, self.choose((0, 1), count), drawn)
+
+    def untidy(self, element: Element, count: int) -> Column:
+        """Scalars that fill the mantissa."""
+        signs = self.choose((-1, 1), 2 * count)
+        real, imaginary = (signs * self.random.uniform(0.5, 2, 2 * count)).reshape(2, -1)
+        return representable(real + 1j * imaginary if element.is_complex else real, element)
+
+
+def representable(values: Column, element: Element) -> Column:
+    """The nearest values that the element type holds, still in double precision."""
+    return values.astype(dtype_of(element)).astype(complex if element.is_complex else float)

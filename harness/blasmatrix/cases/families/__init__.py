@@ -1,0 +1,1 @@
+"""The families of calls. Each takes a `Draw` and yields `Calls`."""

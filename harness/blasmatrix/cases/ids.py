@@ -1,0 +1,108 @@
+"""Call ids. An id spells out the whole call, so it can be rerun, edited and compared as text."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from blasmatrix.cases.arena import dtype_of
+from blasmatrix.cases.calls import DATA, PLACES, Calls, Setup
+from blasmatrix.cases.geometry import Geometry
+from blasmatrix.cases.validity import check
+from blasmatrix.errors import UsageError
+from blasmatrix.routines import ROUTINES, select
+from blasmatrix.routines.arguments import Array, Flag, Scalar
+from blasmatrix.routines.routine import Routine
+
+_SETUP = {field.name: field.default for field in fields(Setup)}
+
+
+def required(routine: Routine) -> list[str]:
+    """The columns that every call has, in the order of the routine's arguments."""
+    given = routine.maths is None
+    listed = [
+        "form" if isinstance(a, Array) and a.structure == "rotation" else a.name
+        for a in routine.arguments
+        if not isinstance(a, Array) or a.structure == "rotation" or (given and a.role != "out")
+    ]
+    return [*listed, "salt"]
+
+
+def knobs(routine: Routine) -> dict[str, int]:
+    """The columns that a call may have, with their defaults."""
+    offsets = {f"{array.name}_offset": 0 for array in routine.arrays if not array.scalar}
+    return {**offsets, "at": 0, "tie": -1}
+
+
+def names(routine: Routine) -> list[str]:
+    """Everything that an id can set."""
+    return [*required(routine), *knobs(routine), *_SETUP]
+
+
+def number(value: complex) -> str:
+    """A value in full, as short as it can be written."""
+    value = complex(value)
+    text = repr(value.real) if value.imag == 0 else repr(value).strip("()")
+    return text.removesuffix(".0")
+
+
+def spell(value: Any) -> str:
+    return str(value) if isinstance(value, str | int | np.integer) else number(value)
+
+
+def arguments(calls: Calls, index: int = 0) -> dict[str, str]:
+    """One call's arguments, then whatever else differs from the default."""
+    values = {name: calls[name][index] for name in required(calls.routine)}
+    for name, default in knobs(calls.routine).items():
+        if name in calls.columns and calls[name][index] != default:
+            values[name] = calls[name][index]
+    for name, default in _SETUP.items():
+        if (name == "layout" and calls.routine.has_layout) or getattr(calls.setup, name) != default:
+            values[name] = getattr(calls.setup, name)
+    return {name: spell(value) for name, value in values.items()}
+
+
+def format_id(calls: Calls, index: int = 0) -> str:
+    pairs = ",".join(f"{name}={value}" for name, value in arguments(calls, index).items())
+    return f"{calls.routine.name}:{pairs}"
+
+
+def parse_value(routine: Routine, name: str, text: str) -> Any:
+    """One value of an id or of an expectation."""
+    argument = routine.by_name.get(name)
+    arrays = [array.name for array in routine.arrays]
+    choices = {"data": DATA, "place": PLACES, "layout": ("col", "row"), "focus": ["", *arrays]}
+    allowed = list(argument.letters) if isinstance(argument, Flag) else choices.get(name)
+    if allowed is not None and text not in allowed:
+        raise UsageError(f"{name} must be one of {', '.join(filter(None, allowed))}, not {text!r}")
+    if allowed is not None or name in ("interface", "invalid"):
+        return text
+    try:
+        if isinstance(argument, Scalar | Array):
+            value = complex(text) if argument.element.is_complex else float(text)
+            return np.array(value).astype(dtype_of(argument.element)).astype(type(value)).item()
+        return np.int64(text).item()
+    except (ValueError, OverflowError):
+        raise UsageError(f"{name} cannot be {text!r}") from None
+
+
+def parse_id(text: str, interface: str = "") -> Calls:
+    """The call that an id names. Strides and the salt may be left out."""
+    name, _, rest = text.strip().partition(":")
+    routine = ROUTINES.get(name) or select(name)[0]
+    values: dict[str, Any] = {"interface": interface, "salt": 0}
+    for pair in filter(None, rest.split(",")):
+        key, _, value = pair.partition("=")
+        if key not in names(routine):
+            raise UsageError(f"{routine.name} has no {key!r}; it has {', '.join(names(routine))}")
+        values[key] = parse_value(routine, key, value)
+    setup = Setup(**{key: values.pop(key) for key in _SETUP if key in values})
+    strides = {array.stride: array for array in routine.arrays if array.stride}
+    if missing := [key for key in required(routine) if key not in values | strides]:
+        raise UsageError(f"the call id {text!r} lacks {', '.join(missing)}")
+    calls = Calls(routine, setup, {key: np.array([value]) for key, value in values.items()})
+    for key, array in strides.items():
+        if key not in values:
+            calls = calls.having(**{key: Geometry(calls, array).tight if array.matrix else 1})
+    check(calls)
+    return calls

@@ -1,0 +1,93 @@
+"""Which arguments are valid, and the invalid value that stands in for each in a bad call."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.geometry import Geometry
+from blasmatrix.errors import UsageError
+from blasmatrix.routines.arguments import Array, Flag, Size, Stride
+from blasmatrix.routines.routine import Routine
+
+BAD_LETTER = "?"
+MAX_SIZE = 1 << 28
+MAX_THREADS = 64
+
+
+def checked_arguments(routine: Routine) -> list[str]:
+    """The arguments that the routine must validate. Level 1 and extensions validate none."""
+    if routine.level == 1 or routine.extension:
+        return []
+    return [a.name for a in routine.arguments if isinstance(a, Flag | Size | Stride)]
+
+
+def position(routine: Routine, name: str) -> int:
+    """The number by which xerbla names an argument."""
+    return list(routine.by_name).index(name) + 1
+
+
+def invalid_value(calls: Calls) -> Column:
+    """The nearest invalid value of the argument that `setup.invalid` names."""
+    argument = calls.routine.by_name[calls.setup.invalid]
+    if isinstance(argument, Flag):
+        # Where only two of N, T and C mean something, the third is the likeliest to slip through.
+        others = set("NTC") - set(argument.letters) if argument.kind == "trans" else set()
+        return np.full(len(calls), others.pop() if others else BAD_LETTER)
+    if isinstance(argument, Size):
+        return np.full(len(calls), -1)
+    array = next(array for array in calls.routine.arrays if array.stride == argument.name)
+    return Geometry(calls, array).tight - 1 if array.matrix else np.zeros(len(calls), int)
+
+
+def member_span(calls: Calls, array: Array) -> Column:
+    """The smallest valid distance between the members of a strided batch."""
+    spans = []
+    for sharer in calls.routine.arrays:
+        if array.name in (sharer.name, sharer.alias):
+            geometry = Geometry(calls, sharer)
+            spans.append(
+                abs(calls[sharer.stride]) * (geometry.lines if array.matrix else geometry.rows)
+            )
+    return np.maximum(np.maximum.reduce(spans), 1)
+
+
+def check(calls: Calls) -> None:
+    """Refuse calls that BLAS does not define, or that the harness cannot make."""
+    for broken, rule in _rules(calls):
+        if np.any(broken):
+            raise UsageError(f"not a call that can be checked: {rule}")
+
+
+def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
+    routine, setup = calls.routine, calls.setup
+    for size in routine.of_kind(Size):
+        least = 1 if size.name in ("batch", "groups") else -1 if routine.level == 1 else 0
+        yield calls[size.name] < least, f"{size.name} is below {least}"
+    for name, column in calls.columns.items():
+        if column.dtype.kind == "i":
+            yield abs(column) > MAX_SIZE, f"{name} is above {MAX_SIZE}"
+        if name.endswith("_offset") or name.startswith("step"):
+            yield column < name.startswith("step"), f"{name} is too small"
+    yield calls.footprint() > MAX_SIZE, f"its operands hold more than {MAX_SIZE} elements"
+    for array in routine.arrays:
+        if array.stride and array.matrix:
+            yield calls[array.stride] < Geometry(calls, array).tight, f"{array.stride} is too small"
+        elif array.stride:
+            least = -MAX_SIZE if routine.negative_increments else 1
+            stride = calls[array.stride]
+            yield (stride == 0) | (stride < least), f"BLAS does not define this {array.stride}"
+        if (between := f"stride{array.name}") in calls.columns:
+            yield calls[between] < member_span(calls, array), f"{between} is too small"
+    yield ~np.isin(calls.get("form"), (-2, -1, 0, 1)), "form must be -2, -1, 0 or 1"
+    yield (
+        setup.invalid not in ("", *checked_arguments(routine)),
+        f"{setup.invalid} is not validated",
+    )
+    readable = [array.name for array in routine.data]
+    yield setup.data in ("wide", "nan", "inf") and setup.focus not in readable, "it needs a focus"
+    yield setup.place != "packed" and (not setup.focus or bool(routine.batch)), "it needs a focus"
+    yield setup.data in ("peak", "mixed") and len(readable) != 1, "this data is for reductions"
+    yield setup.skew not in (0, 1), "skew must be 0 or 1"
+    for count in (setup.threads, setup.callers):
+        yield not 1 <= count <= MAX_THREADS, f"threads and callers go from 1 to {MAX_THREADS}"
