@@ -1,0 +1,94 @@
+"""The values that a routine's maths is written in: one matrix per call, shaped (call, row, column).
+
+Products use `einsum` without `optimize`, since NumPy's `matmul` and `dot` call a BLAS.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from blasmatrix.cases.calls import Column
+from blasmatrix.cases.data import parts, tile
+
+
+class Value:
+    """`band`, in band storage, gives the column of each slot."""
+
+    def __init__(self, array: Column, band: Column | None = None) -> None:
+        self.array, self.band = array, band
+
+    def _new(self, array: Column) -> Self:
+        return type(self)(array)
+
+    def _aligned(self, other: "Value") -> list[Column]:
+        """Both arrays, with one that holds a single period repeated to the size of the other."""
+        rows, cols = map(max, self.array.shape[1:], other.array.shape[1:])
+        return [
+            tile(array, rows if array.shape[1] > 1 else 0, cols if array.shape[2] > 1 else 0)
+            for array in (self.array, other.array)
+        ]
+
+    def __add__(self, other: "Value") -> Self:
+        return self._new(np.add(*self._aligned(other)))
+
+    def __mul__(self, other: "Value") -> Self:
+        return self._new(np.multiply(*self._aligned(other)))
+
+    def __neg__(self) -> Self:
+        return self._new(-self.array)
+
+    def __matmul__(self, other: "Value") -> Self:
+        if self.band is None:
+            return self._new(np.einsum("bik,bkj->bij", self.array, other.array))
+        vector = other.array[:, :, 0]
+        vector = vector if vector.size else np.zeros((len(vector), 1), vector.dtype)
+        beside = vector.take(self.band, axis=1, mode="clip")
+        return self._new(np.einsum("bid,bid->bi", self.array, beside)[:, :, None])
+
+    @property
+    def T(self) -> Self:
+        return self._new(self.array.transpose(0, 2, 1))
+
+    @property
+    def H(self) -> Self:
+        return self._new(self.array.conj().transpose(0, 2, 1))
+
+    def row(self, index: int) -> Self:
+        return self._new(self.array[:, index : index + 1])
+
+    def within(self, rows: "Value", cols: "Value") -> Self:
+        """Zero outside each call's own size."""
+        i, j = np.ogrid[: self.array.shape[1], : self.array.shape[2]]
+        return self._new(self.array * ((i < rows.array) & (j < cols.array)))
+
+    def abs1(self) -> Self:
+        """|re| + |im|."""
+        return self._new(abs(self.array.real) + abs(self.array.imag))
+
+    def parts(self) -> Self:
+        """re + im."""
+        return self._new(self.array.real + self.array.imag)
+
+    def sum(self) -> Self:
+        return self._new(self.array.sum(axis=(1, 2), keepdims=True))
+
+    def norm(self) -> Self:
+        numbers = parts(self.array)
+        _, power = np.frexp(abs(numbers).max(axis=(1, 2, 3), keepdims=True, initial=0))
+        root = np.sqrt((np.ldexp(numbers, -power) ** 2).sum(axis=(1, 2, 3), keepdims=True))
+        return self._new(np.ldexp(root, power)[..., 0])
+
+    def first_largest(self, length: "Value") -> Self:
+        """The position of the first maximum, counted from 1, or 0 in an empty vector."""
+        if not self.array.size:
+            return self._new(np.zeros_like(length.array))
+        inside = np.arange(self.array.shape[1])[:, None] < length.array
+        position = np.where(inside, self.array, -np.inf).argmax(axis=1, keepdims=True)
+        return self._new((position + 1) * (length.array > 0))
+
+
+class Magnitude(Value):
+    """The same maths on absolute values, which gives the scale of its rounding errors."""
+
+    def __init__(self, array: Column, band: Column | None = None) -> None:
+        super().__init__(abs(array), band)

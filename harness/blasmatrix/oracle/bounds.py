@@ -1,0 +1,65 @@
+"""Which calls must be exact, and how far the others may be off. docs/oracle.md derives both."""
+
+import numpy as np
+
+from blasmatrix.cases.arena import dtype_of
+from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.data import PEAK, POOL, amplitude
+from blasmatrix.routines.arguments import Array, Scalar
+
+# A long sum of random terms is off by at most u(SPREAD·Σ|terms| + DRIFT·√k·|sum|). Each constant
+# is more than ten standard deviations of the worst order of summation.
+SPREAD, DRIFT = 16, 4
+
+
+def terms(calls: Calls) -> Column:
+    """The length of each call's sums."""
+    routine = calls.routine
+    length = calls.size(routine.inner)
+    if routine.banded:
+        width = 2 * calls.get("k") + calls.get("kl") + calls.get("ku") + 1
+        length = np.minimum(length, width)
+    return length * routine.products
+
+
+def is_exact(calls: Calls) -> Column:
+    """Whether every order of evaluation gives the same bits."""
+    routine, data = calls.routine, calls.setup.data
+    integers = all(array.element.is_integer for array in routine.data)
+    indexes = routine.outputs[0].element.is_integer and not integers
+    if routine.rounds or (data == "random" and routine.products and not integers):
+        return np.zeros(len(calls), bool)
+    if indexes or not routine.products:
+        return np.ones(len(calls), bool)
+    growth = np.ones(len(calls))
+    for scalar in routine.of_kind(Scalar):
+        value = calls[scalar.name]
+        size = abs(value.real) + abs(value.imag)
+        halves = np.where(np.round(2 * value) == 2 * value, 2 * size, np.inf)
+        growth = np.maximum(growth, np.where(np.round(value) == value, size, halves))
+    if data == "wide":
+        return growth == 1
+    largest = 256 if data == "random" else amplitude(calls) + 3 * ("ao" in routine.by_name)
+    product = largest**routine.degree * (4 if routine.element.is_complex else 1)
+    worst = ((terms(calls) + 1) * product + 2 * PEAK * (data == "peak")) * growth
+    return np.asarray(2 * worst < 2.0**routine.digits)
+
+
+def bound(calls: Calls, output: Array, expected: Column, magnitude: Column) -> Column:
+    """The largest error that rounding explains. `magnitude` is the maths on absolute values."""
+    routine = calls.routine
+    length = terms(calls)[:, None, None]
+    digits = routine.sums_in.digits if routine.sums_in else routine.digits
+    # The oracle works in double precision, so there its own error is as large as the library's.
+    unit = 2.0**-digits * (2 if digits == 53 else 1)
+    unit *= (3 if routine.element.is_complex else 1) * (4 if routine.solves else 1)
+    worst = (length + 4) * magnitude
+    if min(array.element.digits for array in routine.data) < 24:
+        worst = 2 * worst  # Matrix units truncate where they add, so errors do not cancel.
+    elif calls.setup.data == "random":
+        likely = SPREAD * magnitude + DRIFT * np.sqrt(length) * abs(expected)
+        worst = np.minimum(worst, likely * np.sqrt(np.maximum(length / POOL, 1)))
+    if output.element.is_integer:
+        return unit * worst + 1
+    last = 2.0 ** (1 - output.element.digits) * abs(expected) if routine.sums_in else 0
+    return np.asarray(unit * worst + last + np.finfo(dtype_of(output.element)).smallest_subnormal)

@@ -1,0 +1,124 @@
+"""Known deviations: faults of a library that are reported, with their reason, and do not fail."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from blasmatrix import yamlfile
+from blasmatrix.cases import ids
+from blasmatrix.cases.calls import Calls, Column, Setup
+from blasmatrix.errors import UsageError
+from blasmatrix.oracle.symptoms import Symptom
+from blasmatrix.routines import select
+
+_WORD = {"type": ["string", "number"]}
+_WORDS = {"type": ["string", "number", "array"], "items": _WORD, "minItems": 1}
+_ENTRY = {
+    "type": "object",
+    "additionalProperties": False,
+    "required": ["reason", "routines", "symptom"],
+    "properties": {
+        "reason": {"type": "string", "minLength": 1},
+        "routines": _WORDS,
+        "symptom": _WORDS,
+        "when": {"type": "object", "additionalProperties": _WORDS},
+        "versions": {"type": "string"},
+        "where": {"type": "object", "additionalProperties": _WORDS},
+        "sometimes": {"type": "boolean"},
+        "example": {"type": "string"},
+    },
+}
+SCHEMA = {
+    "type": "object",
+    "additionalProperties": False,
+    "required": ["deviations"],
+    "properties": {"deviations": {"type": "array", "items": _ENTRY}},
+}
+_SETUP = {field.name for field in fields(Setup)}
+_RANGE = re.compile(r"(-?\d+)?\.\.(-?\d+)?")
+
+
+@dataclass(frozen=True, eq=False)
+class Deviation:
+    """One entry. `origin` is its file and line. `sometimes` keeps it from being called stale."""
+
+    origin: str
+    reason: str
+    routines: frozenset[str]
+    symptoms: frozenset[str]
+    when: Mapping[str, Sequence[Any]]
+    sometimes: bool = False
+    example: str = ""
+
+    def covers(self, calls: Calls) -> Column:
+        """Which calls have the arguments that this entry names."""
+        covered = np.full(len(calls), calls.routine.name in self.routines)
+        for name, wanted in self.when.items() if covered.any() else ():
+            column = np.asarray(getattr(calls.setup, name) if name in _SETUP else calls.get(name))
+            covered &= np.logical_or.reduce([_matches(column, value) for value in wanted])
+        return covered
+
+
+def load(path: Path, properties: Mapping[str, str]) -> list[Deviation]:
+    """The entries of a file that apply to a library with these properties."""
+    document = yamlfile.load(path, SCHEMA)
+    found = []
+    for index, entry in enumerate(document.data["deviations"]):
+        try:
+            deviation = _read(entry, f"{path.name}:{document.line('deviations', index)}")
+            if _applies(entry, properties):
+                found.append(deviation)
+        except (UsageError, InvalidSpecifier) as error:
+            raise document.error(str(error), "deviations", index) from None
+    return found
+
+
+def _read(entry: Mapping[str, Any], origin: str) -> Deviation:
+    routines = select(",".join(map(str, _listed(entry["routines"]))))
+    symptoms = [str(symptom) for symptom in _listed(entry["symptom"])]
+    for symptom in set(symptoms) - set(Symptom):
+        raise UsageError(yamlfile.unknown("symptom", symptom, list(Symptom)))
+    when = {}
+    for name, values in entry.get("when", {}).items():
+        owners = [routine for routine in routines if name in ids.names(routine)]
+        if not owners:
+            raise UsageError(yamlfile.unknown("argument", name, ids.names(routines[0])))
+        when[name] = [
+            text if _RANGE.fullmatch(text) else ids.parse_value(owners[0], name, text)
+            for text in map(str, _listed(values))
+        ]
+    names = frozenset(routine.name for routine in routines)
+    sometimes, example = entry.get("sometimes", False), entry.get("example", "")
+    return Deviation(origin, entry["reason"], names, frozenset(symptoms), when, sometimes, example)
+
+
+def _applies(entry: Mapping[str, Any], properties: Mapping[str, str]) -> bool:
+    if "versions" in entry:
+        wanted = SpecifierSet(entry["versions"])
+        version = re.search(r"\d+(\.\d+)*", properties.get("library_version", ""))
+        if not version or Version(version.group()) not in wanted:
+            return False
+    return all(
+        any(
+            fnmatchcase(properties.get(name, "").lower(), str(p).lower()) for p in _listed(patterns)
+        )
+        for name, patterns in entry.get("where", {}).items()
+    )
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _matches(column: Column, wanted: Any) -> Column:
+    if isinstance(wanted, str) and column.dtype.kind != "U" and (span := _RANGE.fullmatch(wanted)):
+        low, high = (float(end) if end else None for end in span.groups())
+        return np.asarray(column.real == np.clip(column.real, low, high))
+    return np.asarray(column == wanted)
