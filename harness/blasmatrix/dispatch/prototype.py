@@ -1,0 +1,140 @@
+"""One vendor's C prototype for one routine, and the conventions that derive it from the table."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from blasmatrix.routines.arguments import Argument, Array, Flag, Scalar
+from blasmatrix.routines.elements import INT32, INT64, Element
+from blasmatrix.routines.routine import Routine
+
+# A bound routine. It takes one Python number per parameter, addresses as integers and complex
+# values as pairs, and returns a status, where 0 and None mean success.
+Native = Callable[..., int | None]
+
+# value: by value. host, device: by an address in that memory. buffer, offset: as OpenCL wants an
+# operand. context: supplied by the vendor's handle.
+Passing = Literal["value", "host", "device", "buffer", "offset", "context"]
+CHAR = Element("int8", "char", 1, 7)
+SIZE = Element("uint64", "size_t", 8, 64)
+
+
+@dataclass(frozen=True)
+class Enumeration:
+    """A vendor's spelling of a flag. `members` maps our letter to its C name and value."""
+
+    ctype: str
+    members: Mapping[str, tuple[str, int]]
+    element: Element = INT32
+
+
+@dataclass(frozen=True)
+class Param:
+    """`source` names the routine's argument, or `layout`; with a `constant` it is only a label.
+
+    `element` is the type of the value, or of what the address points to, and `header` is the
+    vendor's own name for that type. A `table` has one entry per group of a grouped batch or, for
+    an `operand`, one device address per member.
+    """
+
+    source: str
+    passing: Passing
+    element: Element = INT64
+    header: str = ""
+    enumeration: Enumeration | None = None
+    constant: complex | None = None
+    operand: bool = False
+    table: bool = False
+
+
+@dataclass(frozen=True)
+class Prototype:
+    """`status` is the header's type of a returned status.
+
+    When the vendor returns the `result` instead, its `Native` takes the address to store it at as
+    one more, last, argument. `returned` is then the type that comes back.
+    """
+
+    symbol: str
+    params: tuple[Param, ...]
+    status: str = ""
+    result: Param | None = None
+    returned: Element | None = None
+    index_base: int = 1
+
+    @property
+    def inputs(self) -> tuple[Param, ...]:
+        """What a caller of `Handle.bind(native)` passes."""
+        own = tuple(param for param in self.params if param.passing != "context")
+        return (*own, self.result) if self.result else own
+
+    def inserting(self, after: str, *params: Param) -> "Prototype":
+        """With more parameters after the one named, or in front if the name is empty."""
+        at = [param.source for param in self.params].index(after) + 1 if after else 0
+        return replace(self, params=(*self.params[:at], *params, *self.params[at:]))
+
+    def param(self, source: str) -> Param:
+        return next(param for param in self.inputs if param.source == source)
+
+
+@dataclass(frozen=True)
+class Convention:
+    """One interface of a library: how it passes each kind of argument.
+
+    `enumerations` is keyed by a flag's kind, and has `layout` if the interface takes one.
+    `results` says how a real result comes back, then a complex one: returned, stored through a
+    last argument, or stored through a hidden first one.
+    """
+
+    enumerations: Mapping[str, Enumeration]
+    integer: Element = INT32
+    integers: Passing = "value"
+    scalars: tuple[Passing, Passing] = ("value", "host")
+    results: tuple[Literal["return", "last", "first"], ...] = ("return", "last")
+    written_scalars: Passing = "host"
+    index_base: int = 1
+    status: str = ""
+    context: tuple[Param, ...] = ()
+    headers: Mapping[Element, str] = field(default_factory=dict)
+
+    @property
+    def layouts(self) -> tuple[str, ...]:
+        return ("col", "row") if "layout" in self.enumerations else ("col",)
+
+    def prototype(self, routine: Routine, symbol: str) -> Prototype:
+        params = [*self.context, *self._params(routine)]
+        result = next((param for param in params if param.source == "result"), None)
+        way = self.results[result.element.is_complex] if result else "last"
+        if result and way != "last":
+            params.remove(result)
+            params = [result, *params] if way == "first" else params
+        returned = result if way == "return" else None
+        element = returned.element if returned else None
+        return Prototype(symbol, tuple(params), self.status, returned, element, self.index_base)
+
+    def flag(self, source: str, kind: str) -> Param:
+        spelling = self.enumerations[kind]
+        return Param(source, self.integers, spelling.element, spelling.ctype, spelling)
+
+    def param(self, argument: Argument) -> Param:
+        if isinstance(argument, Flag):
+            return self.flag(argument.name, argument.kind)
+        element, passing = self.integer, self.integers
+        if isinstance(argument, Scalar):
+            element, passing = argument.element, self.scalars[argument.element.is_complex]
+        elif isinstance(argument, Array):
+            element = argument.element
+            passing = self.written_scalars if argument.scalar else "device"
+        header = self.headers.get(element, "")
+        return Param(argument.name, passing, element, header, operand=isinstance(argument, Array))
+
+    def _params(self, routine: Routine) -> Iterator[Param]:
+        if routine.has_layout and "layout" in self.enumerations:
+            yield self.flag("layout", "layout")
+        for argument in routine.arguments:
+            param = self.param(argument)
+            if routine.batch == "grouped" and argument.name != "groups":
+                where = "host" if param.passing == "value" else param.passing
+                param = replace(param, passing=where, table=True)
+            if not (isinstance(argument, Array) and argument.alias):
+                yield param

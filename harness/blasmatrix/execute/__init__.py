@@ -1,0 +1,1 @@
+"""Runs blocks of calls in a supervised process, and survives whatever the library does to it."""

@@ -1,0 +1,116 @@
+"""Spells a block's calls as a vendor's prototype wants them."""
+
+from array import array
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from blasmatrix.cases.arena import Arena, Operand, dtype_of
+from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.validity import invalid_value
+from blasmatrix.dispatch.prototype import Param, Prototype
+from blasmatrix.execute.memory import SLOT_BYTES
+from blasmatrix.execute.program import Base, Program
+from blasmatrix.routines.elements import INT64
+
+# No vendor's enumeration has this value, and it is no letter of Fortran's.
+_BAD_CODE = 63
+
+
+def host_results(calls: Calls, prototype: Prototype) -> set[str]:
+    """The outputs that the library writes to host memory even when it runs on a device."""
+    outputs = {array.name for array in calls.routine.outputs}
+    return {p.source for p in prototype.inputs if p.passing == "host" and not p.table} & outputs
+
+
+def far_stride(prototype: Prototype) -> int:
+    """A stride that takes the third line past 2^31 elements, and past 2^32 if integers allow."""
+    return (1 << 31 if prototype.param("n").element.size == 8 else 1 << 30) + 64
+
+
+def marshal(arena: Arena, prototype: Prototype, added: Mapping[str, int] | None = None) -> Program:
+    """Scalars that are passed by address go into the arena, where changing them shows."""
+    calls, setup = arena.calls, arena.calls.setup
+    values = dict(calls.columns, layout=np.full(len(calls), setup.layout))
+    values |= {name: calls[name] + extra for name, extra in (added or {}).items()}
+    if setup.invalid:
+        values[setup.invalid] = invalid_value(calls)
+    program = Program(prototype, setup.interface, [], 0, arena.split, setup.threads, setup.callers)
+    staged = arena.operands[setup.focus] if setup.place != "packed" else None
+    if staged and setup.place == "far":
+        values[staged.array.stride] = np.full(len(calls), far_stride(prototype))
+    firsts = np.searchsorted(arena.owner, np.arange(len(calls)))
+    for param in prototype.inputs:
+        base: Base = "host" if param.passing == "host" else "device"
+        operand = arena.operands.get(param.source) if param.constant is None else None
+        if param.table:
+            column = _table(arena, param, firsts, program)
+        elif operand and operand is staged:
+            base, column = "slot", _stage(operand, far_stride(prototype), program)
+        elif operand and param.passing == "offset":
+            base, column = "", operand.addresses[firsts] // operand.dtype.itemsize
+        elif operand:
+            column = operand.addresses[firsts] * (param.passing != "buffer")
+        elif param.passing == "value":
+            base, column = "", _numbers(param, values, len(calls))
+        else:
+            column = arena.append(param.source, _numbers(param, values, len(calls)), param.element)
+        program.columns.append((base, _plain(column, param) if not base else _plain(column)))
+    program.size = arena.size
+    return program
+
+
+def _numbers(param: Param, values: Mapping[str, Column], count: int) -> Column:
+    if param.constant is not None:
+        return np.full(count, param.constant)
+    column = values[param.source]
+    if param.enumeration is None:
+        return column
+    codes = np.full(len(column), _BAD_CODE)
+    for letter, (_, code) in param.enumeration.members.items():
+        codes[column == letter] = code
+    return codes
+
+
+def _plain(column: Column, param: Param | None = None) -> Sequence[Any]:
+    element = param.element if param else INT64
+    if element.is_complex:
+        return list(zip(column.real.tolist(), column.imag.tolist(), strict=True))
+    if element.size == 2 and not element.is_integer:
+        column = column.astype(dtype_of(element)).view(np.uint16)
+    elif not element.is_integer:
+        return array("d", column.astype(np.float64).tobytes())
+    return array("q", column.astype(np.int64).tobytes())
+
+
+def _table(arena: Arena, param: Param, firsts: Column, program: Program) -> Column:
+    """A grouped batch's table of pointers, one per member, or of values, one per group."""
+    members = arena.members
+    if param.operand:
+        base = arena.append_table(arena.operands[param.source].addresses, INT64)
+        program.pointers.append((base, len(members)))
+        return base + INT64.size * firsts
+    leaders = members["member"] % members["batch"] == 0
+    values = _numbers(param, members.columns, len(members))[leaders]
+    rank = np.cumsum(leaders) - 1
+    return np.asarray(arena.append_table(values, param.element) + param.element.size * rank[firsts])
+
+
+def _stage(operand: Operand, far: int, program: Program) -> Column:
+    """Have the operand copied to the slot for each call, and return its offset there."""
+    geometry, width = operand.geometry, operand.dtype.itemsize
+    program.writes_slot = operand.array.role != "in"
+    place, sizes = geometry.calls.setup.place, geometry.extent * width
+    offsets = (SLOT_BYTES - sizes) * (place == "end")
+    if place != "far":
+        program.moves = np.stack([operand.addresses, offsets, sizes], 1)[:, None].tolist()
+        return offsets
+    matrix = operand.array.matrix
+    lines, spans = (geometry.lines, geometry.span) if matrix else (geometry.rows, geometry.cols)
+    table = np.stack([operand.addresses, geometry.calls[operand.array.stride], lines, spans], 1)
+    program.moves = [
+        [(start + line * stride * width, line * far * width, span * width) for line in range(count)]
+        for start, stride, count, span in table.tolist()
+    ]
+    return offsets

@@ -1,0 +1,52 @@
+"""Memory that the tests share with the supervised process, and pages that the library may not touch."""
+
+import ctypes
+import mmap
+import os
+from functools import cache
+
+# Address space only: pages exist once they are touched.
+ARENA_BYTES = 16 << 30
+SLOT_BYTES = 256 << 30
+_GUARD_BYTES = 16 << 20
+_PROT_NONE = 0
+LIBC = ctypes.CDLL(None, use_errno=True)
+
+
+def shared_file(size: int) -> int:
+    descriptor = os.memfd_create("blasmatrix")
+    os.ftruncate(descriptor, size)
+    return descriptor
+
+
+def address_of(memory: mmap.mmap | memoryview) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(memory))
+
+
+def _protect(address: int, size: int, access: int) -> None:
+    if LIBC.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(size), access):
+        raise OSError(ctypes.get_errno(), "mprotect failed")
+
+
+class Slot:
+    """Room for one operand between inaccessible pages, mapped twice: writable and read-only.
+
+    Copying through one mapping and calling on the other needs no system call per operand.
+    """
+
+    def __init__(self) -> None:
+        size = SLOT_BYTES + 2 * _GUARD_BYTES
+        descriptor = shared_file(size)
+        self._mappings = [mmap.mmap(descriptor, size) for _ in range(2)]
+        os.close(descriptor)
+        self.writable, self.read_only = (address_of(m) + _GUARD_BYTES for m in self._mappings)
+        _protect(self.read_only, SLOT_BYTES, mmap.PROT_READ)
+        for start in (self.writable, self.read_only):
+            _protect(start - _GUARD_BYTES, _GUARD_BYTES, _PROT_NONE)
+            _protect(start + SLOT_BYTES, _GUARD_BYTES, _PROT_NONE)
+        self.bytes = memoryview(self._mappings[0])[_GUARD_BYTES:-_GUARD_BYTES]
+
+
+@cache
+def slot() -> Slot:
+    return Slot()

@@ -1,0 +1,53 @@
+"""The library under test as the supervised process holds it. Jobs there take it as first argument."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from blasmatrix.backends.base import Backend
+from blasmatrix.dispatch.prototype import Native, Prototype
+from blasmatrix.queues import open_device
+from blasmatrix.queues.base import Device, Queue
+
+
+@dataclass
+class Target:
+    """A backend, the queue mode to drive it in, and its compile-time binding if that is the API."""
+
+    backend: Backend
+    mode: str = "in_order"
+    compiled: Path | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+class Site:
+    """`progress` holds, per calling thread, the index of the call that it is in."""
+
+    def __init__(
+        self, target: Target, worker: int, arena: memoryview, progress: memoryview
+    ) -> None:
+        self.target, self.backend, self.worker = target, target.backend, worker
+        self.arena, self.progress = arena, progress
+        self.kept: dict[str, Any] = {}  # Whatever one job leaves for the next.
+        self._queues: list[Queue] = []
+        self._functions: dict[str, Native] = {}
+
+    @cached_property
+    def device(self) -> Device:
+        return open_device(self.backend.device, self.worker)
+
+    def queues(self, count: int = 1) -> list[Queue]:
+        while len(self._queues) < count:
+            self._queues.append(self.device.queue(self.target.mode, self.backend.handle))
+        return self._queues[:count]
+
+    def function(self, prototype: Prototype) -> Native:
+        key = repr(prototype)
+        if key not in self._functions:
+            self._functions[key] = self.backend.bind(prototype, self.target.compiled)
+        return self._functions[key]
+
+    def close(self) -> None:
+        for queue in self._queues:
+            queue.close()

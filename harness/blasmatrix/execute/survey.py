@@ -1,0 +1,51 @@
+"""Finds out, before any test, what a cell's library is and how to call it."""
+
+from collections.abc import Mapping
+
+from blasmatrix import backends
+from blasmatrix.backends.base import Backend
+from blasmatrix.cases.calls import Setup
+from blasmatrix.cases.draw import Draw
+from blasmatrix.dispatch.prototype import Prototype
+from blasmatrix.errors import UnavailableError, UsageError
+from blasmatrix.execute.checker import Checker
+from blasmatrix.execute.site import Site, Target
+from blasmatrix.execute.supervisor import Died, Supervisor
+from blasmatrix.routines.routine import Routine
+from blasmatrix.settings import Settings
+
+
+def survey(settings: Settings) -> Target:
+    """Raises `UnavailableError` if the cell cannot run here. The library is never loaded here."""
+    backend = backends.create(settings.backend_name, settings.library)
+    if settings.queue not in backend.modes:
+        modes = ", ".join(backend.modes)
+        raise UsageError(f"{backend.name} has no queue mode {settings.queue}; it has {modes}")
+    target = Target(backend, settings.queue, environment=dict(settings.env))
+    with Supervisor(target) as supervisor:
+        try:
+            target.backend = supervisor.ask(_inspect)
+        except Died as death:
+            kind = UsageError if settings.library else UnavailableError
+            raise kind(f"{backend.path} failed on loading: {death} {supervisor.output()}") from None
+        checker = Checker(supervisor)
+        checker.patience = 1
+
+        def attempt(routine: Routine, prototype: Prototype, added: Mapping[str, int]) -> bool:
+            draw = Draw(routine, Setup(""), "quick", 0)
+            scalars = {name: 2.0 for name in ("alpha", "beta") if name in routine.by_name}
+            calls = draw.calls(dict.fromkeys(routine.dimensions, 3) | scalars)
+            calls = draw.strided(calls, tight=1)
+            return not checker.check(calls, prototype, added=added).evidence
+
+        target.backend.calibrate(attempt)
+    if settings.api == "ct":
+        target.compiled = target.backend.compile()
+    return target
+
+
+def _inspect(site: Site) -> Backend:
+    properties = site.device.properties
+    site.backend.inspect()
+    site.backend.properties |= {**properties, "queue_path": site.queues()[0].path}
+    return site.backend

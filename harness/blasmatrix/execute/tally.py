@@ -1,0 +1,99 @@
+"""Runs one test's calls and sorts what they show into new faults and known deviations."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.execute.checker import Checker
+from blasmatrix.oracle.expectations import Deviation
+from blasmatrix.oracle.judge import Evidence
+from blasmatrix.oracle.symptoms import Detail, Symptom
+
+# Each of these costs a process. Past so many in one test, which has failed by then, it stops.
+_COSTLY = {Symptom.CRASH: 25, Symptom.EXIT: 25, Symptom.MODE_CHANGED: 5, Symptom.HANG: 2}
+# Past so many deaths from one known deviation in one test, the calls that it covers are left out.
+_KNOWN_DEATHS = 3
+# Once a call has hung the run is red, so later ones get only this share of the usual wait.
+_IMPATIENCE = 0.1
+
+
+@dataclass
+class Fault:
+    """The calls of one test that have one symptom. `first` is the smallest, which `detail` is of."""
+
+    symptom: Symptom
+    known: Deviation | None
+    first: Calls
+    detail: Detail
+    calls: list[Calls] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.calls))
+
+
+class Tally:
+    """`exercised` holds the deviations that covered a call that ran."""
+
+    def __init__(self, checker: Checker, deviations: Sequence[Deviation] = ()) -> None:
+        self._checker, self._deviations = checker, deviations
+        self._deaths: Counter[Symptom | Deviation] = Counter()
+        self.checked = 0
+        self.gave_up = False
+        self.faults: dict[tuple[Symptom, Deviation | None], Fault] = {}
+        self.accuracy: dict[int, float] = {}
+        self.exercised: set[Deviation] = set()
+
+    def add(self, plan: Iterable[Calls]) -> None:
+        for calls in plan:
+            wanted = self._checker.backend.supports(calls) & self._worth_running(calls)
+            prototype = self._checker.prototype(calls)
+            for block in (calls if wanted.all() else calls.take(wanted)).blocks():
+                if self.gave_up:
+                    return
+                verdict = self._checker.check(block, prototype, partial(self._triage, block))
+                self.checked += int(verdict.ran.sum())
+                for length, ratio in verdict.accuracy:
+                    self.accuracy[length] = max(ratio, self.accuracy.get(length, 0))
+                self.exercised |= {
+                    d for d in self._deviations if d.covers(block)[verdict.ran].any()
+                }
+                for evidence in verdict.evidence:
+                    self._sort(block, evidence)
+
+    def _worth_running(self, calls: Calls) -> Column:
+        wanted = np.full(len(calls), not self.gave_up)
+        for deviation in self._deviations:
+            if self._deaths[deviation] >= _KNOWN_DEATHS:
+                wanted &= ~deviation.covers(calls)
+        return wanted
+
+    def _triage(self, block: Calls, symptom: Symptom, index: int) -> Column | bool:
+        if symptom not in _COSTLY:
+            return True
+        known = (d for d in self._deviations if symptom in d.symptoms and d.covers(block)[index])
+        cause = next(known, symptom)
+        self._deaths[cause] += 1
+        if cause is Symptom.HANG:
+            self._checker.patience = self._checker.backend.patience * _IMPATIENCE
+        self.gave_up |= self._deaths[symptom] >= _COSTLY[symptom]
+        return self._worth_running(block)
+
+    def _sort(self, block: Calls, evidence: Evidence) -> None:
+        left = evidence.calls
+        for known in (*(d for d in self._deviations if evidence.symptom in d.symptoms), None):
+            covered = known.covers(block)[left] if known else np.ones(len(left), bool)
+            own, left = left[covered], left[~covered]
+            if not own.size:
+                continue
+            smallest = int(own[block.work()[own].argmin()])
+            first, key = block.take([smallest]), (evidence.symptom, known)
+            fault = self.faults.get(key)
+            if fault is None or first.work()[0] < fault.first.work()[0]:
+                earlier = fault.calls if fault else []
+                fault = self.faults[key] = Fault(*key, first, evidence.describe(smallest), earlier)
+            fault.calls.append(block.take(own))
