@@ -16,6 +16,7 @@ COMMANDS = {
     "gtest": "run a GoogleTest binary in parallel, surviving crashes and hangs",
     "matrix": "list the cells of matrix.yaml",
     "report": "fold results into summary.md, summary.json and index.html",
+    "collect": "download a workflow run's results and its baseline",
     "publish": "post a report to its pull request",
     "tune": "measure the portable backend's kernels and write their tuning table",
     "doctor": "show what this machine can run, and how to get the rest",

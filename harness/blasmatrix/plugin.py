@@ -1,1 +1,39 @@
-"""The pytest plugin."""
+"""The pytest plugin. It adds options, and does nothing more unless pytest is given the suites."""
+
+import pickle
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from blasmatrix.errors import BlasmatrixError
+from blasmatrix.options import RUN_OPTIONS, to_settings
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("blasmatrix", "the cell that blasmatrix_suites tests")
+    for name, option in RUN_OPTIONS.items():
+        if name != "jobs":
+            group.addoption(f"--blas-{name}", **option)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "routines(where, once): the routines that a test is for")
+    paths = [Path(argument).absolute() for argument in config.args]
+    if not any("blasmatrix_suites" in str(p) or (p / "blasmatrix_suites").is_dir() for p in paths):
+        return
+    from blasmatrix.suite.hooks import Hooks
+    from blasmatrix.suite.session import session
+
+    if shipped := getattr(config, "workerinput", {}).get("blasmatrix"):
+        config.pluginmanager.register(Hooks(pickle.loads(shipped)))
+    elif not any(isinstance(plugin, Hooks) for plugin in config.pluginmanager.get_plugins()):
+        given = {name: config.getoption(f"blas_{name}", None) for name in RUN_OPTIONS}
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        try:
+            recorder = stack.enter_context(session(to_settings(given), write=bool(given["out"])))
+        except BlasmatrixError as error:
+            pytest.exit(f"blasmatrix: {error}", error.status)
+        config.pluginmanager.register(Hooks(recorder.plan))
+        config.pluginmanager.register(recorder)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from blasmatrix.results.model import Cell
+
 QUEUE_MODES = ("in_order", "discard_events", "out_of_order", "host_task", "graph", "external")
 APIS = ("rt", "ct")
 TIERS = ("quick", "standard", "full")
@@ -30,3 +32,7 @@ class Settings:
     @property
     def backend_name(self) -> str:
         return self.backend or ("custom" if self.library else "openblas")
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.backend_name, self.queue, self.api, self.variant, shard=self.shard)

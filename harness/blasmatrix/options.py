@@ -1,0 +1,46 @@
+"""The options that describe a cell, shared by the commands and the pytest plugin."""
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from blasmatrix.settings import APIS, QUEUE_MODES, TIERS, Settings
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+CELL_OPTIONS: dict[str, dict[str, Any]] = {
+    "backend": {"metavar": "NAME", "help": "a backend that `doctor` lists (default: openblas)"},
+    "library": {
+        "metavar": "PATH",
+        "type": Path,
+        "help": "any BLAS shared library; with a backend, it stands in for that backend's own",
+    },
+    "queue": {"metavar": "MODE", "choices": QUEUE_MODES, "help": "%(choices)s (default: in_order)"},
+    "api": {"choices": APIS, "help": "run-time or compile-time dispatch (default: rt)"},
+}
+RUN_OPTIONS = CELL_OPTIONS | {
+    "tier": {"choices": TIERS, "help": "about 10 s, 1 minute or 15 minutes (default: standard)"},
+    "routines": {"metavar": "NAMES", "help": "names or patterns, such as 'dgemm,?trsm'"},
+    "seed": {"metavar": "N", "type": int, "help": "chooses the cases (default: 1)"},
+    "jobs": {"metavar": "N", "type": positive, "help": "workers (default: one per core)"},
+    "out": {"metavar": "DIR", "type": Path, "help": "where results go (default: reports)"},
+    "expectations": {"metavar": "FILE", "type": Path, "help": "known deviations, in YAML"},
+}
+
+
+def add_options(parser: argparse.ArgumentParser, options: Mapping[str, dict[str, Any]]) -> None:
+    for name, option in options.items():
+        parser.add_argument(f"--{name}", **option)
+
+
+def to_settings(given: Mapping[str, Any], base: Settings | None = None) -> Settings:
+    """The base settings, with the options that were given in place of its own."""
+    chosen = {name: given[name] for name in RUN_OPTIONS if given.get(name) is not None}
+    return replace(base or Settings(), **chosen)

@@ -1,0 +1,62 @@
+"""The pytest hooks and fixtures of a run of the suites."""
+
+import pickle
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from blasmatrix.execute.supervisor import Died
+from blasmatrix.suite.batch import Batch
+from blasmatrix.suite.cell import Plan, Worker
+
+
+class Hooks:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["blasmatrix"] = pickle.dumps(self.plan)
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        """One test per subject. A subject that cannot run is skipped once, by the test for all."""
+        if "subject" not in metafunc.fixturenames:
+            return
+        mark = metafunc.definition.get_closest_marker("routines")
+        options = mark.kwargs if mark else {}
+        subjects = list(self.plan.subjects(options.get("where", lambda _: True)))
+        if mark:
+            # Beyond the test for all, the quick tier tries each routine through one interface.
+            once = options.get("once") or self.plan.settings.tier == "quick"
+            first = {s.routine: s for s in reversed(subjects) if not s.skip}
+            subjects = [s for s in subjects if not s.skip and (first[s.routine] is s or not once)]
+        metafunc.parametrize("subject", subjects, ids=[subject.id for subject in subjects])
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """Drop tests that have no subject, and those of other shards."""
+        index, count = self.plan.settings.shard
+        items[:] = [
+            item
+            for item in items
+            if not item.name.endswith("[NOTSET]")
+            and zlib.crc32(item.name.encode()) % count == index - 1
+        ]
+
+    @pytest.fixture(scope="session")
+    def worker(self, pytestconfig: pytest.Config) -> Iterator[Worker]:
+        name = getattr(pytestconfig, "workerinput", {}).get("workerid", "gw0")
+        worker = Worker(self.plan, int(name.removeprefix("gw")))
+        yield worker
+        try:
+            worker.close()
+        except Died as death:
+            pytest.fail(f"the library failed as its process exited: {death}", pytrace=False)
+
+    @pytest.fixture
+    def batch(self, request: pytest.FixtureRequest, worker: Worker, subject: Any) -> Batch:
+        batch = Batch(worker, subject, request.node)
+        if subject.skip:
+            batch.skip(subject.skip)
+        return batch

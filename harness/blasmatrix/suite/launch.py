@@ -1,0 +1,50 @@
+"""Runs the suites under pytest, apart from the settings and plugins of the user's own project."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+import blasmatrix_suites
+from blasmatrix.errors import UsageError
+from blasmatrix.results.model import Run
+from blasmatrix.routines import select
+from blasmatrix.settings import Settings
+from blasmatrix.suite.console import progress_bar
+from blasmatrix.suite.hooks import Hooks
+from blasmatrix.suite.session import session
+
+_SUITES = Path(blasmatrix_suites.__file__).parent
+_ISOLATED = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
+# Each worker needs this much at most in the standard tier, on the host and on a device alike.
+_WORKER_BYTES = 1 << 30
+
+
+def launch(settings: Settings, pytest_arguments: Sequence[str] = ()) -> Run:
+    with session(settings) as recorder, progress_bar(recorder) as bars:
+        arguments = [str(_SUITES / "conformance"), str(_SUITES / "queues")]
+        arguments += ["-c", str(_SUITES / "pytest.ini"), "--rootdir", str(_SUITES)]
+        arguments += ["-p", "blasmatrix.plugin", "-p", "no:terminal", "-p", "no:cacheprovider"]
+        arguments += ["-p", "no:unraisableexception", "--assert=plain", "--capture=no"]
+        if (jobs := _jobs(settings)) > 1:
+            arguments += ["-p", "xdist.plugin", "-n", str(jobs), "--dist", "worksteal"]
+        with mock.patch.dict(os.environ, _ISOLATED):
+            plugins = [Hooks(recorder.plan), recorder, *bars]
+            status = pytest.main([*arguments, *pytest_arguments], plugins)
+        if status == pytest.ExitCode.USAGE_ERROR:
+            raise UsageError(f"pytest does not accept {' '.join(pytest_arguments)}")
+    for problem in recorder.problems:
+        print(f"blasmatrix: {problem}", file=sys.stderr)
+    if recorder.interrupted:
+        raise KeyboardInterrupt
+    return recorder.run
+
+
+def _jobs(settings: Settings) -> int:
+    """Starting workers takes about as long as checking two routines does."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _WORKER_BYTES
+    useful = len(select(settings.routines)) // (8 if settings.tier == "quick" else 2)
+    return settings.jobs or min(len(os.sched_getaffinity(0)), useful, memory)
