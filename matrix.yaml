@@ -63,7 +63,7 @@ rules:
 
   - match: {backend: cublas}
     runner: [self-hosted, nvidia]
-    device: /dev/nvidiactl
+    device: [/dev/nvidiactl, /usr/lib/wsl/lib/libcuda.so.1]
   - match: {backend: rocblas}
     runner: [self-hosted, amd]
     device: /dev/kfd

@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from blasmatrix.ci import build, matrix
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.cli import main
 from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
+from blasmatrix.results.store import read_run
 from blasmatrix.settings import APIS, QUEUE_MODES, TIERS
 from ci.tools import ROOT, git
 
@@ -187,3 +190,16 @@ def test_a_cell_for_another_cpu_is_unavailable(write):
     (planned, _) = matrix.load(write("include: [{backend: mkl, cpu_flags: avx9000}]")).cells
     with pytest.raises(UnavailableError, match="this CPU lacks avx9000"):
         build.prepare(planned)
+
+
+def test_the_shards_of_a_cell_run_every_test_once(write):
+    entry = {"backend": "openblas", "api": "rt", "tier": "quick", "routines": "?axpy", "jobs": 1}
+    write(json.dumps({"include": [entry, entry | {"variant": "split", "shards": 3}]}))
+    tests = {"": [], "split": []}
+    for planned in matrix.load().cells:
+        subprocess.run([sys.executable, "-m", "blasmatrix", *planned.command()], check=True)
+        run = read_run(Path("reports", planned.cell.folder, "test_main_blas_rt.json"))
+        tests[planned.cell.variant] += [
+            (test.classname, test.name, test.calls) for test in run.tests
+        ]
+    assert sorted(tests["split"]) == sorted(tests[""])

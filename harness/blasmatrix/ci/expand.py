@@ -18,7 +18,7 @@ BACKENDS = (
     *("openblas", "openblas64", "mkl", "blis", "netlib", "custom"),
     *("cublas", "rocblas", "clblast", "onemkl_sycl", "portable"),
 )
-_LISTS = ("runner", "events", "routines", "cpu_flags", "extras", "shapes")
+_LISTS = ("runner", "events", "routines", "cpu_flags", "device", "extras", "shapes")
 _PLACEHOLDER = re.compile(rf"(?<!\$)\{{({'|'.join(AXES)})\}}")
 
 Point = Mapping[str, str]

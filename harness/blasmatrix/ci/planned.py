@@ -25,7 +25,7 @@ class PlannedCell:
     jobs: int | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     cpu_flags: tuple[str, ...] = ()
-    device: str = ""
+    device: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
     large: bool = False
     setup: str = ""
@@ -49,8 +49,8 @@ class PlannedCell:
 
     def obstacle(self) -> str:
         """Why this machine cannot run the cell, as far as the matrix tells; else empty."""
-        if self.device and not Path(self.device).exists():
-            return f"this machine has no {self.device}"
+        if self.device and not any(Path(path).exists() for path in self.device):
+            return f"this machine has no {self.device[0]}"
         if self.cpu_flags:
             info = Path("/proc/cpuinfo")
             present = set(info.read_text().split()) if info.exists() else set()
