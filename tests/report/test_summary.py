@@ -111,6 +111,29 @@ def test_separate_bugs_stay_separate(report):
     }
 
 
+def test_symptoms_in_the_same_tests_are_one_cause(report):
+    tests = [failing(precision + "gemm") for precision in "sdcz"]
+    for test in tests:
+        test.findings += failing(test.routine, symptom="stray write").findings
+    tests[0].findings += failing("sgemm", symptom="crash").findings
+    write("head", tests)
+    assert [cause["title"].partition(": ")[2] for cause in report().causes] == [
+        "wrong value and stray write",
+        "crash",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("now", "kind"),
+    [({"count": 2}, "still"), ({"count": 3}, "newly"), ({"symptom": "crash"}, "newly")],
+)
+def test_an_old_failure_in_a_test_does_not_hide_a_new_one(report, now, kind):
+    write("base", [failing("dgemm", count=2)])
+    report("base", out="earlier")
+    write("head", [failing("dgemm", **now)])
+    assert report(baseline="earlier").counts == {f"{kind}_failing": 1}
+
+
 def test_only_is_said_only_where_something_else_ran(report):
     write("head", [failing("dgemm")], "blis in_order rt")
     write("head", [skipped("dgemm"), passing("sgemm")], "cublas graph rt")
@@ -135,17 +158,17 @@ def test_deviations_and_stale_expectations_show_and_stay_green(report):
 
 
 def test_vendor_tables(report):
-    question = "scal by 0 of NaN"
+    question = ": 0 times NaN"
     mixed = [
-        passing("sscal", behaviour={question: "0"}),
-        passing("dscal", behaviour={question: "NaN"}),
+        passing("sscal", behaviour={f"sscal{question}": "0"}),
+        passing("dscal", behaviour={f"dscal{question}": "NaN"}),
     ]
     write("head", mixed, "blis in_order rt")
     write("head", [skipped("sscal"), mixed[1]], "mkl in_order rt")
     report()
     tables = Path("out/vendors.md").read_text()
     assert "| `scal` | `s d` | `d` |" in tables
-    assert f"| `{question}` | `0 (sscal)`<br>`NaN (dscal)` | `NaN` |" in tables
+    assert f"| `scal{question}` | `0 (sscal)`<br>`NaN (dscal)` | `NaN` |" in tables
 
 
 def test_a_slower_timing_is_red_and_history_keeps_to_one_device(report):

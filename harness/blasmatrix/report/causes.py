@@ -1,59 +1,23 @@
 """Grouping failures, so that one bug seen in many tests and cells is one entry."""
 
 import re
-import shlex
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from blasmatrix.report.failures import Failure, failures_of, symptom_of
 from blasmatrix.report.scope import Coverage, footprint, shared_arguments
-from blasmatrix.results.cases import FAILING
-from blasmatrix.results.model import Finding
-from blasmatrix.results.names import Subject, gtest_name, split_routine
+from blasmatrix.results.names import split_routine
 from blasmatrix.results.readers.gtest import UNFINISHED
 from blasmatrix.results.sheet import Sheet
 from blasmatrix.results.text import listed, one_line
 
-# A symptom as vague as "wrong value" is one cause across families only when this many have it.
-WIDESPREAD = 8
-_LOCATION = re.compile(r"(?:\S+[:(]\d+\)?:?|unknown file:?)(?: Failure| error:)?")
+# A symptom as vague as "wrong value" is one cause across routine families only when this many
+# have it, and a third of those that ran.
+_WIDESPREAD_FAMILIES = 8
 _NUMBER = re.compile(r"0x[0-9a-f]+|[-+]?\b(?:\d[\d.]*(?:e[-+]?\d+)?|nan\b|inf\b)", re.IGNORECASE)
-_REPRO = re.compile(r"\bblasmatrix (?:repro|run|bench) .*")
 _VAGUE = re.compile(rf"$|Failed$|Timeout$|Exception: \w+$|{re.escape(UNFINISHED)}")
-
-
-@dataclass(slots=True, eq=False)
-class Failure:
-    """A failing test, or one of its findings."""
-
-    sheet: Sheet
-    index: int
-    name: str
-    subject: Subject
-    finding: Finding | None
-    new: bool
-
-    @property
-    def message(self) -> str:
-        return self.finding.message if self.finding else self.sheet.messages.get(self.index, "")
-
-    @property
-    def command(self) -> str:
-        if self.finding and self.finding.command:
-            return self.finding.command
-        cell, runner = self.sheet.run.cell, self.sheet.runner
-        if not self.sheet.foreign and cell.suite != "gtest":
-            match = _REPRO.search(self.sheet.messages.get(self.index, ""))
-            return match[0] if match else ""
-        name = self.name[:1000]
-        if runner == "ctest":
-            pattern = re.sub(r"[][^$.*+?()|\\]", r"\\\g<0>", name)
-            return f"ctest --output-on-failure -R {shlex.quote(f'^{pattern}')}"
-        if runner == "gtest" or cell.suite == "gtest":
-            binary = shlex.quote(f"./test_main_blas_{cell.api}") if cell.api else "BINARY"
-            return f"{binary} --gtest_filter={shlex.quote(gtest_name(name))}"
-        return ""
 
 
 @dataclass(eq=False)
@@ -93,8 +57,8 @@ class Cause:
 def find_causes(sheets: list[Sheet], still_failing: Collection[tuple[Sheet, int]]) -> list[Cause]:
     """By symptom and routine family; then families that fail alike in the same places merge."""
     alike: defaultdict[tuple[str, str], list[Failure]] = defaultdict(list)
-    for failure in _failures(sheets, still_failing):
-        symptom = _NUMBER.sub("#", _symptom(failure))
+    for failure in failures_of(sheets, still_failing):
+        symptom = _NUMBER.sub("#", symptom_of(failure))
         family = split_routine(failure.subject.routine)[0]
         # Without a routine or a message, only the test's suite is left to go by.
         suite = failure.name.rpartition(".")[0] if _VAGUE.match(symptom) else ""
@@ -105,35 +69,42 @@ def find_causes(sheets: list[Sheet], still_failing: Collection[tuple[Sheet, int]
         for group in _by_backends(failures):
             vague = bool(_VAGUE.match(symptom) or group[0].finding)
             placed[vague, symptom, footprint({failure.sheet for failure in group})].append(group)
-    causes = []
+    families = {split_routine(routine)[0] for routine in coverage.ran}
+    widespread = max(_WIDESPREAD_FAMILIES, len(families) // 3)
+    grouped = []
     for (vague, _, _), groups in placed.items():
-        merged = [[failure for group in groups for failure in group]]
-        for failures in groups if vague and len(groups) < WIDESPREAD else merged:
-            failures.sort(key=lambda failure: not failure.new)
-            where = coverage.describe((f.sheet, f.subject) for f in failures)
-            arguments = shared_arguments([f.finding for f in failures if f.finding])
-            causes.append(Cause(_symptom(failures[0]), failures, where, arguments))
+        apart = vague and len(groups) < widespread
+        grouped += groups if apart else [[failure for group in groups for failure in group]]
+    causes = [_cause(groups, coverage) for groups in _same_tests(grouped)]
     return sorted(causes, key=lambda cause: (not cause.new, -cause.tests, cause.title))
 
 
-def _failures(sheets: list[Sheet], old: Collection[tuple[Sheet, int]]) -> Iterator[Failure]:
-    for sheet in sheets:
-        indexes = sorted(sheet.where(FAILING))
-        names = sheet.names() if indexes else []
-        for index in indexes:
-            new = (sheet, index) not in old
-            for finding in sheet.findings.get(index) or (None,):
-                yield Failure(sheet, index, names[index], sheet.subjects[index], finding, new)
-
-
-def _symptom(failure: Failure) -> str:
-    """Ours is stated. Another tool's is its first line that is more than a source location."""
-    if failure.finding:
-        return one_line(failure.finding.symptom, 160)
-    lines = (line.strip()[:300] for line in failure.message.split("\n", 8)[:8])
-    return one_line(
-        next((line for line in lines if line and not _LOCATION.fullmatch(line)), ""), 160
+def _cause(groups: list[list[Failure]], coverage: Coverage) -> Cause:
+    failures = sorted((f for group in groups for f in group), key=lambda failure: not failure.new)
+    return Cause(
+        listed(list(dict.fromkeys(symptom_of(group[0]) for group in groups)), 3),
+        failures,
+        coverage.describe((failure.sheet, failure.subject) for failure in failures),
+        shared_arguments([failure.finding for failure in failures if failure.finding]),
     )
+
+
+def _same_tests(groups: list[list[Failure]]) -> list[list[list[Failure]]]:
+    """One bug has several symptoms: a group joins a larger one if it shares half of its tests."""
+    merged: list[list[list[Failure]]] = []
+    sizes: list[int] = []
+    owner: dict[tuple[Sheet, int], int] = {}
+    for group in sorted(groups, key=len, reverse=True):
+        tests = {(failure.sheet, failure.index) for failure in group}
+        overlaps = Counter(owner[test] for test in tests if test in owner)
+        hosts = [host for host, shared in overlaps.items() if 2 * shared >= sizes[host]]
+        if hosts:
+            merged[min(hosts)].append(group)
+        else:
+            owner |= {test: len(merged) for test in tests if test not in owner}
+            merged.append([group])
+            sizes.append(len(tests))
+    return merged
 
 
 def _by_backends(failures: list[Failure]) -> list[list[Failure]]:
@@ -144,9 +115,11 @@ def _by_backends(failures: list[Failure]) -> list[list[Failure]]:
     groups: list[tuple[set[str], list[Failure]]] = []
     for own in by_backend.values():
         routines = {failure.subject.routine for failure in own}
-        if match := next((group for group in groups if group[0] & routines), None):
-            match[0].update(routines)
-            match[1].extend(own)
-        else:
-            groups.append((routines, own))
+        linked = [group for group in groups if group[0] & routines]
+        groups = [group for group in groups if not group[0] & routines]
+        host = linked.pop(0) if linked else (set(), [])
+        for more_routines, members in (*linked, (routines, own)):
+            host[0].update(more_routines)
+            host[1].extend(members)
+        groups.append(host)
     return [members for _, members in groups]

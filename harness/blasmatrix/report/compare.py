@@ -91,13 +91,25 @@ class Comparison:
                 continue
             before, after = old[0].states[old[1]], new[0].states[new[1]]
             if before in FAILING and after in FAILING:
-                self.still_failing.add(new)
+                if not _worse(old, new):
+                    self.still_failing.add(new)
             elif before in (*FAILING, DEVIATES) and after == PASSED:
                 self._note(FIXED, new)
             elif before != SKIPPED and after == SKIPPED:
                 self._note(NEWLY_SKIPPED, new, new[0].messages.get(new[1], ""))
                 if before in PASSING:
                     self.regressed.add(new[0])
+
+
+def _worse(old: _Test, new: _Test) -> bool:
+    """A test is a batch of calls, so an old failure in it must not hide a new one."""
+    before, after = old[0].symptoms.get(old[1]), new[0].symptoms.get(new[1])
+    if not before or not after:
+        return False
+    seeds = {sheet.run.properties.get("seed") for sheet in (old[0], new[0])}
+    if len(seeds) > 1 or _selection(old[0]) != _selection(new[0]):
+        return not after.keys() <= before.keys()
+    return any(calls > before.get(symptom, 0) for symptom, calls in after.items())
 
 
 def _selection(sheet: Sheet) -> list[str | None]:

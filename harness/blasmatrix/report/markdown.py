@@ -120,9 +120,11 @@ class _Writer:
             lines.append(f"Every failing call has {code(cause.arguments)}")
         lines.append(f"For example {code(example.name, 200)} in {code(example.sheet.name, 100)}")
         blocks = [f"**{number}. {code(cause.title)}**{age}", "\n".join(f"- {s}" for s in lines)]
-        message = "\n".join(example.message.split("\n", 6)[:6]).removesuffix(example.command)
-        blocks += [fenced(message, 500)] * bool(message.strip())
-        return "\n\n".join(blocks + [fenced(example.command)] * bool(example.command))
+        command = example.command
+        said = [s for s in example.message.split("\n", 6)[:6] if not command or command not in s]
+        message = "\n".join(said).strip()
+        blocks += [fenced(message, 500)] * bool(message)
+        return "\n\n".join(blocks + [fenced(command)] * bool(command))
 
     def speed(self) -> None:
         speeds = self.summary.speeds

@@ -3,7 +3,7 @@
 import csv
 import io
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import msgspec
@@ -38,6 +38,7 @@ class _Outcomes(msgspec.Struct):
     # An index into `names`: cells with the same tests share one list.
     names: int
     states: bytes
+    symptoms: dict[int, dict[str, int]]
 
 
 class _Baseline(msgspec.Struct):
@@ -62,6 +63,7 @@ def summary_json(summary: Summary) -> str:
             ),
             names.setdefault(sheet.packed_names, len(names)),
             zlib.compress(sheet.states, 1),
+            sheet.symptoms,
         )
         for sheet in summary.sheets
     ]
@@ -150,6 +152,10 @@ def _sheets(text: str, source: str) -> list[Sheet]:
         if len(names) != len(states) or states.translate(None, STATES):
             raise UsageError("a cell's outcomes do not fit its tests")
         run = Run(stored.cell, stored.properties, stored.commit, completed=True)
-        sheets.append(digest(Cases(names, states), run, source))
-        sheets[-1].imported, sheets[-1].foreign = stored.imported, stored.foreign
+        sheet = digest(Cases(names, states), run, source)
+        sheets.append(
+            replace(
+                sheet, imported=stored.imported, foreign=stored.foreign, symptoms=stored.symptoms
+            )
+        )
     return sheets

@@ -40,8 +40,11 @@ class Vendors:
     backends: list[str]
     # Family -> backend -> its routines.
     routines: dict[str, dict[str, list[Routine]]]
-    # Question -> backend -> answers.
+    # Question -> backend -> answers, those on which backends differ first.
     behaviour: dict[str, dict[str, list[str]]]
+
+    def differ(self, question: str) -> bool:
+        return len(set(map(tuple, self.behaviour[question].values()))) > 1
 
 
 def column_of(sheet: Sheet) -> str:
@@ -62,7 +65,12 @@ def compare_vendors(sheets: list[Sheet]) -> Vendors:
                     found[name, backend] = Routine(name, split_routine(name)[1] or name)
                 found[name, backend].states[state] += tests
         for (question, answer), names in sheet.behaviour.items():
-            answers[question, backend].setdefault(answer, set()).update(names)
+            # `saxpy: …` and `daxpy: …` are one question.
+            routine, colon, rest = question.partition(": ")
+            asked = (
+                f"{split_routine(routine)[0]}: {rest}" if colon and routine in names else question
+            )
+            answers[asked, backend].setdefault(answer, set()).update(names)
     vendors = Vendors(sorted({backend for _, backend in (*found, *answers)}), {}, {})
     for name, backend in sorted(found, key=lambda key: _order(key[0])):
         family = vendors.routines.setdefault(split_routine(name)[0], {})
@@ -72,6 +80,9 @@ def compare_vendors(sheets: list[Sheet]) -> Vendors:
             answer if len(given) == 1 else f"{answer} ({listed(sorted(names), 3)})"
             for answer, names in sorted(given.items(), key=lambda item: -len(item[1]))
         ]
+    vendors.behaviour = dict(
+        sorted(vendors.behaviour.items(), key=lambda q: not vendors.differ(q[0]))
+    )
     return vendors
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from blasmatrix.results.manifest import KNOWN
 from blasmatrix.results.model import Outcome, Run, TestResult
 from blasmatrix.results.names import full_name
-from blasmatrix.results.text import clipped
+from blasmatrix.results.text import abridged
 
 # A case's state is one byte. A flaky case counts as passed, and a known deviation as skipped.
 PASSED, FLAKY, FAILED, ERROR, SKIPPED, DEVIATES = STATES = b"PRFESK"
@@ -39,7 +39,7 @@ class Cases:
             state, message = DEVIATES, message.removeprefix(KNOWN)
         self.states[index] = state
         if message and state != PASSED:
-            self.messages[index] = clipped(message.strip(), MESSAGE_LIMIT)
+            self.messages[index] = abridged(message.strip(), MESSAGE_LIMIT)
 
     def subset(self, indexes: list[int]) -> "Cases":
         part = replace(self, names=[], states=bytearray(), messages={})

@@ -8,7 +8,7 @@ COLUMN_MAJOR, ROW_MAJOR = "column-major", "row-major"
 
 # Only for names that come without their routine, and to put precisions side by side.
 _STEMS = (
-    "asum axpby axpy copy dotc dotu dot amax amin nrm2 rotmg rotm rotg rot scal swap "
+    "asum sum axpby axpy copy dotc dotu dot amax amin nrm2 rotmg rotm rotg rot scal swap "
     "gbmv gemv gerc geru ger hbmv hemv her2k herk her2 her hpmv hpr2 hpr sbmv spmv spr2 spr symv "
     "syr2k syrk syr2 syr tbmv tbsv tpmv tpsv trmv trsv gemm3m gemmt gemm hemm symm trmm trsm "
     "dgmm imatcopy omatcopy2 omatcopy omatadd"

@@ -32,6 +32,8 @@ class Sheet:
     subjects: list[Subject] = field(default_factory=list)
     messages: dict[int, str] = field(default_factory=dict)
     findings: dict[int, list[Finding]] = field(default_factory=dict)
+    # For each test with findings, its failing calls by symptom. A baseline keeps only these.
+    symptoms: dict[int, dict[str, int]] = field(default_factory=dict)
     # (subject, state) -> tests.
     tally: Counter[tuple[Subject, int]] = field(default_factory=Counter)
     # (routine, length of the sums) -> largest error over its bound.
@@ -93,6 +95,9 @@ def _add_details(sheet: Sheet, cases: Cases) -> None:
         sheet.calls += test.calls
         if test.findings:
             sheet.findings[index] = test.findings
+        for finding in test.findings:
+            calls = sheet.symptoms.setdefault(index, {})
+            calls[finding.symptom] = calls.get(finding.symptom, 0) + finding.count
         for size, ratio in test.accuracy:
             key = (test.routine, size)
             sheet.accuracy[key] = max(ratio, sheet.accuracy.get(key, 0.0))

@@ -24,6 +24,11 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
+def abridged(text: str, limit: int) -> str:
+    """Both ends: a long message starts with what failed and ends with how to repeat it."""
+    return text if len(text) <= limit else f"{text[: limit // 2]}\n…\n{text[3 - limit // 2 :]}"
+
+
 def one_line(text: str, limit: int = 1000) -> str:
     return clipped(" ".join(printable(text[: 4 * limit]).split()), limit)
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import asdict
 from itertools import islice
 
-from blasmatrix.report.causes import Cause, Failure
+from blasmatrix.report.causes import Cause
+from blasmatrix.report.failures import Failure
 from blasmatrix.report.summary import Summary
 from blasmatrix.report.vendors import column_of
 from blasmatrix.results.sheet import Sheet

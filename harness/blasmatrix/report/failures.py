@@ -1,0 +1,68 @@
+"""One failure: its symptom, its message and the command that repeats it."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from blasmatrix.results.cases import FAILING
+from blasmatrix.results.model import Finding
+from blasmatrix.results.names import Subject, gtest_name
+from blasmatrix.results.sheet import Sheet
+from blasmatrix.results.text import one_line
+
+_LOCATION = re.compile(r"(?:\S+[:(]\d+\)?:?|unknown file:?)(?: Failure| error:)?")
+_REPRO = re.compile(r"\bblasmatrix (?:repro|run|bench) .*|(?<=Repeat with: ).*")
+
+
+@dataclass(slots=True, eq=False)
+class Failure:
+    """A failing test, or one of its findings."""
+
+    sheet: Sheet
+    index: int
+    name: str
+    subject: Subject
+    finding: Finding | None
+    new: bool
+
+    @property
+    def message(self) -> str:
+        return self.finding.message if self.finding else self.sheet.messages.get(self.index, "")
+
+    @property
+    def command(self) -> str:
+        if self.finding and self.finding.command:
+            return self.finding.command
+        cell, runner = self.sheet.run.cell, self.sheet.runner
+        if not self.sheet.foreign:
+            match = _REPRO.search(self.sheet.messages.get(self.index, ""))
+            return match[0] if match else ""
+        name = self.name[:1000]
+        if runner == "ctest":
+            pattern = re.sub(r"[][^$.*+?()|\\]", r"\\\g<0>", name)
+            return f"ctest --output-on-failure -R {shlex.quote(f'^{pattern}')}"
+        if runner == "gtest":
+            binary = shlex.quote(f"./test_main_blas_{cell.api}") if cell.api else "BINARY"
+            return f"{binary} --gtest_filter={shlex.quote(gtest_name(name))}"
+        return ""
+
+
+def failures_of(sheets: list[Sheet], old: Collection[tuple[Sheet, int]]) -> Iterator[Failure]:
+    for sheet in sheets:
+        indexes = sorted(sheet.where(FAILING))
+        names = sheet.names() if indexes else []
+        for index in indexes:
+            new = (sheet, index) not in old
+            for finding in sheet.findings.get(index) or (None,):
+                yield Failure(sheet, index, names[index], sheet.subjects[index], finding, new)
+
+
+def symptom_of(failure: Failure) -> str:
+    """Ours is stated. Another tool's is its first line that is more than a source location."""
+    if failure.finding:
+        return one_line(failure.finding.symptom, 160)
+    lines = (line.strip()[:300] for line in failure.message.split("\n", 8)[:8])
+    return one_line(
+        next((line for line in lines if line and not _LOCATION.fullmatch(line)), ""), 160
+    )
