@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from blasmatrix.report import build_report as report
 from blasmatrix.results.model import Run
 from blasmatrix.settings import Settings
 
-__all__ = ["Run", "Settings", "run"]
+__all__ = ["Run", "Settings", "report", "run"]
 
 
 def run(settings: Settings | None = None, pytest_arguments: Sequence[str] = ()) -> Run:

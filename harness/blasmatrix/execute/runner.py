@@ -10,6 +10,7 @@ from blasmatrix.execute.memory import address_of, slot
 from blasmatrix.execute.program import Program, Reply
 from blasmatrix.execute.site import Site
 from blasmatrix.queues.base import Handle
+from blasmatrix.queues.modes import Queue
 
 IDLE = -1
 
@@ -18,28 +19,46 @@ def run(site: Site, program: Program | None, chosen: Sequence[int]) -> Reply:
     """Make the chosen calls of a program, or of the last one sent, with one upload and download."""
     program = site.kept["program"] = program or site.kept["program"]
     function, reply = site.function(program.prototype), Reply()
+    queues = site.queues(program.callers)
+    # The slot holds one call's operand at a time, so calls that use it must never overlap.
+    pieces = 1 if program.moves or program.callers > 1 else _pieces(queues[0])
     with on_device(site, program) as address:
         rows = arguments(site, program, address, chosen)
 
-        def work(lane: int, handle: Handle) -> None:
+        def work(own: slice, lane: int, handle: Handle) -> None:
             call = handle.bind(function, program.interface)
             call = _staging(site, program, call, lane) if program.moves else call
             site.backend.set_threads(program.threads)
             progress, mode = site.progress, _floating_point_mode()
-            own = slice(lane, None, program.callers)
             for progress[lane], row in zip(chosen[own], rows[own], strict=True):
                 if status := call(*row):
                     reply.refusals[progress[lane]] = site.backend.describe_status(status)
-            reply.mode_changed |= mode != _floating_point_mode()
+            if mode != _floating_point_mode():
+                reply.mode_changed = True
             if program.callers > 1:
                 progress[lane] = IDLE
 
-        queues = site.queues(program.callers)
-        for lane, queue in enumerate(queues):
-            queue.submit(partial(work, lane))
-        for queue in queues:
+        def call_from(lane: int, queue: Queue) -> None:
+            queue.submit(partial(work, slice(lane, None, program.callers), lane))
+            queue.wait()
+
+        if program.callers > 1 or pieces > 1:
+            site.backend.set_threads(program.threads)  # Never changed while a call runs.
+        if program.callers > 1:
+            site.together([partial(call_from, *each) for each in enumerate(queues)])
+        else:
+            (queue,), step = queues, -(-len(rows) // pieces) or 1
+            for piece, first in enumerate(range(0, len(rows), step)):
+                queue.submit(
+                    partial(work, slice(first, first + step), 0 if queue.ordered else piece)
+                )
             queue.wait()
     return reply
+
+
+def _pieces(queue: Queue) -> int:
+    """Enough submissions to use every lane and to put events between calls, but no more."""
+    return 6 if queue.path == "native" else queue.width
 
 
 @contextmanager

@@ -1,5 +1,7 @@
-"""The library under test as the supervised process holds it. Jobs there take it as first argument."""
+"""The library under test as the supervised process holds it. Jobs take it as first argument."""
 
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +10,9 @@ from typing import Any
 from blasmatrix.backends.base import Backend
 from blasmatrix.dispatch.prototype import Native, Prototype
 from blasmatrix.queues import open_device
-from blasmatrix.queues.base import Device, Queue
+from blasmatrix.queues.base import Device
+from blasmatrix.queues.lanes import Thread
+from blasmatrix.queues.modes import MODES, Queue
 
 
 @dataclass
@@ -19,6 +23,11 @@ class Target:
     mode: str = "in_order"
     compiled: Path | None = None
     environment: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def sequential(self) -> bool:
+        """Whether each call is complete before the next starts, so that a death names its call."""
+        return self.backend.device == "host" and MODES[self.mode].ordered
 
 
 class Site:
@@ -31,6 +40,7 @@ class Site:
         self.arena, self.progress = arena, progress
         self.kept: dict[str, Any] = {}  # Whatever one job leaves for the next.
         self._queues: list[Queue] = []
+        self._threads: list[Thread] = []
         self._functions: dict[str, Native] = {}
 
     @cached_property
@@ -39,8 +49,16 @@ class Site:
 
     def queues(self, count: int = 1) -> list[Queue]:
         while len(self._queues) < count:
-            self._queues.append(self.device.queue(self.target.mode, self.backend.handle))
+            self._queues.append(MODES[self.target.mode](self.device, self.backend.handle))
         return self._queues[:count]
+
+    def together(self, jobs: Sequence[Callable[[], object]]) -> None:
+        """Run each job on a thread of its own, all at once, and raise what they raise."""
+        self._threads += [Thread() for _ in jobs[len(self._threads) :]]
+        with ExitStack() as every:
+            for thread, job in zip(self._threads, jobs, strict=False):
+                thread.submit(job)
+                every.callback(thread.wait)
 
     def function(self, prototype: Prototype) -> Native:
         key = repr(prototype)
@@ -51,3 +69,5 @@ class Site:
     def close(self) -> None:
         for queue in self._queues:
             queue.close()
+        for thread in self._threads:
+            thread.close()

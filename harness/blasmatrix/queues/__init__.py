@@ -1,4 +1,4 @@
-"""Devices, their memory and their queues. Every vendor call is submitted through `Queue.submit`."""
+"""Devices, their memory and their queues. Every vendor call is submitted through `Lane.submit`."""
 
 import importlib
 

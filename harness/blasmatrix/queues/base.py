@@ -1,9 +1,20 @@
-"""What a device and a queue offer, whatever the vendor and the mode."""
+"""What a kind of device supplies: streams, events, gates and memory. The modes are built on it."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
 from blasmatrix.dispatch.prototype import Native
+from blasmatrix.errors import UsageError
+
+
+class Event(Protocol):
+    def done(self) -> bool:
+        """Whether the work before it is complete. It never blocks."""
+
+    def wait(self) -> None:
+        """Block until it is."""
 
 
 class Handle:
@@ -13,6 +24,10 @@ class Handle:
         """`native` with its context parameters supplied, ready for calls through `interface`."""
         return native
 
+    def take_event(self) -> Event | None:
+        """The vendor's own event for the last call since this was asked, if it gives one."""
+        return None
+
     def close(self) -> None:
         """Release what the vendor holds."""
 
@@ -20,34 +35,97 @@ class Handle:
 # Makes the vendor's handle for a native stream. It is called with the device current.
 Handles = Callable[[Any], Handle]
 # Vendor calls, to be made with the handle that the queue passes in.
-Work = Callable[[Handle], None]
+Work = Callable[[Handle], object]
 
 
-class Event(Protocol):
-    def wait(self) -> None: ...
+class Stream:
+    """Runs its commands in order. Its methods are called with the device current, on any thread."""
 
+    # What the vendor's handle is made from.
+    native: Any = None
 
-class Queue(Protocol):
-    # `native` where calls are enqueued on the device, `host_task` where a host thread makes them.
-    path: str
+    def after(self, event: Any) -> None:
+        """Make later commands wait for an event of this device, without blocking the host."""
+        raise NotImplementedError
 
-    def submit(self, work: Work, after: Sequence[Event] = ()) -> Event | None:
-        """The one seam: run `work` after the events, with the device current and a handle bound."""
+    def record(self) -> Event:
+        raise NotImplementedError
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        """Enqueue a copy between two byte offsets of the uploaded arena. They never overlap."""
+        raise NotImplementedError
 
     def wait(self) -> None:
-        """Block until all work is done, and raise what it raised."""
+        raise NotImplementedError
 
-    def close(self) -> None: ...
+    def capture(self, commands: Callable[[], object]) -> Callable[[], object]:
+        """Record what `commands` enqueues without running it. The result enqueues it all."""
+        raise UsageError("this device cannot capture a graph")
+
+    def stopwatch(self) -> Callable[[], Callable[[], float]]:
+        """Start one. The result stops it, and gives a function that waits for the reading.
+
+        This one uses the host's clock, for devices whose events carry no time.
+        """
+        start = time.perf_counter()
+
+        def read() -> float:
+            self.wait()
+            return time.perf_counter() - start
+
+        return lambda: read
+
+    def close(self) -> None:
+        """Release the stream. It is idle."""
 
 
-class Device(Protocol):
+class Gate(Protocol):
+    """Keeps a stream from going on. It is used once, and only one is shut at a time."""
+
+    def hold(self, stream: Any) -> None:
+        """Enqueue a command that lasts until the gate is open. It may be open already."""
+
+    def open(self) -> None:
+        """Called once, on any thread."""
+
+
+class Device:
     # `device`, and `driver` where there is one.
     properties: dict[str, str]
+    # Without native enqueue a stream's commands run as they are given, so host tasks give them.
+    native_enqueue = True
+
+    def current(self) -> AbstractContextManager[object]:
+        """Makes the device current on this thread, then restores what was current before."""
+        return nullcontext()
 
     def upload(self, host: memoryview) -> int:
-        """Copy the arena over, and return what stands for its start on the device."""
+        """Copy the arena over, wait, and return what stands for its start on the device."""
+        raise NotImplementedError
 
     def download(self, host: memoryview, start: int) -> None:
-        """Copy the arena back, from byte `start` on."""
+        """Copy the arena back, from byte `start` on. No stream is busy or held."""
+        raise NotImplementedError
 
-    def queue(self, mode: str, handles: Handles) -> Queue: ...
+    def stream(self) -> Stream:
+        """A new stream that never waits for another unless it is told to."""
+        raise NotImplementedError
+
+    def gate(self) -> Gate:
+        raise NotImplementedError
+
+    def default_stream(self) -> Stream | None:
+        """Where work lands when a library forgets its stream, if there is such a place."""
+        return None
+
+    def adopt(self, stream: object) -> Stream:
+        """The caller's own stream, which stays the caller's."""
+        raise UsageError("this device cannot run on a stream of the caller's")
+
+    def foreign_stream(self) -> object:
+        """A stream as an application would make one, for `adopt`."""
+        return None
+
+    def memory_in_use(self) -> int:
+        """Bytes, where the device has memory of its own. Other processes may count too."""
+        return 0

@@ -1,50 +1,65 @@
-"""The CPU. Its memory is the arena itself, and a queue is a worker thread."""
+"""The CPU. Its memory is the arena itself, and its calls are made by host tasks."""
 
 import ctypes
 import platform
 import re
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
 from pathlib import Path
 
-from blasmatrix.queues.base import Event, Handles, Work
+from blasmatrix.errors import UsageError
+from blasmatrix.queues.base import Device, Stream
 
 
-class HostQueue:
-    path = "host_task"
+class HostStream(Stream):
+    """Each command is complete when it returns."""
 
-    def __init__(self, handles: Handles) -> None:
-        self._handle = handles(None)
-        self._thread = ThreadPoolExecutor(1)
-        self._pending: list[Future[None]] = []
+    def __init__(self, device: "Host") -> None:
+        self._device = device
 
-    def submit(self, work: Work, after: Sequence[Event] = ()) -> None:
-        self._pending.append(self._thread.submit(work, self._handle))
+    def copy(self, target: int, source: int, size: int) -> None:
+        ctypes.memmove(self._device.address + target, self._device.address + source, size)
 
     def wait(self) -> None:
-        pending, self._pending = self._pending, []
-        for future in pending:
-            future.result()
-
-    def close(self) -> None:
-        self._thread.shutdown()
-        self._handle.close()
+        pass
 
 
-class Host:
-    @property
-    def properties(self) -> dict[str, str]:
-        model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        return {"device": model[1] if model else platform.machine(), "driver": "none"}
+class HostGate:
+    def __init__(self) -> None:
+        self._opened = threading.Event()
+
+    def hold(self, stream: Stream) -> None:
+        self._opened.wait()
+
+    def open(self) -> None:
+        self._opened.set()
+
+
+class Host(Device):
+    native_enqueue = False
+
+    def __init__(self) -> None:
+        with Path("/proc/cpuinfo").open() as about:
+            model = re.search(r"model name\s*: (.*)", about.read(1024))
+        self.properties = {"device": model[1] if model else platform.machine(), "driver": "none"}
+        self.address = 0
 
     def upload(self, host: memoryview) -> int:
-        return ctypes.addressof(ctypes.c_char.from_buffer(host))
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(host))
+        return self.address
 
     def download(self, host: memoryview, start: int) -> None:
         pass
 
-    def queue(self, mode: str, handles: Handles) -> HostQueue:
-        return HostQueue(handles)
+    def stream(self) -> HostStream:
+        return HostStream(self)
+
+    def gate(self) -> HostGate:
+        return HostGate()
+
+    def adopt(self, stream: object) -> HostStream:
+        if stream is not None:
+            raise UsageError("a CPU library runs on the calling thread, and takes no stream")
+        return HostStream(self)
 
 
 def open_device(index: int) -> Host:

@@ -1,0 +1,211 @@
+"""A GPU through CuPy, whose CUDA and ROCm builds have the same interface."""
+
+import ctypes
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import runtime
+
+from blasmatrix.errors import UnavailableError, UsageError
+from blasmatrix.queues.base import Device, Stream
+
+_HOLD = """
+extern "C" __global__ void hold(volatile long long *opened, long long ticket) {
+    while (*opened < ticket) {}
+}
+"""
+_NO_TIMING = 2
+
+
+class GpuEvent:
+    __slots__ = ("pointer",)
+
+    def __init__(self, stream: int) -> None:
+        self.pointer = runtime.eventCreateWithFlags(_NO_TIMING)
+        runtime.eventRecord(self.pointer, stream)
+
+    def done(self) -> bool:
+        return bool(runtime.eventQuery(self.pointer) == 0)
+
+    def wait(self) -> None:
+        runtime.eventSynchronize(self.pointer)
+
+    def __del__(self, destroy: Any = runtime.eventDestroy, error: Any = RuntimeError) -> None:
+        try:  # noqa: SIM105 - this may run as the interpreter exits, when globals are gone
+            destroy(self.pointer)
+        except error:
+            pass
+
+
+class GpuStream(Stream):
+    """`owner` keeps the stream alive."""
+
+    def __init__(self, device: "Gpu", native: int, owner: object = None) -> None:
+        self._device, self.native, self._owner = device, native, owner
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.native
+
+    @cached_property
+    def in_cupy(self) -> Any:
+        if hasattr(cupy.cuda.Stream, "from_external"):
+            return cupy.cuda.Stream.from_external(GpuStream(self._device, self.native))
+        return cupy.cuda.ExternalStream(self.native)
+
+    def after(self, event: GpuEvent) -> None:
+        runtime.streamWaitEvent(self.native, event.pointer)
+
+    def record(self) -> GpuEvent:
+        return GpuEvent(self.native)
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        start, kind = self._device.memory.data.ptr, runtime.memcpyDeviceToDevice
+        runtime.memcpyAsync(start + target, start + source, size, kind, self.native)
+
+    def wait(self) -> None:
+        runtime.streamSynchronize(self.native)
+
+    def capture(self, commands: Callable[[], object]) -> Callable[[], object]:
+        if runtime.is_hip:
+            raise UsageError("CuPy's ROCm build cannot capture a graph")
+        stream = self.in_cupy
+        stream.begin_capture()
+        try:
+            commands()
+        except BaseException:
+            with suppress(runtime.CUDARuntimeError):
+                stream.end_capture()
+            raise
+        graph = stream.end_capture()
+        return lambda: graph.launch(stream)
+
+    def stopwatch(self) -> Callable[[], Callable[[], float]]:
+        start, end = self.in_cupy.record(), cupy.cuda.Event()
+
+        def read() -> float:
+            end.synchronize()
+            return float(cupy.cuda.get_elapsed_time(start, end)) / 1e3
+
+        def stop() -> Callable[[], float]:
+            self.in_cupy.record(end)
+            return read
+
+        return stop
+
+    def close(self) -> None:
+        self._owner = None
+
+
+class GpuGate:
+    """A one-thread kernel that watches a counter in pinned host memory."""
+
+    def __init__(self, device: "Gpu") -> None:
+        self._kernel, self._memory = device.gatekeeper
+        self._opened = ctypes.c_int64.from_address(self._memory.ptr)
+        self._ticket = self._opened.value + 1
+
+    def hold(self, stream: GpuStream) -> None:
+        arguments = np.uint64(self._memory.ptr), np.int64(self._ticket)
+        self._kernel((1,), (1,), arguments, stream=stream.in_cupy)
+
+    def open(self) -> None:
+        self._opened.value = self._ticket
+
+
+class _Current:
+    __slots__ = ("_before", "_index")
+
+    def __init__(self, index: int) -> None:
+        self._index = index
+
+    def __enter__(self) -> None:
+        self._before = runtime.getDevice()
+        runtime.setDevice(self._index)  # Even if it is the same: a new thread has no context yet.
+
+    def __exit__(self, *_: object) -> None:
+        if self._before != self._index:
+            runtime.setDevice(self._before)
+
+
+class Gpu(Device):
+    def __init__(self, vendor: str, index: int) -> None:
+        if runtime.is_hip != (vendor == "AMD"):
+            raise UnavailableError(f"the CuPy that is installed is not built for {vendor} GPUs")
+        try:
+            self.index = index % runtime.getDeviceCount()
+            name = runtime.getDeviceProperties(self.index)["name"].decode()
+        except (runtime.CUDARuntimeError, ZeroDivisionError) as error:
+            raise UnavailableError(f"no usable {vendor} GPU: {error}") from None
+        self.properties = {"device": name, "driver": str(runtime.driverGetVersion())}
+        self.memory: Any = None
+
+    def current(self) -> _Current:
+        return _Current(self.index)
+
+    def upload(self, host: memoryview) -> int:
+        with self.current():
+            if self.memory is None or len(host) > self.memory.size:
+                self.memory = None
+                cupy.get_default_memory_pool().free_all_blocks()
+                self.memory = cupy.empty(max(2 * len(host), 16 << 20), np.uint8)
+            address: int = self.memory.data.ptr
+            self._transfer(address, _address(host), len(host), runtime.memcpyHostToDevice)
+        return address
+
+    def download(self, host: memoryview, start: int) -> None:
+        target, source = _address(host) + start, self.memory.data.ptr + start
+        with self.current():
+            self._transfer(target, source, len(host) - start, runtime.memcpyDeviceToHost)
+
+    def stream(self) -> GpuStream:
+        return self.adopt(self.foreign_stream())
+
+    def gate(self) -> GpuGate:
+        return GpuGate(self)
+
+    def default_stream(self) -> GpuStream:
+        return GpuStream(self, 0)
+
+    def adopt(self, stream: Any) -> GpuStream:
+        if hasattr(stream, "__cuda_stream__"):
+            return GpuStream(self, stream.__cuda_stream__()[1], stream)
+        # CuPy before 14, PyTorch before 2.10, and plain addresses.
+        native = getattr(stream, "ptr", getattr(stream, "cuda_stream", stream))
+        if not isinstance(native, int):
+            raise UsageError(f"a {type(stream).__name__} is no stream: it has no __cuda_stream__")
+        return GpuStream(self, native, stream)
+
+    def foreign_stream(self) -> object:
+        return cupy.cuda.Stream(non_blocking=True)
+
+    def memory_in_use(self) -> int:
+        with self.current():
+            free, total = runtime.memGetInfo()
+        return int(total - free)
+
+    @cached_property
+    def gatekeeper(self) -> tuple[Any, Any]:
+        with self.current():
+            memory = cupy.cuda.alloc_pinned_memory(8)
+            ctypes.memset(memory.ptr, 0, 8)
+            kernel = cupy.RawKernel(_HOLD, "hold")
+            # Loading a kernel waits for the whole device, so it must not happen behind a gate.
+            kernel((1,), (1,), (np.uint64(memory.ptr), np.int64(0)), stream=self._transfers.in_cupy)
+            self._transfers.wait()
+            return kernel, memory
+
+    @cached_property
+    def _transfers(self) -> GpuStream:
+        return self.stream()
+
+    def _transfer(self, target: int, source: int, size: int, kind: int) -> None:
+        runtime.memcpyAsync(target, source, size, kind, self._transfers.native)
+        self._transfers.wait()
+
+
+def _address(host: memoryview) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(host))

@@ -1,0 +1,124 @@
+"""The one seam. A lane is a stream and its handle, and every vendor call passes through one."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from queue import SimpleQueue
+
+from blasmatrix.queues.base import Device, Event, Handles, Stream, Work
+
+
+class Task:
+    """The event of a host task."""
+
+    def __init__(self, run: Callable[[], object]) -> None:
+        self.run: Callable[[], object] | None = run
+        self.error: BaseException | None = None
+        self.pending = threading.Lock()
+        self.pending.acquire()
+
+    def done(self) -> bool:
+        return self.run is None
+
+    def wait(self) -> None:
+        with self.pending:
+            if self.error:
+                raise self.error
+
+
+class Thread:
+    """Runs tasks in turn, with less to do per task than an executor has."""
+
+    def __init__(self) -> None:
+        self._tasks: SimpleQueue[Task | None] = SimpleQueue()
+        self._error: BaseException | None = None
+        self._last: Task | None = None
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def submit(self, run: Callable[[], object]) -> Task:
+        task = self._last = Task(run)
+        self._tasks.put(task)
+        return task
+
+    def wait(self) -> None:
+        """Block until all tasks are done, and raise the first error since the last wait."""
+        if self._last:
+            with self._last.pending:
+                error, self._error = self._error, None
+            if error:
+                raise error
+
+    def close(self) -> None:
+        self._tasks.put(None)
+        self._thread.join()
+
+    def _serve(self) -> None:
+        while (task := self._tasks.get()) and task.run:
+            try:
+                task.run()
+            except BaseException as error:
+                task.error, self._error = error, self._error or error
+            task.run = None
+            task.pending.release()
+
+
+class Lane:
+    """Native enqueue. The handle stays with its stream: rebinding one discards its workspace."""
+
+    path = "native"
+
+    def __init__(self, device: Device, stream: Stream, handles: Handles) -> None:
+        self.device, self.stream = device, stream
+        with device.current():
+            self.handle = handles(stream.native)
+
+    def submit(self, work: Work, after: Sequence[Event] = (), record: bool = True) -> Event | None:
+        with self.device.current():
+            for event in after:
+                if isinstance(event, Task):
+                    event.wait()
+                else:
+                    self.stream.after(event)
+            work(self.handle)
+            own = self.handle.take_event()
+            return own or self.stream.record() if record else None
+
+    def wait(self) -> None:
+        with self.device.current():
+            self.stream.wait()
+
+    def close(self) -> None:
+        with self.device.current():
+            self.stream.wait()
+            self.handle.close()
+            self.stream.close()
+
+
+class TaskLane(Lane):
+    """A host thread waits for the events, makes the calls, and synchronises the stream."""
+
+    path = "host_task"
+
+    def __init__(self, device: Device, stream: Stream, handles: Handles) -> None:
+        super().__init__(device, stream, handles)
+        self.thread = Thread()
+
+    def submit(self, work: Work, after: Sequence[Event] = (), record: bool = True) -> Event | None:
+        task = self.thread.submit(partial(self._run, work, after))
+        return task if record else None
+
+    def wait(self) -> None:
+        self.thread.wait()
+
+    def close(self) -> None:
+        self.thread.close()
+        super().close()
+
+    def _run(self, work: Work, after: Sequence[Event]) -> None:
+        for event in after:
+            event.wait()
+        try:
+            super().submit(work, record=False)
+        finally:
+            super().wait()
