@@ -171,9 +171,10 @@ def test_a_pytest_rerun_is_one_flaky_test():
         ('<testsuite name="' + "x" * (18 << 20), "16 MiB"),
         ('{"a":' * 100_000, "damaged"),
         ('<?xml version="1.0"?><project/>', "root element is project"),
+        (JSON.replace('"RUN"', '"RAN"'), "RAN"),
         ("*** Test A.a starting.\n", "terse_output"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_refusals_name_their_cause(text, why):
     with pytest.raises(UsageError, match=why):

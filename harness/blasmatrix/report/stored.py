@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import zlib
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -82,7 +83,7 @@ def summary_json(summary: Summary) -> str:
         "notes": summary.notes,
         "outcomes": _Baseline(list(names), outcomes),
     }
-    return msgspec.json.format(msgspec.json.encode(document), indent=1).decode() + "\n"
+    return json.dumps(msgspec.to_builtins(document), indent=1) + "\n"
 
 
 def _cell(state: CellState) -> dict[str, object]:

@@ -116,7 +116,7 @@ def _subjects(joined: str) -> list[Subject]:
     return list(map(subject_of, joined.split("\0")))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _unpack(packed: bytes) -> list[str]:
     return inflate(packed).decode(errors="replace").split("\0")
 

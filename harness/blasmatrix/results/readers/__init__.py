@@ -24,6 +24,7 @@ _TIMESTAMP = re.compile(
 )
 _XML = re.compile(r"<(?:\?xml|!--|!DOCTYPE|testsuite)")
 _DECLARES_LATIN = re.compile(rb"\s*<\?xml[^>]*encoding=.(?i:iso-8859-1|windows-1252)\b")
+_PROMISED = {".xml": "JUnit XML", ".json": "JSON"}
 _JSON = re.compile(r'\{\s*(?:"|$)')
 
 
@@ -39,8 +40,8 @@ def read(stream: IO[bytes], suffix: str = "") -> Cases | None:
         cases = read_json(whole)
     else:
         cases = read_console(line for chunk in whole for line in uncoloured(chunk).splitlines())
-        if cases is None and (suffix == ".xml" or (suffix == ".json" and not head)):
-            raise UsageError("it is not JUnit XML" if head else "it is empty")
+        if cases is None and suffix in _PROMISED and (suffix, head[:1]) != (".json", "["):
+            raise UsageError(f"it is not {_PROMISED[suffix]}" if head else "it is empty")
     if cases:
         cases.checksum = hash(head)
     return cases

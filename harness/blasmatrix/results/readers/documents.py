@@ -1,6 +1,7 @@
 """JSON results: our own runs, and GoogleTest's `--gtest_output=json`."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import msgspec
 
@@ -18,8 +19,8 @@ class _Note(msgspec.Struct):
 
 class _Test(msgspec.Struct):
     name: str = ""
-    status: str = ""
-    result: str = ""
+    status: Literal["", "RUN", "NOTRUN"] = ""
+    result: Literal["", "COMPLETED", "SKIPPED", "SUPPRESSED"] = ""
     failures: list[_Note] = []
     skipped: list[_Note] = []
 
