@@ -127,4 +127,5 @@ def test_many_failures_are_paged_and_the_rest_accounted_for(report, visit):
     page = visit()
     expect(page.get_by_role("status")).to_contain_text("Another 1,000 did not fit")
     page.get_by_role("button", name="Show more").click()
-    expect(page.locator(".failure")).to_have_count(50)
+    expect(page.locator(".failure")).to_have_count(28)
+    expect(page.get_by_label("Since the baseline")).to_be_hidden()

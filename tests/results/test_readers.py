@@ -207,7 +207,8 @@ def test_damage_gives_cases_or_a_usage_error(sample, start, length, filling):
         ("Omatcopy2", "RealDouble", "domatcopy2", "omatcopy2"),
         ("GraphGemmUsm", "RealSingle", "sgemm", "gemm"),
         ("GemmBatchStrideUsm", "RealHalf", "hgemm_batch_strided", "gemm_batch_strided"),
-        ("GemmBias", "Int8Uint8Int32", "gemm_bias:Int8Uint8Int32", "gemm_bias"),
+        ("GemmBias", "Int8Uint8Int32", "gemm_bias_s8u8s32", "gemm_bias"),
+        ("GemmBatchUsm", "HalfHalfFloat", "gemm_f16f16f32_batch", "gemm_batch"),
     ],
 )
 def test_onemath_names(stem, precision, routine, family):
@@ -218,6 +219,7 @@ def test_onemath_names(stem, precision, routine, family):
 
 def test_other_names():
     assert subject_of("suite.test_exact[dsymv-col]") == ("dsymv", "column-major")
+    assert subject_of("t[gemm_s8s8s32_batch-row]") == ("gemm_s8s8s32_batch", "row-major")
     assert subject_of("org.example.DescopyTest.sdots") == ("", "")
 
 

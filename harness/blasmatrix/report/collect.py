@@ -79,7 +79,8 @@ def _latest(sheets: list[Sheet], results: Results) -> list[Sheet]:
         rivals[sheet.imported, library].append(sheet)
     kept = [_last_attempt(attempts, results) for attempts in rivals.values()]
     if len({library for _, library in rivals}) > 1:
-        _tell_apart(kept, [sheet.run.properties.get("library") or sheet.source for sheet in kept])
+        named = [sheet for sheet in kept if sheet.run.properties.get("library")]
+        _tell_apart(named, [sheet.run.properties["library"] for sheet in named])
     return kept
 
 

@@ -13,15 +13,17 @@ _STEMS = (
     "syr2k syrk syr2 syr tbmv tbsv tpmv tpsv trmv trsv gemm3m gemmt gemm hemm symm trmm trsm "
     "dgmm imatcopy omatcopy2 omatcopy omatadd"
 )
+_TYPES = r"(?:(?:bf|[fsu])\d\d?){3}"
 _ROUTINE = re.compile(
-    r"(?<![a-z0-9])(i[sdcz]|sds|[sdczh]|sc|dz|cs|zd|ds|sb|bf16|i8|s8|u8)"
-    rf"({_STEMS.replace(' ', '|')})((?:_(?:batch(?:ed)?|strided?|grouped|bias))*)(?![a-z0-9])"
+    r"(?<![a-z0-9])(i[sdcz]|sds|[sdczh]|sc|dz|cs|zd|ds|sb)"
+    rf"({_STEMS.replace(' ', '|')})((?:_(?:batch(?:ed)?|strided))*)(?![a-z0-9])"
+    rf"|(?<![a-z0-9])gemm(?:_bias)?_{_TYPES}(?:_batch)?(?:_strided)?"
 )
 _ONEMATH_SUITE = re.compile(
     r"(?:^|/)(?:Graph)?(?P<stem>[A-Za-z0-9]+?)(?P<bias>Bias)?(?P<batch>Batch)?(?P<stride>Stride)?"
     r"(?:Usm\d*)?Tests\.(?P<precision>\w+)Precision$"
 )
-_ENDINGS = {"bias": "_bias", "batch": "_batch", "stride": "_strided"}
+_ENDINGS = {"batch": "_batch", "stride": "_strided"}
 _DEVICE = re.compile(r"(/(?:Column|Row)_Major)_(\w+)$")
 _API_PREFIX = re.compile(r"[A-Z_]+/([CR]T)/")
 _PARAMETER = re.compile(r"(?: # |, where )(?:GetParam\(\)|TypeParam) = ")
@@ -36,6 +38,17 @@ _PRECISIONS = {
     "RealDoubleSingle": "ds",
     "RealHalf": "h",
 }
+# A routine of mixed precision is named for its types: `gemm_f16f16f32_batch`.
+_MIXED = {
+    "HalfHalfFloat": "f16f16f32",
+    "Bfloat16Bfloat16Float": "bf16bf16f32",
+    "Int8Int8Single": "s8s8f32",
+    "Int8Int8Int32": "s8s8s32",
+    "Int8Uint8Int32": "s8u8s32",
+    "Uint8Int8Int32": "u8s8s32",
+    "Uint8Uint8Int32": "u8u8s32",
+}
+_MIXED_ROUTINE = re.compile(rf"(\w+?)_({_TYPES}|[A-Z]\w*?)((?:_batch)?(?:_strided)?)")
 # Where BLAS names a routine for its result's type as well.
 _IRREGULAR = {
     "casum": "scasum",
@@ -115,10 +128,10 @@ def _onemath_subject(head: str, row_major: bool) -> Subject | None:
     suite = _ONEMATH_SUITE.search(head)
     if not suite:
         return None
-    stem, precision = suite["stem"].lower(), suite["precision"]
+    stem, precision = suite["stem"].lower() + ("_bias" if suite["bias"] else ""), suite["precision"]
     ending = "".join(text for part, text in _ENDINGS.items() if suite[part])
     if not (prefix := _PRECISIONS.get(precision)):
-        routine = f"{stem}{ending}:{precision}"
+        routine = f"{stem}_{_MIXED.get(precision, precision)}{ending}"
     elif stem in ("iamax", "iamin"):
         routine = f"i{prefix}{stem[1:]}"
     else:
@@ -129,9 +142,10 @@ def _onemath_subject(head: str, row_major: bool) -> Subject | None:
 @lru_cache(maxsize=1 << 14)
 def split_routine(routine: str) -> tuple[str, str]:
     """The family that shares an algorithm, and the precision: `dznrm2` gives nrm2 and dz."""
-    family, colon, precision = routine.partition(":")
-    if colon or not (match := _ROUTINE.match(routine)):
-        return family, precision
-    if match[1].startswith("i") and match[2] in ("amax", "amin"):
+    if mixed := _MIXED_ROUTINE.fullmatch(routine[:100]):
+        return mixed[1] + mixed[3], mixed[2]
+    if not (match := _ROUTINE.match(routine)) or not match[1]:
+        return routine, ""
+    if match[2] in ("amax", "amin") and routine.startswith("i"):
         return f"i{routine[2:]}", routine[1]
     return routine[match.end(1) :], match[1]

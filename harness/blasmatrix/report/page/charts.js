@@ -24,7 +24,8 @@ function draw(id, title, datasets, x, y) {
   canvas.parentNode.hidden = !datasets.length;
   if (!datasets.length) return;
   canvas.setAttribute("aria-label", `${title}: ${y.text} by ${x.text}`);
-  const axis = ({ text, ...rest }) => ({ type: "logarithmic", title: { display: true, text }, ticks: { maxTicksLimit: 10, maxRotation: 0 }, ...rest });
+  const ticks = { maxTicksLimit: 10, maxRotation: 0, format: { minimumFractionDigits: 0 } };
+  const axis = ({ text, ...rest }) => ({ type: "logarithmic", title: { display: true, text }, ticks, ...rest });
   new Chart(canvas, {
     type: "line",
     data: { datasets },

@@ -81,6 +81,7 @@ def _failure(number: int, failure: Failure) -> dict[str, object]:
     }
     if finding:
         record |= {
+            "symptom": _short(finding.symptom),
             "calls": finding.count,
             "arguments": [[_short(k), _short(v)] for k, v in islice(finding.arguments.items(), 40)],
             "picture": [row[:_PICTURE_SIDE] for row in finding.picture[:_PICTURE_SIDE]],

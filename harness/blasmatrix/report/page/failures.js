@@ -56,15 +56,15 @@ function lazyDetails(className, summary, open, fill) {
   return node;
 }
 
-function paged(parent, items, draw, start = 0) {
-  const nodes = items.slice(start, start + PAGE).map((item, index) => draw(item, start + index));
+function paged(parent, items, draw, count = PAGE, start = 0) {
+  const nodes = items.slice(start, start + count).map((item, index) => draw(item, start + index));
   parent.append(...nodes);
-  const left = items.length - start - PAGE;
+  const left = items.length - start - count;
   if (left > 0) {
     const more = el("button", { type: "button" }, `Show more (${left.toLocaleString("en")} left)`);
     more.addEventListener("click", () => {
       more.remove();
-      paged(parent, items, draw, start + PAGE).querySelector("summary").focus();
+      paged(parent, items, draw, PAGE, start + count).querySelector("summary").focus();
     });
     parent.append(more);
   }
@@ -72,7 +72,7 @@ function paged(parent, items, draw, start = 0) {
 }
 
 function failureNode(failure, index) {
-  const calls = failure.calls ? ` · ${plural(failure.calls, "call")}` : "";
+  const calls = failure.calls ? ` · ${failure.symptom} in ${plural(failure.calls, "call")}` : "";
   const summary = [el("code", {}, failure.test), el("span", { className: "muted" }, ` ${failure.cell}${calls}`)];
   return lazyDetails("failure", summary, index === 0, (node) => node.append(detail(failure)));
 }
@@ -85,7 +85,7 @@ function causeNode([number, failures], open) {
   const summary = [el("b", {}, cause.title), el("span", { className: "muted" }, facts), data.compared && age];
   return lazyDetails("cause", summary, open, (node) => {
     if (cause.arguments) node.append(el("p", {}, "Every failing call has ", el("code", {}, cause.arguments)));
-    paged(node, failures, failureNode);
+    paged(node, failures, failureNode, 3);
   });
 }
 
