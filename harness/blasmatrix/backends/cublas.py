@@ -1,21 +1,19 @@
-"""cuBLAS. Its two interfaces are its pointer modes: scalars on the host, or on the device."""
+"""cuBLAS, from NVIDIA's wheels or the CUDA toolkit."""
 
-import importlib.util
 import os
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from blasmatrix.backends.base import Backend, locate, package_folders
+from blasmatrix.backends import _gpu
+from blasmatrix.backends.base import package_folders
 from blasmatrix.dispatch.ct import Headers
-from blasmatrix.dispatch.prototype import Convention, Enumeration, Native, Param, Prototype
-from blasmatrix.dispatch.rt import Library, ffi
-from blasmatrix.errors import UnavailableError
-from blasmatrix.queues.base import Handle
-from blasmatrix.routines.elements import C, Z
+from blasmatrix.dispatch.prototype import Convention, Enumeration, Param, Prototype
+from blasmatrix.dispatch.rt import ffi
+from blasmatrix.routines.elements import BFLOAT, HALF, INT8, INT32, C, S, Z
 from blasmatrix.routines.routine import Routine
-from blasmatrix.settings import QUEUE_MODES
+
+if TYPE_CHECKING:
+    from blasmatrix.cases.calls import Calls, Column
 
 
 def _enumeration(ctype: str, prefix: str, **members: tuple[str, int]) -> Enumeration:
@@ -38,80 +36,102 @@ _HOST = Convention(
     context=(Param("handle", "context", header="cublasHandle_t"),),
     headers={C: "cuComplex", Z: "cuDoubleComplex"},
 )
-_POINTER_MODES = {"host": 0, "device": 1}
+_TYPES = {
+    element: _gpu.fixed("cudaDataType", f"CUDA_R_{name}", value)
+    for element, name, value in (
+        (S, "32F", 0),
+        (HALF, "16F", 2),
+        (INT8, "8I", 3),
+        (INT32, "32I", 10),
+        (BFLOAT, "16BF", 14),
+    )
+}
+_COMPUTE = {
+    S: _gpu.fixed("cublasComputeType_t", "CUBLAS_COMPUTE_32F", 68),
+    INT32: _gpu.fixed("cublasComputeType_t", "CUBLAS_COMPUTE_32I", 72),
+}
+_ALGORITHM = _gpu.fixed("cublasGemmAlgo_t", "CUBLAS_GEMM_DEFAULT", -1)
+_FORMS = {"": "", "strided": "StridedBatched", "grouped": "Batched"}
+# cuBLAS's name for each extension that it has, and the forms that it has it in.
+_EXTENSIONS = {
+    "gemm3m": ("gemm3m", ("",)),
+    "dgmm": ("dgmm", ("",)),
+    "omatadd": ("geam", ("",)),
+    "gemm": ("gemm", _FORMS),
+    "gemm_mixed": ("gemm", _FORMS),
+    "gemv": ("gemv", _FORMS),
+    "trsm": ("trsm", ("grouped",)),
+}
 
 
-class CublasHandle(Handle):
-    def __init__(self, library: Library, stream: int) -> None:
-        self._library = library
-        out = ffi.new("uintptr_t *")
-        if status := library.function("cublasCreate_v2", "int(uintptr_t *)")(out):
-            raise UnavailableError(f"cublasCreate returned status {status}")
-        self.address: int = out[0]
-        library.function("cublasSetStream_v2", "int(uintptr_t, uintptr_t)")(self.address, stream)
-        self._set_mode = library.function("cublasSetPointerMode_v2", "int(uintptr_t, int)")
-
-    def bind(self, native: Native, interface: str) -> Native:
-        self._set_mode(self.address, _POINTER_MODES[interface])
-        return partial(native, self.address)
-
-    def close(self) -> None:
-        self._library.function("cublasDestroy_v2", "int(uintptr_t)")(self.address)
-
-
-class Cublas(Backend):
+class Cublas(_gpu.GpuBackend):
     device = "cuda"
-    modes = QUEUE_MODES
-    patience = 30.0  # The first call of a routine loads its kernels.
-    conventions = {  # noqa: RUF012
-        "host": _HOST,
-        "device": replace(_HOST, scalars=("device", "device"), written_scalars="device"),
-    }
+    conventions = _gpu.pointer_modes(_HOST)
+    stride_type = "long long"
+    # Streams that share a channel to the device wait for each other.
+    environment = {"CUDA_DEVICE_MAX_CONNECTIONS": "32"}  # noqa: RUF012
+    management = _gpu.Management(
+        "cublasCreate_v2",
+        "cublasDestroy_v2",
+        "cublasSetStream_v2",
+        "cublasSetPointerMode_v2",
+        "cublasGetStatusName",
+    )
 
     def find(self) -> Path:
-        if not Path("/dev/nvidiactl").exists() and not Path("/dev/dxg").exists():
-            raise UnavailableError("this machine has no NVIDIA GPU, or its driver is not loaded")
-        if not importlib.util.find_spec("cupy"):
-            raise UnavailableError("CuPy is not installed: install blasmatrix's extra `cublas`")
-        folders = [root / "lib" for root in _roots()] + [root / "lib64" for root in _roots()]
-        return locate(folders, "libcublas.so.*", "install blasmatrix's extra `cublas`")
+        folders = [root / name for root in _roots() for name in ("lib", "lib64")]
+        return self.locate("NVIDIA", ("/dev/nvidiactl", "/dev/dxg"), folders)
 
     def spell(self, routine: Routine, interface: str) -> Prototype | str:
         name = routine.name
-        if routine.extension or name in ("sdsdot", "dsdot"):
+        if name not in ("sdsdot", "dsdot") and (not routine.extension or routine.family == "iamin"):
+            prototype = self.prototype_of(routine, interface, f"cublas{name.capitalize()}_v2")
+            return _gpu.with_target(prototype) if routine.family == "trmm" else prototype
+        own, forms = _EXTENSIONS.get(routine.family, ("", ()))
+        if routine.batch not in forms:
             return f"cuBLAS has no {name}"
-        prototype = self.conventions[interface].prototype(routine, f"cublas{name.capitalize()}_v2")
-        if routine.family == "trmm":
-            # It writes a third matrix, which may be B.
-            return prototype.inserting("ldb", prototype.param("b"), prototype.param("ldb"))
-        return prototype
+        form = _FORMS[routine.batch]
+        if name.startswith("gemm_"):
+            prototype = self.prototype_of(routine, interface, f"cublasGemm{form}Ex")
+            prototype = _gpu.with_types(
+                prototype, {a.name: _TYPES[a.element] for a in routine.arrays}
+            )
+            last = prototype.params[-1].source
+            return prototype.inserting(last, _COMPUTE[routine.element], _ALGORITHM)
+        if name in ("sgemm_batch", "dgemm_batch") and interface == "host":
+            # The form with several groups exists for these two, and for scalars on the host only.
+            return _HOST.prototype(routine, f"cublas{name[0].upper()}gemmGroupedBatched")
+        return self.prototype_of(routine, interface, f"cublas{name[0].upper()}{own}{form}")
 
-    def blocks_host(self, routine: Routine, interface: str) -> bool:
-        return interface == "host" and any(array.scalar for array in routine.outputs)
+    def supports(self, calls: "Calls") -> "Column | bool":
+        """The manual's conditions on alignment, under cublasGemmEx and cublasGemmBatchedEx."""
+        served, routine = super().supports(calls), calls.routine
+        factors = routine.data[0].element if routine.family == "gemm_mixed" else None
+        if factors == INT8:
+            for name in ("lda", "ldb", "a_offset", "b_offset", "stridea", "strideb"):
+                served = served & (calls.get(name) % 4 == 0)
+        elif factors and routine.batch == "grouped":
+            for array in routine.arrays:
+                served = served & (calls.get(f"{array.name}_offset") * array.element.size % 16 == 0)
+        return served
 
     def versions(self) -> dict[str, str]:
-        number, query = (
-            ffi.new("int *"),
-            self.library.function("cublasGetProperty", "int(int, int *)"),
-        )
+        number = ffi.new("int *")
+        query = self.library.function("cublasGetProperty", "int(int, int *)")
         parts = [str(number[0]) for part in range(3) if query(part, number) == 0]
         return {"library_version": f"cuBLAS {'.'.join(parts)}"}
 
     def headers(self) -> Headers:
         folders = (self.path.parents[1] / "include", *(root / "include" for root in _roots()))
-        return Headers(("cublas_v2.h",), folders)
-
-    def handle(self, stream: Any) -> CublasHandle:
-        return CublasHandle(self.library, stream)
-
-    def describe_status(self, status: int) -> str:
-        name = self.library.function("cublasGetStatusName", "char *(int)")(status)
-        return os.fsdecode(ffi.string(name))
+        # The header shows the routines that take __half to C++ only.
+        halves = frozenset(symbol for symbol in self.exported if symbol.startswith("cublasH"))
+        return Headers(("cublas_v2.h",), folders, undeclared=halves)
 
 
 def _roots() -> list[Path]:
     """NVIDIA's wheels for CUDA 13 and for CUDA 12, then the toolkit."""
-    wheels = [folder / name for folder in package_folders("nvidia") for name in ("cu13", "cublas")]
+    names = ("cu13", "cublas", "cuda_runtime", "cuda_nvcc", "cuda_cccl")
+    wheels = [folder / name for folder in package_folders("nvidia") for name in names]
     return [*wheels, Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))]
 
 

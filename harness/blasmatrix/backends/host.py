@@ -1,92 +1,99 @@
 """Any BLAS for the CPU, through CBLAS and Fortran symbols, however it was built."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from blasmatrix.backends import _cblas, _identity
 from blasmatrix.backends.base import Attempt, Backend
-from blasmatrix.dispatch.prototype import CHAR, SIZE, Convention, Enumeration, Param, Prototype
-from blasmatrix.dispatch.rt import ffi
+from blasmatrix.dispatch.ct import Headers
+from blasmatrix.dispatch.prototype import CHAR, SIZE, Convention, Param, Prototype
+from blasmatrix.errors import UnavailableError
 from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.arguments import Flag
 from blasmatrix.routines.elements import INT32, INT64, D, S
 from blasmatrix.routines.routine import Routine
 
+if TYPE_CHECKING:
+    from blasmatrix.cases.calls import Calls, Column
 
-def _enumeration(name: str, **members: tuple[str, int]) -> Enumeration:
-    return Enumeration(f"enum CBLAS_{name}", members)
-
-
-CBLAS = Convention(
-    {
-        "layout": _enumeration("ORDER", row=("CblasRowMajor", 101), col=("CblasColMajor", 102)),
-        "trans": _enumeration(
-            "TRANSPOSE", N=("CblasNoTrans", 111), T=("CblasTrans", 112), C=("CblasConjTrans", 113)
-        ),
-        "uplo": _enumeration("UPLO", U=("CblasUpper", 121), L=("CblasLower", 122)),
-        "diag": _enumeration("DIAG", N=("CblasNonUnit", 131), U=("CblasUnit", 132)),
-        "side": _enumeration("SIDE", L=("CblasLeft", 141), R=("CblasRight", 142)),
-    },
-    index_base=0,
-)
-_LETTERS = {letter: (f"'{letter}'", ord(letter)) for letter in "NTCULR"}
-FORTRAN = Convention(
-    dict.fromkeys(("trans", "uplo", "diag", "side"), Enumeration("char", _LETTERS, CHAR)),
-    integers="host",
-    scalars=("host", "host"),
-    results=("return", "return"),
-)
-_PATTERNS = {
-    "cblas": [f"{p}cblas_{{}}{s}" for p in ("", "scipy_") for s in ("", "64_", "_64")],
-    "fortran": [f"{p}{{}}{s}" for p in ("", "scipy_") for s in ("_", "_64_", "_64", "", "__")],
-}
-# The extensions whose Fortran arguments are the same in every library that has them.
-_FORTRAN_EXTENSIONS = ("axpby", "iamin", "sum", "gemmt", "gemm3m")
-_THREAD_SETTERS = ("openblas_set_num_threads", "MKL_Set_Num_Threads", "bli_thread_set_num_threads")
 # A library with 32-bit integers never sees these bits. With 64 they make a size negative.
 _HIGH_BITS = -1 << 32
 
 
 class HostBackend(Backend):
+    """A vendor's subclass supplies `find` and `header_files`. The library tells the rest."""
+
     environment = {  # noqa: RUF012
         # The same cases mean the same thing on any machine only if it starts with as many threads.
         **dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "2"),
+        "MKL_DYNAMIC": "false",
         # Idle threads that spin would take the cores of other workers.
         "OPENBLAS_THREAD_TIMEOUT": "12",
         "OMP_WAIT_POLICY": "passive",
         "GFORTRAN_UNBUFFERED_ALL": "y",
     }
+    # How to get the library and its header, for the message when one is missing.
+    advice = ""
+    # The header's types where vendors differ.
+    cblas = _cblas.CBLAS
+    index_type = "size_t"
 
     def __init__(self, name: str, replacement: Path | None = None) -> None:
         super().__init__(name, replacement)
-        self.conventions: dict[str, Convention] = {"cblas": CBLAS, "fortran": FORTRAN}
-        self.patterns = {interface: patterns[0] for interface, patterns in _PATTERNS.items()}
-        self.floats_come_back_double = False
+        self.conventions: dict[str, Convention] = {"cblas": self.cblas, "fortran": _cblas.FORTRAN}
+        self.patterns = {interface: found[0] for interface, found in _cblas.PATTERNS.items()}
+        self.floats_come_back_double = self.mkl = False
+        self.thread_setter = ""
+
+    def header_files(self) -> list[Path]:
+        """Where the header with the C interface may be, best first."""
+        return []
+
+    def headers(self) -> Headers:
+        if self.replaced or not (files := self.header_files()):
+            return super().headers()
+        header = next(filter(Path.is_file, files), None)
+        if not header:
+            raise UnavailableError(f"ct needs {files[0]}: {self.advice}, or use --api rt")
+        # C headers leave out the hidden lengths of Fortran's character arguments.
+        fortran = {s for routine in ROUTINES.values() for s in self._symbols(routine, "fortran")}
+        return Headers((header.name,), (header.parent,), undeclared=frozenset(fortran))
 
     def spell(self, routine: Routine, interface: str) -> Prototype | str:
-        convention, name = self.conventions[interface], routine.name
-        if routine.family == "gemm_bias":
-            return "CBLAS and Fortran have no gemm_bias"
-        if interface == "cblas":
-            name += "_sub" * (routine.family in ("dotu", "dotc"))
-            return convention.prototype(routine, self.patterns[interface].format(name))
-        if routine.extension and (routine.batch or routine.family not in _FORTRAN_EXTENSIONS):
-            return f"libraries do not agree on a Fortran {name}"
-        prototype = convention.prototype(routine, self.patterns[interface].format(name))
-        # Fortran passes the length of each character argument after all the others.
-        lengths = [Param("length", "value", SIZE, constant=1)] * len(routine.of_kind(Flag))
-        prototype = replace(prototype, params=(*prototype.params, *lengths))
-        if prototype.returned == S and self.floats_come_back_double:
-            return replace(prototype, returned=D)
-        return prototype
+        if not (symbols := self._symbols(routine, interface)):
+            return f"libraries do not agree on what {routine.name} takes through {interface}"
+        symbol = next((symbol for symbol in symbols if symbol in self.exported), symbols[0])
+        convention = _cblas.MKL_COPIES if symbol.startswith("MKL_") else self.conventions[interface]
+        prototype = convention.prototype(routine, symbol)
+        params, result = prototype.params, prototype.result
+        if interface == "fortran":
+            # Fortran passes the length of each character argument after all the others.
+            params += (Param("length", "value", SIZE, constant=1),) * len(routine.of_kind(Flag))
+            if prototype.returned == S and self.floats_come_back_double:
+                prototype = replace(prototype, returned=D)
+        elif result and result.element.is_integer:
+            result = replace(result, header=self.index_type)
+        elif routine.family == "gemm_bias":
+            params = tuple(
+                replace(p, element=CHAR) if p.source in ("ao", "bo") else p for p in params
+            )
+        return replace(prototype, params=params, result=result)
+
+    def supports(self, calls: "Calls") -> "Column | bool":
+        if layout := _cblas.MKL_BIASED.get(calls.routine.name):
+            return (calls.setup.layout == layout) & (calls["ao"] == 0) & (calls["bo"] == 0)
+        return True
 
     def inspect(self) -> None:
-        standard = [routine.name for routine in ROUTINES.values() if not routine.extension]
-        for interface, patterns in _PATTERNS.items():
-            found = (
-                p for p in patterns if any(self.library.defines(p.format(n)) for n in standard)
-            )
-            self.patterns[interface] = next(found, patterns[0])
+        library = self.library
+        self.mkl, self.thread_setter = _identity.is_mkl(library), _identity.thread_setter(library)
+        standard = [routine for routine in ROUTINES.values() if not routine.extension]
+        for interface, patterns in _cblas.PATTERNS.items():
+            for self.patterns[interface] in (*patterns, patterns[0]):
+                if self._defined(standard, interface):
+                    break
+            self.exported |= self._defined(list(ROUTINES.values()), interface)
         super().inspect()
         self.conventions = {
             interface: convention
@@ -104,28 +111,18 @@ class HostBackend(Backend):
         )
 
     def versions(self) -> dict[str, str]:
-        if config := self._text("openblas_get_config"):
-            version = re.search(r"\d+\.\d+[\w.]*", config)
-            return {
-                "library_version": f"OpenBLAS {version[0] if version else ''}".strip(),
-                "kernel": self._text("openblas_get_corename"),
-            }
-        return super().versions()
+        return _identity.versions(self.library)
 
     def set_threads(self, count: int) -> None:
-        for name in (*_THREAD_SETTERS, "omp_set_num_threads"):
-            if symbol := self._utility(name):
-                self.library.function(symbol, "void(int64_t)")(count)
-                return
+        if self.thread_setter:
+            self.library.function(self.thread_setter, "void(int64_t)")(count)
 
-    def _utility(self, name: str) -> str:
-        spellings = (f"{p}{name}{s}" for p in ("", "scipy_") for s in ("", "64_", "_64"))
-        return next(filter(self.library.address, spellings), "")
+    def _symbols(self, routine: Routine, interface: str) -> list[str]:
+        return _cblas.symbols(routine, interface, self.patterns[interface], self.mkl)
 
-    def _text(self, name: str) -> str:
-        symbol = self._utility(name)
-        text = ffi.string(self.library.function(symbol, "char *(void)")()) if symbol else b""
-        return text.decode(errors="replace") if isinstance(text, bytes) else text
+    def _defined(self, routines: list[Routine], interface: str) -> set[str]:
+        symbols = (symbol for routine in routines for symbol in self._symbols(routine, interface))
+        return set(filter(self.library.defines, symbols))
 
     def _present(self, interface: str, *families: str) -> list[Routine]:
         chosen = (r for r in ROUTINES.values() if not families or r.family in families)

@@ -1,0 +1,86 @@
+"""How libraries for the CPU pass arguments, and the names under which they export a routine."""
+
+from dataclasses import replace
+
+from blasmatrix.dispatch.prototype import CHAR, SIZE, Convention, Enumeration
+from blasmatrix.routines.elements import C, Z
+from blasmatrix.routines.routine import Routine
+
+
+def _enumeration(name: str, **members: tuple[str, int]) -> Enumeration:
+    named = {letter: (f"Cblas{member}", value) for letter, (member, value) in members.items()}
+    return Enumeration(f"enum CBLAS_{name}", named)
+
+
+def _characters(**letters: str) -> Enumeration:
+    return Enumeration("char", {key: (f"'{c}'", ord(c)) for key, c in letters.items()}, CHAR)
+
+
+CBLAS = Convention(
+    {
+        "layout": _enumeration("ORDER", row=("RowMajor", 101), col=("ColMajor", 102)),
+        "trans": _enumeration(
+            "TRANSPOSE", N=("NoTrans", 111), T=("Trans", 112), C=("ConjTrans", 113)
+        ),
+        "uplo": _enumeration("UPLO", U=("Upper", 121), L=("Lower", 122)),
+        "diag": _enumeration("DIAG", N=("NonUnit", 131), U=("Unit", 132)),
+        "side": _enumeration("SIDE", L=("Left", 141), R=("Right", 142)),
+        "offset": _enumeration(
+            "OFFSET", R=("RowOffset", 171), C=("ColOffset", 172), F=("FixOffset", 173)
+        ),
+    },
+    index_base=0,
+)
+_LETTERS = _characters(**{letter: letter for letter in "NTCULR"})
+FORTRAN = Convention(
+    dict.fromkeys(("trans", "uplo", "diag", "side"), _LETTERS),
+    integers="host",
+    scalars=("host", "host"),
+    results=("return", "return"),
+)
+# MKL's copies and transposes are C functions, but not CBLAS ones.
+MKL_COPIES = Convention(
+    {"layout": _characters(row="R", col="C"), "trans": _LETTERS},
+    integer=SIZE,
+    scalars=("value", "value"),
+    headers={C: "MKL_Complex8", Z: "MKL_Complex16"},
+)
+
+# In the order in which they are tried. `NAME` is the routine's name in upper case.
+_PREFIXES = ("", "scipy_")
+PATTERNS = {
+    "cblas": [f"{p}cblas_{{name}}{s}" for p in _PREFIXES for s in ("", "64_", "_64")],
+    "fortran": [
+        *(f"{p}{{name}}{s}" for p in _PREFIXES for s in ("_", "_64_", "64_", "_64", "", "__")),
+        *(f"{{NAME}}{s}" for s in ("", "_", "_64")),
+    ],
+}
+# The extensions whose Fortran arguments are the same in every library that has them.
+_FORTRAN_EXTENSIONS = ("axpby", "iamin", "sum", "gemmt", "gemm3m")
+_COPIES = ("omatcopy", "omatcopy2", "imatcopy", "omatadd")
+_OTHER_NAMES = {"gemmt": "gemmtr", "gemm_bf16bf16f32": "sbgemm", "gemm_f16f16f32": "shgemm"}
+# MKL has one function for both. Its A is signed in column-major calls, its B in row-major ones.
+MKL_BIASED = {"gemm_bias_s8u8s32": "col", "gemm_bias_u8s8s32": "row"}
+
+
+def symbols(routine: Routine, interface: str, pattern: str, mkl: bool) -> list[str]:
+    """Where to look for a routine, best first. None, if no symbol is known to mean it."""
+    name, family = routine.name, routine.family
+    if interface == "cblas":
+        name += "_sub" * (family in ("dotu", "dotc"))
+    elif routine.extension and (routine.batch or family not in _FORTRAN_EXTENSIONS):
+        return []
+    if mkl and family in _COPIES:
+        return [f"MKL_{name.capitalize()}"]
+    if mkl and name in MKL_BIASED:
+        name = "gemm_s8u8s32"
+    elif family == "gemm_bias" or (name.startswith("hgemm") and not mkl):
+        # MKL passes a half-precision scalar as an integer, others in a floating-point register.
+        return []
+    names = [name, *(name.replace(*pair) for pair in _OTHER_NAMES.items() if pair[0] in name)]
+    return [pattern.format(name=each, NAME=each.upper()) for each in names]
+
+
+def with_layout_type(convention: Convention, ctype: str) -> Convention:
+    layout = replace(convention.enumerations["layout"], ctype=ctype)
+    return replace(convention, enumerations={**convention.enumerations, "layout": layout})

@@ -1,0 +1,130 @@
+"""What cuBLAS and rocBLAS share: a handle per stream, and two pointer modes as the interfaces."""
+
+import importlib.util
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from blasmatrix.backends.base import Backend, locate
+from blasmatrix.dispatch.prototype import Convention, Enumeration, Native, Param, Prototype
+from blasmatrix.dispatch.rt import Library, ffi
+from blasmatrix.errors import UnavailableError
+from blasmatrix.queues.base import Handle
+from blasmatrix.routines.arguments import Stride
+from blasmatrix.routines.elements import INT32, INT64
+from blasmatrix.routines.routine import Routine
+from blasmatrix.settings import QUEUE_MODES
+
+if TYPE_CHECKING:
+    from blasmatrix.cases.calls import Calls, Column
+
+_POINTER_MODES = {"host": 0, "device": 1}
+
+
+@dataclass(frozen=True)
+class Management:
+    """The symbols that look after a handle. Both vendors give them the same signatures."""
+
+    create: str
+    destroy: str
+    set_stream: str
+    set_pointer_mode: str
+    status_name: str
+
+
+class GpuHandle(Handle):
+    def __init__(self, library: Library, symbols: Management, stream: int) -> None:
+        self._destroy = library.function(symbols.destroy, "int(uintptr_t)")
+        self._set_mode = library.function(symbols.set_pointer_mode, "int(uintptr_t, int)")
+        out = ffi.new("uintptr_t *")
+        _require(symbols.create, library.function(symbols.create, "int(uintptr_t *)")(out))
+        self.address: int = out[0]
+        set_stream = library.function(symbols.set_stream, "int(uintptr_t, uintptr_t)")
+        _require(symbols.set_stream, set_stream(self.address, stream))
+
+    def bind(self, native: Native, interface: str) -> Native:
+        self._set_mode(self.address, _POINTER_MODES[interface])
+        return partial(native, self.address)
+
+    def close(self) -> None:
+        self._destroy(self.address)
+
+
+def _require(symbol: str, status: int) -> None:
+    if status:
+        raise UnavailableError(f"{symbol} returned status {status}")
+
+
+def pointer_modes(host: Convention) -> dict[str, Convention]:
+    device = replace(host, scalars=("device", "device"), written_scalars="device")
+    return {"host": host, "device": device}
+
+
+def fixed(ctype: str, name: str, value: int) -> Param:
+    """An argument that is always the same member of an enumeration."""
+    return Param(name, "value", INT32, ctype, Enumeration(ctype, {"": (name, value)}), value)
+
+
+class GpuBackend(Backend):
+    modes = QUEUE_MODES
+    patience = 30.0  # The first call of a routine loads its kernels.
+    management: Management
+    # The header's type for the distance between the members of a batch.
+    stride_type: str
+
+    def locate(self, maker: str, device_files: tuple[str, ...], folders: list[Path]) -> Path:
+        if not any(Path(name).exists() for name in device_files):
+            raise UnavailableError(f"this machine has no {maker} GPU, or its driver is not loaded")
+        advice = f"pip install 'blasmatrix[{self.name}]'"
+        if not importlib.util.find_spec("cupy"):
+            raise UnavailableError(f"CuPy is not installed: {advice}")
+        return locate(folders, f"lib{self.name}.so.*", advice)
+
+    def prototype_of(self, routine: Routine, interface: str, symbol: str) -> Prototype:
+        """A grouped batch becomes one group: tables of pointers, and one value for all else."""
+        convention = self.conventions[interface]
+        prototype = convention.prototype(replace(routine, batch=""), symbol)
+        params = []
+        for param in prototype.params:
+            argument = routine.by_name.get(param.source)
+            if isinstance(argument, Stride) and argument.name.startswith("stride"):
+                params.append(replace(param, element=INT64, header=self.stride_type))
+            elif param.source != "groups":
+                params.append(replace(param, table=param.operand and routine.batch == "grouped"))
+        return replace(prototype, params=tuple(params))
+
+    def supports(self, calls: "Calls") -> "Column | bool":
+        prototype = self.prototype(calls.routine, calls.setup.interface)
+        grouped = isinstance(prototype, Prototype) and "groups" in _sources(prototype)
+        return super().supports(calls) & (grouped | (calls.get("groups", 1) == 1))
+
+    def blocks_host(self, routine: Routine, interface: str) -> bool:
+        return interface == "host" and any(array.scalar for array in routine.outputs)
+
+    def handle(self, stream: Any) -> GpuHandle:
+        return GpuHandle(self.library, self.management, stream)
+
+    def describe_status(self, status: int) -> str:
+        name = self.library.function(self.management.status_name, "char *(int)")(status)
+        return os.fsdecode(ffi.string(name))
+
+
+def _sources(prototype: Prototype) -> list[str]:
+    return [param.source for param in prototype.params]
+
+
+def with_target(prototype: Prototype) -> Prototype:
+    """trmm with a third matrix for its result. B is passed for it, which is the in-place form."""
+    return prototype.inserting("ldb", prototype.param("b"), prototype.param("ldb"))
+
+
+def with_types(prototype: Prototype, types: Mapping[str, Param]) -> Prototype:
+    """The `Ex` form of gemm: each matrix is followed by its type, and every pointer is void."""
+    for name, kind in types.items():
+        prototype = prototype.inserting(name, kind)
+    addresses = ("host", "device")
+    params = (replace(p, header="") if p.passing in addresses else p for p in prototype.params)
+    return replace(prototype, params=tuple(params))
