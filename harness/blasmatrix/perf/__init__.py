@@ -1,0 +1,1 @@
+"""Timing and verdicts. docs/performance.md describes the method."""

@@ -1,0 +1,91 @@
+"""What `blasmatrix bench` shows while it works, and when it is done."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
+from rich.progress import Progress as Bar
+from rich.table import Table
+from rich.text import Text
+
+from blasmatrix.perf.contest import Progress
+from blasmatrix.perf.stored import machine
+from blasmatrix.report.speed import VERDICTS, Speed, duration
+from blasmatrix.results.model import Outcome, Run, Timing
+from blasmatrix.results.text import listed, printable
+
+_STYLES = {"slower": "bold red", "faster": "green", "inconclusive": "yellow"}
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """It is drawn only between rounds, so no thread of ours runs beside a timed call."""
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    hidden = not sys.stderr.isatty()
+    with Bar(
+        *columns, console=Console(stderr=True), auto_refresh=False, transient=True, disable=hidden
+    ) as bar:
+        task = bar.add_task("starting", total=None)
+        yield lambda doing, done, total: bar.update(
+            task, description=doing, completed=done, total=total, refresh=True
+        )
+
+
+def show(run: Run) -> None:
+    if run.timings:
+        print(printable(_heading(run)))
+        Console(width=1000, highlight=False).print(_table(run.timings))
+    for line in _remarks(run):
+        print(printable(line))
+
+
+def _heading(run: Run) -> str:
+    against = next((f", against {t.against}" for t in run.timings if t.against), "")
+    version = run.properties.get("library_version", "unknown")
+    name = run.properties.get("library", run.cell.backend) if version == "unknown" else version
+    return f"{name} on {machine(run.properties)}{against}"
+
+
+def _table(timings: list[Timing]) -> Table:
+    columns = {
+        "configuration": [t.label for t in timings],
+        "time": [duration(t.seconds) for t in timings],
+        "submit": [duration(t.submit_seconds) for t in timings],
+        "GFLOP/s": [_rate(t.gflops) for t in timings],
+        "GB/s": [_rate(t.gbytes_per_second) for t in timings],
+        "ratio of times": [Speed("", t, []).change for t in timings],
+        "verdict": [t.verdict for t in timings],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    table = Table(box=None, pad_edge=False)
+    for name in columns:
+        table.add_column(name, justify="left" if name in ("configuration", "verdict") else "right")
+    for timing, *cells in zip(timings, *columns.values(), strict=True):
+        table.add_row(*map(Text, cells), style=_STYLES.get(timing.verdict))
+    return table
+
+
+def _rate(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}" if value else ""
+
+
+def _remarks(run: Run) -> Iterator[str]:
+    concerned: dict[str, list[str]] = {}
+    for timing in run.timings:
+        for note in filter(None, timing.note.split("; ")):
+            concerned.setdefault(f"Note: {note}", []).append(timing.label)
+    for test in run.tests:
+        if test.outcome is Outcome.SKIPPED and test.message not in (t.note for t in run.timings):
+            label = test.name.partition("[")[2].partition("]")[0]
+            concerned.setdefault(f"Skipped: {test.message.splitlines()[0]}", []).append(label)
+    yield from (f"{remark} [{listed(labels, 3)}]" for remark, labels in concerned.items())
+    failed = [test for test in run.tests if test.outcome is Outcome.FAILED]
+    yield from (f"\nFAILED {test.name}\n{test.message}" for test in failed)
+    counts = Counter(timing.verdict for timing in run.timings)
+    words = [f"{counts[verdict]} {verdict or 'timed'}" for verdict in VERDICTS if counts[verdict]]
+    words += [f"{wrong} wrong"] if (wrong := len(failed) - counts["slower"]) else []
+    state = "clean" if run.green else "RED"
+    yield f"\n{run.cell.name}: {state}: {', '.join(words) or 'nothing was timed'}"

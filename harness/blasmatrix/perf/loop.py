@@ -1,0 +1,85 @@
+"""Timing loops in generated C, so that no Python runs between the two readings of the clock."""
+
+import ctypes
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from blasmatrix.dispatch import ct
+from blasmatrix.dispatch.prototype import Native, Prototype
+from blasmatrix.dispatch.rt import PAIRS, Library, flat_type, value_type
+
+# The arguments that rotg and rotmg overwrite with values that make the next call trivial.
+Restored = tuple[str, ...]
+
+_PRELUDE = f"""#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+{PAIRS}
+struct {{ void *function; int64_t count, returns; double seconds; }} control;
+#define TIMED(CALL) {{ \\
+    struct timespec start, end; \\
+    void *function = control.function; \\
+    int64_t count = control.count; \\
+    clock_gettime(CLOCK_MONOTONIC, &start); \\
+    while (count--) {{ CALL }} \\
+    clock_gettime(CLOCK_MONOTONIC, &end); \\
+    control.seconds = (end.tv_sec - start.tv_sec) + 1e-9 * (end.tv_nsec - start.tv_nsec); }}
+"""
+
+
+class Control(ctypes.Structure):
+    """What a loop calls and how often. With `returns`, the function returns its result."""
+
+    _fields_ = (
+        ("function", ctypes.c_void_p),
+        ("count", ctypes.c_int64),
+        ("returns", ctypes.c_int64),
+        ("seconds", ctypes.c_double),
+    )
+
+
+def build(wanted: Iterable[tuple[Prototype, Restored]]) -> Path:
+    """One build serves every library. Raises `UnavailableError` if there is no compiler."""
+    bodies = sorted({_body(*each) for each in wanted})
+    text = _PRELUDE + "".join(f"int {_name(body)}{body}" for body in bodies)
+    return ct.build(text, ct.Headers(flags=("-O2",)), None)
+
+
+def bind(loops: Path, prototype: Prototype, restored: Restored) -> tuple[Native, Control]:
+    """A function that takes what the prototype's `Native` takes, and makes that call in a loop."""
+    library = Library(loops)
+    signature = f"int({', '.join(_types(prototype))})"
+    native = library.function(_name(_body(prototype, restored)), signature)
+    return native, Control.from_address(library.address("control"))
+
+
+def _name(body: str) -> str:
+    return f"loop_{hashlib.sha256(body.encode()).hexdigest()[:12]}"
+
+
+def _types(prototype: Prototype) -> list[str]:
+    return [*map(flat_type, prototype.params), *["uintptr_t"] * bool(prototype.result)]
+
+
+def _body(prototype: Prototype, restored: Restored) -> str:
+    types = _types(prototype)
+    names = [f"p{i}" for i in range(len(types))]
+
+    def call(returns: str, count: int) -> str:
+        return f"(({returns} (*)({', '.join(types[:count])}))function)({', '.join(names[:count])});"
+
+    keep = restore = ""
+    for name, param in zip(names, prototype.params, strict=False):
+        if param.source in restored and param.passing == "host":
+            ctype = value_type(param.element)
+            keep += f"{ctype} old_{name} = *({ctype} *){name}; "
+            restore += f"*({ctype} *){name} = old_{name}; "
+    plain = f"status = {call('int', len(types))} if (status) break;"
+    loop = f"TIMED({restore}{plain if prototype.status else call('void', len(types))}) {restore}"
+    if prototype.result and prototype.returned:
+        store = f"*({value_type(prototype.result.element)} *){names[-1]}"
+        returning = call(value_type(prototype.returned), len(types) - 1)
+        loop = f"if (control.returns) TIMED({store} = {returning}) else {loop}"
+    params = ", ".join(map(" ".join, zip(types, names, strict=True)))
+    return f"({params}) {{ int status = 0; {keep}{loop} return status; }}\n"

@@ -1,0 +1,152 @@
+"""Rounds of sampling. Each starts a new process per library, and interleaves them call by call."""
+
+import math
+import os
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from statistics import median
+from typing import TypeVar
+
+from blasmatrix.execute.supervisor import Died
+from blasmatrix.perf import probe
+from blasmatrix.perf.conditions import HostWatch, NvidiaWatch
+from blasmatrix.perf.contender import Contender
+from blasmatrix.perf.verdicts import paired
+
+# A sample is far shorter than a time slice, so that most see no other program at all.
+_SAMPLE_SECONDS = {True: 300e-6, False: 1e-3}
+# A driver makes the host wait once about a thousand launches are pending.
+_MAX_CALLS = {True: 100_000, False: 100}
+# Each process gives this many samples of a configuration, or as few as 2 if they are long.
+_SAMPLES, _ROUND_SECONDS = 8, 20e-3
+# Python adds up to a microsecond to each call.
+_INTERPRETED_SECONDS = 20e-6
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(eq=False)
+class Trial:
+    """One configuration in each library, ours first. `rounds[round][library]` lists samples."""
+
+    label: str
+    entries: list[tuple[Contender, probe.Staged]]
+    rounds: list[list[list[probe.Sample]]] = field(default_factory=list)
+    notes: set[str] = field(default_factory=set)
+    # Why it could not be timed, or how our library died while it was.
+    skip: str = ""
+    death: Died | None = None
+
+    def times(self, library: int) -> list[list[float]]:
+        return [[sample.seconds for sample in each[library]] for each in self.rounds]
+
+    def seconds(self, library: int = 0) -> float:
+        return median(map(median, self.times(library)))
+
+    def log_ratios(self) -> list[float]:
+        return list(map(paired, self.times(0), self.times(1)))
+
+
+def at_once(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """For work that is not timed. Starting a process on a GPU is mostly waiting."""
+    pool = ThreadPoolExecutor(len(items))
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(wait=False)
+
+
+def rounds(
+    trials: Sequence[Trial], loops: Path | None, settled: Callable[[Trial], bool], seconds: float
+) -> Iterator[list[Trial]]:
+    """Sample until each trial is settled or time is up. Yields those left after each round."""
+    deadline, left = time.monotonic() + seconds, list(trials)
+    contenders = list({contender for trial in trials for contender, _ in trial.entries})
+    cores, host, gpus = sorted(os.sched_getaffinity(0)), HostWatch(), _watch_gpus(contenders)
+    for number in count():
+        if not left or (number and time.monotonic() > deadline):
+            return
+        at_once(_restart, contenders)
+        random.shuffle(left)
+        core = random.choice(cores)
+        for trial in left:
+            if not number or time.monotonic() <= deadline:
+                threads = trial.entries[0][1].program.threads
+                _round(trial, loops, {core} if threads == 1 else set(cores))
+                trial.notes.update(*(gpu.notes() for gpu in gpus))
+        throttled = host.notes()
+        for trial in left:
+            trial.notes.update(throttled)
+        left = [t for t in left if not (t.skip or t.death or (t.rounds and settled(t)))]
+        yield left
+
+
+def _watch_gpus(contenders: list[Contender]) -> list[NvidiaWatch]:
+    buses: Counter[str] = Counter()
+    for contender in contenders:
+        if contender.backend.device == "cuda":
+            with suppress(Died):
+                buses[contender.supervisor.ask(probe.pci_bus)] += 1
+    return [NvidiaWatch(bus, processes) for bus, processes in buses.items()]
+
+
+def _restart(contender: Contender) -> None:
+    contender.supervisor.discard()
+    with suppress(Died):  # It will die again, on a configuration that can be named.
+        contender.supervisor.ask(probe.start)
+
+
+def _round(trial: Trial, loops: Path | None, cores: set[int]) -> None:
+    contenders = [contender for contender, _ in trial.entries]
+    order, side = random.sample(range(len(contenders)), len(contenders)), 0
+    samples: list[list[probe.Sample]] = [[] for _ in contenders]
+    try:
+        loaded = {}
+        for side in order:
+            contender, staged = trial.entries[side]
+            contender.supervisor.patience = staged.patience
+            loaded[side] = contender.supervisor.ask(probe.load, staged, loops, cores)
+        counts = [_calls(c, loaded[side], trial) for side, c in enumerate(contenders)]
+        if trial.skip:
+            return
+        # Equal counts spread the clock's own cost equally.
+        counts = [min(counts)] * len(counts) if max(counts) <= 4 * min(counts) else counts
+        longest = max(each.seconds for each in loaded.values())
+        pairs = 2 * min(_SAMPLES // 2, math.ceil(_ROUND_SECONDS / 2 / longest))
+        for turn in random.sample([order, order[::-1]] * (pairs // 2), pairs):
+            for side in turn:
+                samples[side].append(contenders[side].supervisor.ask(probe.sample, counts[side]))
+    except Died as death:
+        if side == 0:
+            trial.death = death
+        else:
+            trial.notes.add(f"not compared, since {contenders[side].name} {death}")
+            del trial.entries[side]
+            _round(trial, loops, cores)
+        return
+    trial.rounds.append(samples)
+
+
+def _calls(contender: Contender, loaded: probe.Loaded, trial: Trial) -> int:
+    """How many calls make one sample."""
+    on_host = contender.backend.device == "host"
+    if (
+        loaded.interpreted
+        and on_host
+        and loaded.seconds < _INTERPRETED_SECONDS
+        and not trial.rounds
+    ):
+        trial.skip = (
+            "a call this short is timed from C, which needs a compiler: install one or set CC"
+        )
+    elif loaded.interpreted:
+        what = "time" if on_host else "submit time"
+        trial.notes.add(f"called from Python, whose overhead is part of the {what}")
+    return min(math.ceil(_SAMPLE_SECONDS[on_host] / loaded.seconds), _MAX_CALLS[on_host])

@@ -1,0 +1,194 @@
+"""What to time: the default set, each routine's usual sizes, and the shapes that users write."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from blasmatrix.cases import ids
+from blasmatrix.cases.calls import Calls
+from blasmatrix.cases.validity import MAX_SIZE, member_span
+from blasmatrix.errors import UsageError
+from blasmatrix.perf.options import Request
+from blasmatrix.routines import select
+from blasmatrix.routines.arguments import Flag, Scalar
+from blasmatrix.routines.routine import Routine
+
+MAX_CONFIGURATIONS = 5000
+_MAX_FILE_BYTES = 1 << 20
+# One configuration to a line: on a CPU, and on a GPU.
+_DEFAULT = """
+    dgemm:4                           dgemm:4
+    dgemm:32                          dgemm:128
+    dgemm:127                         dgemm:1023
+    dgemm:384                         dgemm:2048
+    dgemm:2048x32x32                  dgemm:16384x64x64
+    dgemm:32x2048x32                  dgemm:64x16384x64
+    dgemm:32x32x2048                  dgemm:64x64x16384
+    dgemm:128,transa=T                dgemm:1024,transa=T
+    sgemm:8                           sgemm:8
+    sgemm:64                          sgemm:256
+    sgemm:255                         sgemm:1023
+    sgemm:512                         sgemm:2048
+    cgemm:128                         hgemm:2048
+    zgemm:128                         zgemm:512
+    sgemm_batch_strided:16,batch=64   sgemm_batch_strided:32,batch=512
+    dgemm_batch:16,batch=64           dgemm_batch:32,batch=512
+    dsyrk:256                         dsyrk:1024
+    dsymm:192                         dsymm:1024
+    dtrsm:256                         dtrsm:1024
+    dtrmm:256                         dtrmm:1024
+    dgemv:256                         dgemv:2048
+    sgemv:4096x31,trans=T             sgemv:65536x63,trans=T
+    dsymv:256                         dsymv:2048
+    dger:256                          dger:2048
+    dtrsv:256                         dtrsv:1024
+    daxpy:16                          daxpy:1024
+    daxpy:16384                       daxpy:1048576
+    ddot:1024                         ddot:65536
+    sdot:1048576                      sdot:8388608
+    dnrm2:4096                        dnrm2:1048576
+    sscal:4099                        sscal:1048579
+    idamax:4096                       idamax:1048576
+"""
+# By level, the sizes at which any routine is timed: on a CPU, and on a GPU.
+_SIZES = {
+    1: ((16, 4099, 1 << 18), (1024, 65_539, 1 << 22)),
+    2: ((8, 127, 512), (64, 1023, 2048)),
+    3: ((4, 64, 127, 384), (16, 256, 1023, 2048)),
+}
+_BATCH_SIZES = (8, 32)
+_LONG_AND_THIN = ((1024, 32), (4096, 128))
+_DEFAULTS = {"k": 16, "kl": 16, "ku": 16, "batch": 64, "groups": 1, "form": -1}
+_SCALARS = {"c": 0.6, "s": 0.8, "a": 3, "b": 4, "d1": 2, "x1": 3}
+_OBLONG = {"m": "tall", "n": "wide", "k": "deep"}
+_SETTINGS = ("interface", "layout", "threads")
+
+
+@dataclass(frozen=True, eq=False)
+class Configuration:
+    """One call to time. Its `label` is a shape that names it alone, however it was written."""
+
+    label: str
+    calls: Calls
+    size: int
+    line: str  # Configurations of one routine that differ only in size share it.
+
+    @property
+    def routine(self) -> Routine:
+        return self.calls.routine
+
+
+def choose(request: Request, gpu: bool) -> list[Configuration]:
+    """The user's shapes, kept to the routines asked for; else those routines; else the default."""
+    written = [*((text, "") for text in request.shape), *_read(request)]
+    wanted = None if request.routines is None else select(request.routines)
+    if not written:
+        texts = [routine.name for routine in wanted] if wanted else _DEFAULT.split()[gpu::2]
+        written = [(text, "") for text in texts]
+    chosen: dict[str, Configuration] = {}
+    for text, place in dict(written).items():
+        try:
+            found = list(parse(text, gpu, request.threads))
+        except UsageError as error:
+            raise UsageError(f"{place}the shape {text[:200]!r}: {error}") from None
+        chosen |= {each.label: each for each in found if not wanted or each.routine in wanted}
+        if len(chosen) > MAX_CONFIGURATIONS:
+            raise UsageError(f"one run times at most {MAX_CONFIGURATIONS} configurations")
+    if not chosen:
+        raise UsageError(f"none of the shapes is of the routines {request.routines}")
+    return list(chosen.values())
+
+
+def _read(request: Request) -> list[tuple[str, str]]:
+    if not (path := request.shapes):
+        return []
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        content = file.read(_MAX_FILE_BYTES + 1)
+    if len(content) > _MAX_FILE_BYTES:
+        raise UsageError(f"{path} is larger than {_MAX_FILE_BYTES >> 20} MiB")
+    if "\0" in content:
+        raise UsageError(f"{path} is not UTF-8 text")
+    lines = enumerate((line.partition("#")[0].strip() for line in content.split("\n")), 1)
+    if not (found := [(text, f"{path}:{number}: ") for number, text in lines if text]):
+        raise UsageError(f"{path} holds no shape")
+    return found
+
+
+def parse(text: str, gpu: bool = False, threads: int = 1) -> Iterator[Configuration]:
+    """`ROUTINES[:SIZES][,NAME=VALUE...]`, where SIZES is one number, or one for each dimension."""
+    pattern, _, rest = text.partition(":")
+    words = [word for word in map(str.strip, rest.split(",")) if word]
+    sizes = re.split(r"\s*[xX×]\s*", words.pop(0)) if words and "=" not in words[0] else []
+    given = {"threads": str(threads)}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not equals:
+            raise UsageError(f"{word!r} is not NAME=VALUE")
+        given[name.strip().lower()] = value.strip()
+    for routine in select(pattern):
+        names = routine.dimensions
+        if sizes and not (names and len(sizes) in (1, len(names))):
+            raise UsageError(f"{routine.name} takes the sizes {'x'.join(names) or 'of no array'}")
+        if sizes or not names or given.keys() & set(names):
+            yield _configure(routine, dict(zip(names, sizes * 3, strict=False)) | given)
+        else:
+            yield from (_configure(routine, each | given) for each in _usual(routine, gpu))
+
+
+def _usual(routine: Routine, gpu: bool) -> Iterator[dict[str, str]]:
+    names = routine.dimensions
+    for size in _BATCH_SIZES if routine.batch else _SIZES[routine.level][gpu]:
+        yield dict.fromkeys(names, str(size))
+    long, thin = map(str, _LONG_AND_THIN[gpu])
+    for name in names if len(names) > 1 and not (routine.batch or routine.banded) else ():
+        yield dict.fromkeys(names, thin) | {name: long}
+
+
+def _defaults(routine: Routine) -> dict[str, str]:
+    """Plain options, and scalars under which repeated calls neither idle nor overflow."""
+    values: dict[str, object] = {"layout": "col", "threads": 1, "interface": ""}
+    scaling = routine.degree == 1
+    scalars = _SCALARS | {"alpha": -1 if scaling else 1, "beta": -1 if scaling else 0}
+    for name in ids.required(routine):
+        argument = routine.by_name.get(name)
+        if isinstance(argument, Flag):
+            values[name] = argument.letters[0]
+        elif isinstance(argument, Scalar) or (routine.maths is None and argument):
+            values[name] = scalars.get(name, 1)
+        elif name in _DEFAULTS and name not in routine.dimensions:
+            values[name] = _DEFAULTS[name]
+    return {name: str(value) for name, value in values.items()}
+
+
+def _configure(routine: Routine, given: dict[str, str]) -> Configuration:
+    offsets = [name for name in ids.knobs(routine) if name.endswith("_offset")]
+    known = [*(name for name in ids.required(routine) if name != "salt"), *offsets, *_SETTINGS]
+    if unknown := [name for name in given if name not in known]:
+        raise UsageError(f"{routine.name} has no {unknown[0]!r}; it has {', '.join(known)}")
+    if missing := [name for name in routine.dimensions if name not in given]:
+        raise UsageError(f"{routine.name} also needs {' and '.join(missing)}")
+    defaults = _defaults(routine)
+    given |= {
+        flag.name: given[flag.name].upper() for flag in routine.of_kind(Flag) if flag.name in given
+    }
+    spaced = {f"stride{array.name}": array for array in routine.arrays}
+    spaced = {name: array for name, array in spaced.items() if name in known and name not in given}
+    values = defaults | dict.fromkeys(spaced, str(MAX_SIZE)) | given
+    calls = ids.parse_id(f"{routine.name}:{','.join(map('='.join, values.items()))}")
+    calls = calls.having(**{name: member_span(calls, array) for name, array in spaced.items()})
+    sizes = {name: int(calls[name][0]) for name in routine.dimensions}
+    if min(sizes.values(), default=1) < 1:
+        raise UsageError("every size must be at least 1")
+    spelled = {n: ids.spell(ids.parse_value(routine, n, values[n])) for n in known if n in values}
+    others = [
+        f"{name}={value}"
+        for name, value in spelled.items()
+        if name == "batch" or (name in given.keys() - sizes and given[name] != defaults.get(name))
+    ]
+    size, square = max(sizes.values(), default=1), len(set(sizes.values())) < 2
+    kind = "square" if square else _OBLONG[max(sizes, key=sizes.__getitem__)]
+    extent = [str(size) if square else "x".join(map(str, sizes.values()))] * bool(sizes)
+    label = f"{routine.name}:{','.join([*extent, *others])}".removesuffix(":")
+    return Configuration(
+        label, calls, size, " ".join([kind if routine.level > 1 else "vector", *others])
+    )

@@ -1,0 +1,90 @@
+"""From times to a verdict. The unit of evidence is a pair of processes, never a single sample.
+
+Samples within one process share its memory layout, so they agree with each other far better than
+with another process of the same library.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean, median, variance
+
+FALSE_ALARMS = 0.01
+# The numbers of process pairs after which the evidence is weighed. Time may run out in between.
+LOOKS = (5, 7, 10, 14, 20, 28, 40, 56, 80)
+# This share of the pairs is set aside at each end, since a busy machine spoils whole processes.
+_TRIMMED = 0.125
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Our time divided by the other's, with its confidence interval where there is one."""
+
+    ratio: float
+    low: float | None
+    high: float | None
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`threshold` is the relative change that must not be missed, among so many `comparisons`."""
+
+    threshold: float
+    comparisons: int
+
+    @property
+    def risk(self) -> float:
+        """The chance that one interval misses: the whole rate, shared by every look at each."""
+        return FALSE_ALARMS / self.comparisons / (len(LOOKS) + 1)
+
+    def judge(self, logs: Sequence[float], drift: float = 0.0) -> Comparison:
+        """`logs` has one log ratio for each process. `drift` is doubt that they cannot show."""
+        count, cut = len(logs), int(len(logs) * _TRIMMED)
+        kept = sorted(logs)[cut : count - cut]
+        centre = fmean(kept)
+        if count < LOOKS[0]:
+            return Comparison(math.exp(centre), None, None, "inconclusive")
+        # Yuen's standard error of a trimmed mean.
+        winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
+        error = math.sqrt(variance(winsorised) * (count - 1) / len(kept) / (len(kept) - 1))
+        reach = student(len(kept) - 1, self.risk) * error + drift
+        limit = math.log1p(self.threshold)
+        if abs(centre) - reach > limit / 4 and abs(centre) > limit / 2:
+            verdict = "slower" if centre > 0 else "faster"
+        else:
+            verdict = "same" if abs(centre) + reach < limit else "inconclusive"
+        low, high = (math.exp(min(centre + sign * reach, 100)) for sign in (-1, 1))
+        return Comparison(math.exp(centre), low, high, verdict)
+
+    def settled(self, logs: Sequence[float]) -> bool:
+        """Whether sampling stops here."""
+        return len(logs) >= LOOKS[-1] or (
+            len(logs) in LOOKS and self.judge(logs).verdict != "inconclusive"
+        )
+
+
+def paired(ours: Sequence[float], theirs: Sequence[float]) -> float:
+    """One pair of processes' log ratio. Samples with the same index were taken back to back."""
+    return median(math.log(a / b) for a, b in zip(ours, theirs, strict=True))
+
+
+@cache
+def student(freedom: int, risk: float) -> float:
+    """The value that Student's t exceeds in size with the chance `risk`."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):
+        angle = (low + high) / 2
+        low, high = (angle, high) if 1 - _within(freedom, angle) > risk else (low, angle)
+    return math.sqrt(freedom) * math.tan(high)
+
+
+def _within(freedom: int, angle: float) -> float:
+    """P(|t| < √freedom · tan(angle)), a finite series in the angle's cosine."""
+    odd, cosine = freedom % 2, math.cos(angle)
+    term, total = cosine**odd, 0.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= cosine**2 * (power + 1) / (power + 2)
+    return 2 / math.pi * (angle + math.sin(angle) * total) if odd else math.sin(angle) * total
