@@ -165,3 +165,20 @@ def test_a_pull_request_that_selects_no_cell_is_not_blocked(github, tmp_path):
     assert actions.verdict(run)[0] == 0
     actions.publish(run)
     assert [check["conclusion"] for check in github.checks.values()] == ["success"]
+
+
+def test_a_perf_cell_compares_the_pull_request_with_its_base(github, tmp_path):
+    checkout = tinyblas(tmp_path / "checkout")
+    cell = {"backend": "custom", "api": "rt", "suite": "perf", "shapes": "ddot:4096"}
+    cell |= {"build": "make build/libtinyblas.so", "library": "build/libtinyblas.so"}
+    (checkout / "matrix.yaml").write_text(json.dumps({"include": [cell]}))
+    git(checkout, "commit", "-am", "Time ddot")
+    git(checkout, "branch", "topic")
+    slow = "double sum = 0;\n    for (volatile long i = 0; i < 50L * n; i++) {}"
+    github.push(7, push(checkout, "src/level1.c", "double sum = 0;", slow))
+    actions = Actions(github, checkout, tmp_path)
+    run = github.start_run(github.pulls[7]["head"]["sha"], 7)
+    assert [actions.cell(run, *each) for each in actions.plan(run).items()] == [1]
+    actions.publish(run)
+    assert "ddot" in github.comments[7][0]["body"]
+    assert "slower" in github.comments[7][0]["body"]
