@@ -18,7 +18,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "routines(where, once): the routines that a test is for")
+    config.addinivalue_line(
+        "markers", "routines(where, layouts, once, tiers): the routines that a test is for"
+    )
     paths = [Path(argument).absolute() for argument in config.args]
     if not any("blasmatrix_suites" in str(p) or (p / "blasmatrix_suites").is_dir() for p in paths):
         return

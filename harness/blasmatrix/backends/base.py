@@ -4,6 +4,7 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,10 +25,27 @@ if TYPE_CHECKING:
 Attempt = Callable[[Routine, Prototype, Mapping[str, int]], bool]
 
 
-class Backend:
-    """It is made where the tests run, and pickled to the supervised process that loads the library.
+@dataclass(frozen=True)
+class Dialect:
+    """How a C reproducer gets at a library.
 
-    Only `library`, `inspect`, `bind`, `handle`, `set_threads` and `describe_status` run there.
+    `threads` is the function that sets its thread count. A GPU library names its `runtime` (cuda
+    or hip), the type of its `handle`, and an expression that `open`s it and is 0 on success.
+    """
+
+    compiler: str = "cc"
+    flags: tuple[str, ...] = ("-pthread",)
+    includes: tuple[str, ...] = ()
+    threads: str = ""
+    runtime: str = ""
+    handle: str = ""
+    open: str = ""
+
+
+class Backend:
+    """Made where the tests run, and pickled to the supervised process that loads the library.
+
+    Only `library`, `inspect`, `bind`, `handle`, `set_threads` and `describe_status` run in it.
     """
 
     # The module of `queues` that drives its device, and the modes that mean something on it.
@@ -41,6 +59,8 @@ class Backend:
     preload: tuple[str, ...] = ()
     # Variables for that process, unless the user has set them.
     environment: Mapping[str, str] = {}
+    # The symbol behind `set_threads`, once `inspect` has found one.
+    thread_setter = ""
 
     def __init__(self, name: str, replacement: Path | None = None) -> None:
         self.name = name
@@ -50,7 +70,7 @@ class Backend:
         self.exported: frozenset[str] = frozenset()
 
     def find(self) -> Path:
-        """The vendor's library. Raises `UnavailableError`, saying how to get it, if it is absent."""
+        """The vendor's library. If it is absent, `UnavailableError` says how to get it."""
         raise NotImplementedError
 
     def spell(self, routine: Routine, interface: str) -> Prototype | str:
@@ -70,6 +90,10 @@ class Backend:
         module = Path(inspect.getfile(type(self)))
         return module.parent / "expectations" / f"{module.stem}.yaml"
 
+    def dialect(self, interface: str) -> Dialect | None:
+        """How a reproducer reaches the library, or None if plain C cannot."""
+        return Dialect(threads=self.thread_setter) if self.device == "host" else None
+
     def handle(self, stream: Any) -> Handle:
         return Handle()
 
@@ -81,6 +105,8 @@ class Backend:
 
     def supports(self, calls: "Calls") -> "Column | bool":
         """Which of these calls the vendor's interface can express and claims to serve."""
+        if calls.setup.place == "far" and not self._reaches_far(calls):
+            return False
         on_host_only = calls.setup.place != "packed" or calls.setup.skew
         return self.device == "host" or not on_host_only
 
@@ -134,6 +160,11 @@ class Backend:
         if compiled is None:
             return library.bind(prototype)
         return ct.bind(Library(compiled), prototype, self.path)
+
+    def _reaches_far(self, calls: "Calls") -> bool:
+        """Past 2^31 elements, reference BLAS indexes a vector only if its integers have 64 bits."""
+        matrix = any(a.matrix for a in calls.routine.arrays if a.name == calls.setup.focus)
+        return matrix or self.conventions[calls.setup.interface].integer.size == 8
 
     def _spellings(self) -> Iterator[Prototype]:
         for routine in ROUTINES.values():

@@ -69,18 +69,21 @@ class Operand:
                 where = self._where(member, corner)
                 np.copyto(view, values[member][corner], "unsafe", where)
         else:
-            mask = self.mask(members)
-            chosen = ... if mask is None else mask
-            self.elements(memory)[self._index[chosen]] = values[chosen]
+            axes, mask = self.geometry.axes, self.mask(members)
+            chosen = ... if mask is None else mask.transpose(axes)
+            index, values = self._index.transpose(axes)[chosen], values.transpose(axes)[chosen]
+            self.elements(memory)[index] = values
 
     def get(self, memory: Column) -> Column:
         """Every member's values. Slots that are not stored hold anything."""
-        if not self._strided:
-            return self.elements(memory).take(self._index, mode="clip")
-        count, rows, slots = self.geometry.shape
-        if count == 1:
+        geometry = self.geometry
+        if self._strided and len(self.start) == 1:
             return next(self._views(memory, None))[2][None]
-        values = np.zeros((count, slots, rows), self.dtype).transpose(0, 2, 1)
+        values = geometry.blank(self.dtype)
+        if not self._strided:
+            index, out = self._index.transpose(geometry.axes), values.transpose(geometry.axes)
+            self.elements(memory).take(index, mode="clip", out=out)
+            return values
         for member, corner, view in self._views(memory, None):
             values[member][corner] = view
         return values

@@ -1,7 +1,6 @@
 """Many calls of one routine, held as columns so that NumPy handles them all at once."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,6 @@ Column = NDArray[Any]
 
 DATA = ("exact", "sparse", "wide", "random", "huge", "tiny", "peak", "mixed", "nan", "inf")
 PLACES = ("packed", "end", "start", "far")
-# A block is padded to its largest call. This many elements keep it in a core's cache.
-BLOCK_ELEMENTS = 250_000
-_SIZE_CLASSES = np.array([12 * 2**i for i in range(1, 24)]) // 2
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,7 @@ class Setup:
     threads: int = 1
     callers: int = 1
     invalid: str = ""
+    case: str = "upper"
 
 
 @dataclass(frozen=True)
@@ -41,6 +38,7 @@ class Calls:
     routine: Routine
     setup: Setup
     columns: dict[str, Column]
+    _sizes: dict[Dim, Column] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.columns["salt"])
@@ -48,17 +46,20 @@ class Calls:
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
 
-    def get(self, name: str, default: complex = 0) -> Column:
+    def get(self, name: str, default: int = 0) -> Column:
         column = self.columns.get(name)
-        return np.full(len(self), default) if column is None else column
+        return self.size(default) if column is None else column
 
     def size(self, dim: Dim) -> Column:
         """A dimension of each call. A negative size is an empty operand."""
-        if isinstance(dim, By):
-            flag = self[dim.flag]
-            first = np.logical_or.reduce([flag == letter for letter in dim.letters])
-            return np.where(first, self.size(dim.first), self.size(dim.second))
-        return np.maximum(self[dim], 0) if isinstance(dim, str) else np.full(len(self), dim)
+        if dim not in self._sizes:
+            if isinstance(dim, By):
+                first = self[dim.flag] == dim.first_letter
+                size = np.where(first, self.size(dim.first), self.size(dim.second))
+            else:
+                size = np.maximum(self[dim], 0) if isinstance(dim, str) else np.full(len(self), dim)
+            self._sizes[dim] = size
+        return self._sizes[dim]
 
     def take(self, rows: Any) -> "Calls":
         columns = {name: column[rows] for name, column in self.columns.items()}
@@ -66,7 +67,11 @@ class Calls:
 
     def having(self, **columns: Any) -> "Calls":
         """These calls with some columns replaced, each by a column or by one value."""
-        full = {name: np.broadcast_to(value, len(self)) for name, value in columns.items()}
+        count = len(self)
+        full = {
+            name: value if np.shape(value) == (count,) else np.full(count, value)
+            for name, value in columns.items()
+        }
         return Calls(self.routine, self.setup, self.columns | full)
 
     def under(self, **setup: Any) -> "Calls":
@@ -112,29 +117,16 @@ class Calls:
                 changed[name] = calls[name] + group
         return calls.having(**changed), owner
 
-    def blocks(self) -> Iterator["Calls"]:
-        """These calls in groups of like size, each with one `side` since it changes the maths."""
-        if len(self) <= 1:
-            yield from [self] * len(self)
-            return
-        key = (self.get("side") == "R").astype(np.int64)
-        for dim in dict.fromkeys(d for a in self.routine.arrays for d in (a.rows, a.cols)):
-            key = key * 32 + np.searchsorted(_SIZE_CLASSES, self.size(dim))
-        for value in np.unique(key):
-            alike = self.take(np.flatnonzero(key == value))
-            # Callers only overlap within a block, so theirs is never split.
-            step = (
-                len(alike) if self.setup.callers > 1 else BLOCK_ELEMENTS // alike.footprint() or 1
-            )
-            for first in range(0, len(alike), step):
-                yield alike.take(slice(first, first + step))
-
-    def footprint(self) -> int:
-        """Elements that the operands of the largest of these calls hold."""
-        total = 0
+    def shapes(self) -> Column:
+        """The rows and slots that `Geometry` gives each operand, as (operand, 2, call)."""
+        shapes = []
         for array in self.routine.arrays:
-            cols = self.size(array.cols)
+            slots = self.size(array.cols)
             if array.storage == "band":
-                cols = 1 + 2 * np.maximum.reduce([self.get(name) for name in ("k", "kl", "ku")])
-            total += int((self.size(array.rows) * cols).max()) + 16
-        return total * max(1, int(self.counts().max()))
+                slots = 1 + 2 * np.maximum.reduce([self.get(name) for name in ("k", "kl", "ku")])
+            shapes.append((self.size(array.rows), slots))
+        return np.array(shapes)
+
+    def footprint(self) -> Column:
+        """Elements that each call's operands hold."""
+        return self.shapes().prod(axis=1, dtype=float).sum(axis=0) * self.counts()

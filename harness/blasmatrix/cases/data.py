@@ -10,7 +10,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from blasmatrix.cases.arena import dtype_of
 from blasmatrix.cases.calls import Calls, Column
@@ -35,6 +34,17 @@ def amplitude(calls: Calls) -> Column:
     return np.where(short, 3, 1)
 
 
+def has_exact_reciprocal(alpha: Column) -> Column:
+    """A solver may scale by 1/alpha, as cuBLAS's batched trsm does. Zero needs no reciprocal."""
+    return np.isin(np.frexp((alpha * alpha.conj()).real)[0], (0, 0.5))
+
+
+def scales(element: Element) -> range:
+    """The powers of two by which small integers can be scaled and still leave room for a sum."""
+    limits = np.finfo(element.real.name)
+    return range(limits.minexp - limits.nmant, limits.maxexp - 6)
+
+
 def spare_bits(calls: Calls) -> Column:
     """The bits that `wide` data can have while every partial sum stays exact."""
     routine = calls.routine
@@ -52,7 +62,7 @@ def repeats(calls: Calls, array: Array) -> tuple[bool, bool]:
 
     def named(dim: Dim) -> Dim:
         if isinstance(dim, By):
-            return dim.first if calls[dim.flag][0] in dim.letters else dim.second
+            return dim.first if calls[dim.flag][0] == dim.first_letter else dim.second
         return dim
 
     if calls.routine.level < 3 or array.structure != "general":
@@ -64,7 +74,7 @@ def repeats(calls: Calls, array: Array) -> tuple[bool, bool]:
 def generate(geometry: Geometry, precise: bool) -> Column:
     """The operand's values as op(A), zero in the padding, and only one period where it repeats.
 
-    The array is single precision unless `precise` is set or the routine needs more.
+    The array is single precision unless `precise` is set or the numbers need more.
     """
     calls, array = geometry.calls, geometry.array
     if array.scalar and array.name in calls.columns:
@@ -96,15 +106,21 @@ def generate(geometry: Geometry, precise: bool) -> Column:
 def _numbers(geometry: Geometry, precise: bool) -> Column:
     calls, array = geometry.calls, geometry.array
     routine, setup = calls.routine, calls.setup
-    kind = setup.data if setup.data in ("random", "sparse") else "exact"
     wide = setup.data == "wide" and setup.focus == array.name
-    pool = _pool("random" if wide else kind, array.element, precise or routine.digits > 24)
-    values = _windows(pool, geometry)
+    kind = "random" if wide else setup.data if setup.data in ("random", "sparse") else "exact"
+    # Small integers are as exact in single precision, which halves the memory to move.
+    precise = (
+        precise or setup.data in ("wide", "huge", "tiny", "mixed") or routine.element.is_integer
+    )
+    unit = (amplitude(calls) == 1) | (routine.solves and array.structure == "triangular")
+    if kind == "random":
+        unit = np.zeros(len(calls), bool)
+    values = _windows(_pool(kind, array.element, precise, bool(unit.all())), geometry)
     if wide:
         values = np.trunc(parts(values) * 2.0 ** spare_bits(calls)[:, None, None, None])
-        return whole(values, pool.dtype)
-    if kind != "random" and (reduced := amplitude(calls) == 1).any():
-        parts(values)[reduced] = np.sign(parts(values)[reduced])
+        return values[..., 0] + 1j * values[..., 1] if array.element.is_complex else values[..., 0]
+    if unit.any() and not unit.all():
+        parts(values)[unit] = np.sign(parts(values)[unit])
     if setup.data == "peak":
         _raise_peaks(calls, values)
     if array.structure not in ("triangular", "rotation") and setup.data in (
@@ -112,7 +128,7 @@ def _numbers(geometry: Geometry, precise: bool) -> Column:
         "tiny",
         "mixed",
     ):
-        values = values * _scale(calls, array, values.shape[1])
+        parts(values)[...] *= _scale(calls, array, values.shape[1])
     return values
 
 
@@ -121,11 +137,14 @@ def _scale(calls: Calls, array: Array, length: int) -> Any:
     routine = calls.routine
     limit = 100 if min(a.element.digits for a in routine.data) <= 24 else 996
     if calls.setup.data == "mixed":
-        # Equal, near or distant scales, anywhere from the subnormals to just below overflow.
-        lowest, span = (-149, 271) if limit == 100 else (-1074, 2089)
-        salt = calls["salt"][:, None]
-        steps = (np.arange(length) + salt) * 5 % 7 * np.array([0, 1, 2, span // 8])[salt % 4]
-        return 2.0 ** (lowest + np.maximum(salt % span - steps, 0))[:, :, None]
+        # Equal, near or distant powers of two, up to `scale` and down to the least subnormal.
+        salt, top = calls["salt"][:, None], calls.get("scale")[:, None]
+        steps = (np.arange(length) + salt) * 5 % 7 * np.array([0, 1, 2, limit // 4])[salt % 4]
+        steps = steps[:, :, None, None]
+        if array.element.is_complex:
+            # Either part may be the one that is far smaller.
+            steps = steps + np.array([[0, 0], [limit, 0], [0, limit]])[salt % 3][:, :, None]
+        return 2.0 ** np.maximum(top[:, :, None, None] - steps, scales(array.element).start)
     shared = routine.degree if array.role == "in" else 1
     return 2.0 ** ((limit if calls.setup.data == "huge" else -limit) // shared)
 
@@ -141,7 +160,8 @@ def _raise_peaks(calls: Calls, values: Column) -> None:
 
 
 def _triangular(geometry: Geometry, values: Column) -> Column:
-    calls = geometry.calls
+    calls, held = geometry.calls, geometry.held
+    assert held is not None
     diagonal = geometry.diagonal(values).copy()
     if calls.routine.solves and calls.setup.data == "random":
         # Off-diagonal entries of size 1/sqrt(n) and a diagonal near 1 keep it well conditioned.
@@ -150,17 +170,14 @@ def _triangular(geometry: Geometry, values: Column) -> Column:
     elif calls.routine.solves:
         # D(I + N) with N³ = 0: the inverse of every diagonal block is small and exact, so solvers
         # that invert blocks or multiply by reciprocals are exact too.
-        rank = _windows(_pool("exact", calls.routine.element.real, False), geometry, 1)[:, :, 0]
-        rank, (_, j) = abs(rank), geometry.grid
-        later = rank[:, :, None] > rank[:, j.clip(0, max(rank.shape[1] - 1, 0))]
-        turn = np.where(diagonal.imag > 1, 1j, np.where(diagonal.imag < -1, 1 + 1j, 1))
-        diagonal = np.where(diagonal.real < 0, -1, 1) * (1 + (abs(diagonal.real) == 2))
-        diagonal = diagonal * (turn if values.dtype.kind == "c" else 1)
-        diagonal = np.where((calls["diag"] == "U")[:, None], 1, diagonal).astype(values.dtype)
-        np.sign(parts(values), out=parts(values))
-        values *= later
+        rank, (_, j) = _windows(_ranks(), geometry, 1)[:, :, 0], geometry.grid
+        theirs = rank[:, j.clip(0, max(rank.shape[1] - 1, 0))]
+        later = np.greater(rank[:, :, None], theirs, out=geometry.blank(bool))
+        diagonal = _windows(_pivots(values.dtype), geometry, 1)[:, :, 0]
+        diagonal[calls["diag"] == "U"] = 1
         values *= diagonal[:, :, None]
-    values *= geometry.held
+        held = held & later
+    values *= held
     inside = np.arange(diagonal.shape[1]) < geometry.rows[:, None]
     geometry.diagonal(values)[...] = np.where((calls["diag"] == "U")[:, None], 1, diagonal) * inside
     return values
@@ -174,14 +191,25 @@ def _windows(pool: Column, geometry: Geometry, slots: int | None = None) -> Colu
     slot = np.arange(min(all_slots, PERIOD) if short_cols else all_slots)
     slot = np.array([-99]) if slots else slot - geometry.reach if geometry.banded else slot
     first = calls["salt"] + _OPERAND_GAP * calls.routine.arrays.index(array)
-    if rows > POOL:
-        pool = np.tile(pool[:POOL], rows // POOL + 2)
-    windows = as_strided(pool, (POOL, rows), 2 * pool.strides)
-    return np.asarray(windows[(first[:, None] + slot * _COLUMN_GAP) % POOL].transpose(0, 2, 1))
+    # Windows run along the longer side of a band, and else the way that the layout stores lines.
+    starts, length = slot * _COLUMN_GAP, rows
+    along_rows = array.matrix and calls.setup.layout == "row" and not (geometry.banded or slots)
+    if along_rows:
+        starts, length = np.arange(rows) * _COLUMN_GAP, len(slot)
+    if length > POOL:
+        pool = np.tile(pool[:POOL], length // POOL + 2)
+    windows: Column = np.ndarray((POOL, length), pool.dtype, pool, 0, 2 * pool.strides)
+    values = windows[(first[:, None] + starts) % POOL]
+    values = values if along_rows else values.transpose(0, 2, 1)
+    if geometry.axes[0] == 0:
+        return np.asarray(values)
+    ordered = geometry.blank(pool.dtype, values.shape)
+    ordered[...] = values
+    return ordered
 
 
 @cache
-def _pool(kind: str, element: Element, precise: bool) -> Column:
+def _pool(kind: str, element: Element, precise: bool, unit: bool) -> Column:
     """Two periods of numbers. RandomState's stream is the same in every NumPy release."""
     random = np.random.RandomState(1979)
     shape = (POOL, 2 if element.is_complex else 1)
@@ -194,8 +222,23 @@ def _pool(kind: str, element: Element, precise: bool) -> Column:
     else:
         numbers = signs * random.randint(1, 4, shape).astype(float)
         numbers *= random.rand(*shape) < (0.4 if kind == "sparse" else 1)
+    numbers = np.sign(numbers) if unit else numbers
     numbers = np.tile(numbers.astype(np.float64 if precise else np.float32), (2, 1))
-    return whole(numbers, np.result_type(numbers, np.complex64 if element.is_complex else numbers))
+    return numbers.view(
+        np.result_type(numbers, 1j) if element.is_complex else numbers.dtype
+    ).ravel()
+
+
+@cache
+def _ranks() -> Column:
+    return np.tile(np.random.RandomState(1988).randint(0, 3, POOL).astype(np.int8), 2)
+
+
+@cache
+def _pivots(dtype: np.dtype[Any]) -> Column:
+    """Numbers whose reciprocals are exact."""
+    pivots = [1, -1, 2, -2] + [1j, -2j, 1 + 1j, -1 + 1j] * (dtype.kind == "c")
+    return np.tile(np.random.RandomState(1990).choice(pivots, POOL).astype(dtype), 2)
 
 
 def parts(values: Column) -> Column:
@@ -203,15 +246,14 @@ def parts(values: Column) -> Column:
     return values[..., None].view(values.real.dtype)
 
 
-def whole(values: Column, dtype: np.dtype[Any]) -> Column:
-    """The inverse of `parts`."""
-    return values.astype(np.zeros(0, dtype).real.dtype, copy=False).view(dtype)[..., 0]
-
-
 def tile(values: Column, rows: int, cols: int) -> Column:
     """Repeat one period of an operand, or of a product, up to its full size."""
-    if values.shape[1] < rows:
-        values = values.take(np.arange(rows) % PERIOD, axis=1)
-    if values.shape[2] < cols:
-        values = values.transpose(0, 2, 1).take(np.arange(cols) % PERIOD, axis=1).transpose(0, 2, 1)
-    return values
+    if values.shape[1] >= rows and values.shape[2] >= cols:
+        return values
+    # Taking along the slow axis last copies whole lines, and keeps the order in memory.
+    flipped = values.strides[1] < values.strides[2]
+    lines, sizes = (values.transpose(0, 2, 1), (cols, rows)) if flipped else (values, (rows, cols))
+    for axis in (2, 1):
+        if lines.shape[axis] < sizes[axis - 1]:
+            lines = lines.take(np.arange(sizes[axis - 1]) % PERIOD, axis)
+    return lines.transpose(0, 2, 1) if flipped else lines

@@ -1,20 +1,23 @@
-"""Turns sizes into calls: every option in turn, with scalars, strides and offsets drawn at random."""
+"""Turns sizes into calls: every option in turn, with random scalars, strides and offsets."""
 
 import itertools
+import math
 import zlib
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
 from blasmatrix.cases.arena import dtype_of
 from blasmatrix.cases.calls import Calls, Column, Setup
-from blasmatrix.cases.data import POOL
+from blasmatrix.cases.data import POOL, has_exact_reciprocal
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import member_span
 from blasmatrix.routines.arguments import Flag, Scalar
 from blasmatrix.routines.elements import Element
 from blasmatrix.routines.routine import Routine
 
+Item = TypeVar("Item")
 # Every value that a kernel may take a shortcut for, beside ordinary ones. All keep sums exact.
 REAL_SCALARS = (0, 1, -1, 2, -3, 0.5)
 COMPLEX_SCALARS = (0, 1, -1, 2, 1j, -2j, 1 + 2j, -2 + 1j, 0.5 - 1j)
@@ -24,18 +27,40 @@ _BANDWIDTHS = (0, 0, 1, 1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 33, 70)
 
 
 class Draw:
-    """The source of one test's calls. They depend on nothing but the arguments given here."""
+    """The source of one test's calls. They depend on nothing but the arguments given here.
+
+    A library's interfaces lead to the same kernels, so they split the costly calls between them.
+    `part` is (which, of how many).
+    """
 
     def __init__(
-        self, routine: Routine, setup: Setup, tier: str, seed: int, family: str = ""
+        self,
+        routine: Routine,
+        setup: Setup,
+        tier: str,
+        seed: int,
+        family: str = "",
+        part: tuple[int, int] = (0, 1),
     ) -> None:
         self.routine, self.setup, self.tier = routine, setup, tier
-        key = f"{seed}/{routine.name}/{setup.interface}/{setup.layout}/{family}"
-        self.random = np.random.RandomState(zlib.crc32(key.encode()))
+        key = f"{seed}/{routine.name}/{setup.layout}/{family}"
+        self.random = np.random.RandomState(zlib.crc32(f"{key}/{setup.interface}".encode()))
+        self._turn, self._parts = zlib.crc32(key.encode()) + part[0], part[1]
         flags = routine.of_kind(Flag)
         combinations = np.array(list(itertools.product(*(flag.letters for flag in flags))))
         self.options = len(combinations)
         self._flags = {flag.name: combinations[:, i] for i, flag in enumerate(flags)}
+
+    def share(self, items: Iterable[Item]) -> list[Item]:
+        """This interface's part of the items."""
+        items = list(items)
+        first, self._turn = self._turn % self._parts, self._turn - len(items)
+        return items[first :: self._parts]
+
+    def portion(self, count: float, shared: bool = True) -> int:
+        """So many calls in the standard tier, scaled to this one. Batches get fewer."""
+        count *= self.by_tier(0.1, 1, 10) / (4 if self.routine.batch else 1)
+        return math.ceil(count / (self._parts if shared else 1))
 
     def by_tier(self, quick: Any, standard: Any, full: Any) -> Any:
         return {"quick": quick, "standard": standard, "full": full}[self.tier]
@@ -50,13 +75,16 @@ class Draw:
     def shapes(self, values: Any, count: int) -> dict[str, Column]:
         return {name: self.choose(values, count) for name in self.routine.dimensions}
 
-    def calls(self, sizes: dict[str, Any], zero: float = 1, **setup: Any) -> Calls:
-        """One call per size. Neighbours have different options, so that a run covers them all.
+    def calls(
+        self, sizes: Mapping[str, Any], zero: float = 1, options: Any = None, **setup: Any
+    ) -> Calls:
+        """One call per size. Unless `options` numbers them, any run of calls covers all options.
 
         `sizes` may set any other column too. `zero` is the chance that alpha may be 0.
         """
         count = max(np.size(column) for column in sizes.values())
-        routine, turn = self.routine, self.spread(self.options, count)
+        routine = self.routine
+        turn = self.spread(self.options, count) if options is None else options
         columns = {name: letters[turn] for name, letters in self._flags.items()}
         columns["salt"] = self.random.randint(0, POOL, count)
         for scalar in routine.of_kind(Scalar):
@@ -74,16 +102,18 @@ class Draw:
         calls = Calls(routine, self.setup, columns).under(**setup).having(**sizes)
         return self.strided(calls, keep=tuple(sizes))
 
-    def strided(self, calls: Calls, keep: tuple[str, ...] = (), tight: float = 0.3) -> Calls:
+    def strided(
+        self, calls: Calls, keep: tuple[str, ...] = (), tight: float = 0.3, aligned: float = 0.4
+    ) -> Calls:
         """Give each operand its strides and offset. Fast paths need all of them plain at once."""
         count, routine = len(calls), self.routine
         plain = self.random.rand(count) < tight
-        aligned = self.random.rand(count) < 0.4
+        shifted = self.random.rand(count) >= aligned
         columns = dict(calls.columns)
         calls = Calls(routine, calls.setup, columns)
         for array in (array for array in routine.arrays if not array.scalar):
             if not array.alias:
-                columns[f"{array.name}_offset"] = self.choose(range(16), count) * ~aligned
+                columns[f"{array.name}_offset"] = self.choose(range(16), count) * shifted
             if array.step:
                 columns[array.step] = np.where(plain, 1, self.choose((1, 2, 3), count))
             if not array.stride or array.stride in keep:
@@ -110,6 +140,9 @@ class Draw:
         values: Any = COMPLEX_SCALARS if element.is_complex else REAL_SCALARS
         if self.routine.element.is_integer:
             values = (0, 1, 2, 3) if element.name == "uint8" else (0, 1, -1, 2, -3)
+        if self.routine.solves:
+            values = np.array([*values, -4, *[1 + 1j, -2 + 2j] * element.is_complex])
+            values = values[has_exact_reciprocal(values)]
         drawn = self.choose(np.array(values) * 1.0, count)
         if scalar.name == "alpha":
             return np.where((drawn == 0) & (self.random.rand(count) >= zero), 1, drawn)

@@ -7,6 +7,7 @@ slot is a column, except in band storage, where it is a diagonal.
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.routines.arguments import Array
@@ -56,6 +57,19 @@ class Geometry:
         return len(self.calls), int(self.rows.max()), slots
 
     @cached_property
+    def axes(self) -> tuple[int, int, int]:
+        """The order of the axes in our own arrays, slowest first. NumPy likes long inner loops."""
+        count, rows, slots = self.shape
+        lines = (1, 2) if self.calls.setup.layout == "row" and not self.banded else (2, 1)
+        return (*lines, 0) if count > 4 * max(rows, slots) else (0, *lines)
+
+    def blank(self, dtype: DTypeLike, shape: tuple[int, ...] | None = None) -> Column:
+        """An uninitialised array in that order."""
+        shape = shape or self.shape
+        back = [self.axes.index(axis) for axis in range(3)]
+        return np.empty([shape[axis] for axis in self.axes], dtype).transpose(back)
+
+    @cached_property
     def grid(self) -> tuple[Column, Column]:
         """The row and the column of each slot."""
         i, slot = np.arange(self.shape[1])[:, None], np.arange(self.shape[2])[None, :]
@@ -65,11 +79,10 @@ class Geometry:
     def inside(self) -> Column | None:
         """Which slots are not padding, or None when all are."""
         i, j = self.grid
-        if self.banded:
-            return (i < _each(self.rows)) & (j < _each(self.cols)) & (j >= 0)
-        if (self.rows.min(), self.cols.min()) == self.shape[1:]:
+        if not self.banded and (self.rows.min(), self.cols.min()) == self.shape[1:]:
             return None
-        return (i < _each(self.rows)) & (j < _each(self.cols))
+        columns = (j < _each(self.cols)) & (j >= 0)
+        return np.logical_and(i < _each(self.rows), columns, out=self.blank(bool))
 
     @cached_property
     def held(self) -> Column | None:
@@ -85,7 +98,8 @@ class Geometry:
         else:
             strides = (kept.strides[0], -1, 1)
             mask = np.lib.stride_tricks.as_strided(kept[:, rows:], self.shape, strides)
-        return mask if self.inside is None else mask & self.inside
+        inside = True if self.inside is None else self.inside
+        return np.logical_and(mask, inside, out=self.blank(bool))
 
     @cached_property
     def stored(self) -> Column | None:
@@ -94,7 +108,7 @@ class Geometry:
             return np.asarray(ROTATION_READS[self.calls["form"] + 2][:, :, None])
         if self.array.structure != "triangular" or self.held is None:
             return self.held
-        mask = self.held.copy()
+        mask = self.held.copy(order="K")
         self.diagonal(mask)[self.calls["diag"] == "U"] = False
         return mask
 
@@ -153,9 +167,11 @@ class Geometry:
         i, j = self.grid
         if self.array.storage != "packed":
             origin, down, right = self.strides
-            return _each(start + origin) + i * _each(down) + j * _each(right)
+            rows = _each(start + origin) + i * _each(down)
+            return np.add(rows, j * _each(right), out=self.blank(np.int64))
         line = j[0]
         growing = (np.where(self.across, *self.limits) > 0)[:, None]
         twice = np.where(growing, line * (line + 1), line * (2 * self.rows[:, None] - line - 1))
         first, across = start[:, None] + twice // 2, self.across[:, None]
-        return np.where(across, first, line)[:, :, None] + np.where(across, line, first)[:, None, :]
+        rows, cols = np.where(across, first, line), np.where(across, line, first)
+        return np.add(rows[:, :, None], cols[:, None, :], out=self.blank(np.int64))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from blasmatrix.cases.arena import dtype_of
-from blasmatrix.cases.calls import DATA, PLACES, Calls, Setup
+from blasmatrix.cases.calls import DATA, PLACES, Calls, Column, Setup
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import check
 from blasmatrix.errors import UsageError
@@ -14,7 +14,8 @@ from blasmatrix.routines import ROUTINES, select
 from blasmatrix.routines.arguments import Array, Flag, Scalar
 from blasmatrix.routines.routine import Routine
 
-_SETUP = {field.name: field.default for field in fields(Setup)}
+_SETUP: dict[str, Any] = {field.name: field.default for field in fields(Setup)}
+_CHOICES = {"data": DATA, "place": PLACES, "layout": ("col", "row"), "case": ("upper", "lower")}
 
 
 def required(routine: Routine) -> list[str]:
@@ -31,12 +32,19 @@ def required(routine: Routine) -> list[str]:
 def knobs(routine: Routine) -> dict[str, int]:
     """The columns that a call may have, with their defaults."""
     offsets = {f"{array.name}_offset": 0 for array in routine.arrays if not array.scalar}
-    return {**offsets, "at": 0, "tie": -1}
+    return {**offsets, "at": 0, "tie": -1, "scale": 0}
 
 
 def names(routine: Routine) -> list[str]:
     """Everything that an id can set."""
     return [*required(routine), *knobs(routine), *_SETUP]
+
+
+def column(calls: Calls, name: str) -> Column:
+    """The values of anything that an id can set."""
+    if name in _SETUP:
+        return np.full(len(calls), getattr(calls.setup, name))
+    return calls.get(name, knobs(calls.routine).get(name, 0))
 
 
 def number(value: complex) -> str:
@@ -71,7 +79,7 @@ def parse_value(routine: Routine, name: str, text: str) -> Any:
     """One value of an id or of an expectation."""
     argument = routine.by_name.get(name)
     arrays = [array.name for array in routine.arrays]
-    choices = {"data": DATA, "place": PLACES, "layout": ("col", "row"), "focus": ["", *arrays]}
+    choices = _CHOICES | {"focus": ("", *arrays)}
     allowed = list(argument.letters) if isinstance(argument, Flag) else choices.get(name)
     if allowed is not None and text not in allowed:
         raise UsageError(f"{name} must be one of {', '.join(filter(None, allowed))}, not {text!r}")

@@ -7,7 +7,7 @@ import numpy as np
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.errors import UsageError
-from blasmatrix.routines.arguments import Array, Flag, Size, Stride
+from blasmatrix.routines.arguments import Argument, Array, Flag, Size, Stride
 from blasmatrix.routines.routine import Routine
 
 BAD_LETTER = "?"
@@ -22,14 +22,18 @@ def checked_arguments(routine: Routine) -> list[str]:
     return [a.name for a in routine.arguments if isinstance(a, Flag | Size | Stride)]
 
 
-def position(routine: Routine, name: str) -> int:
-    """The number by which xerbla names an argument."""
-    return list(routine.by_name).index(name) + 1
+def position(calls: Calls) -> int:
+    """The number by which xerbla must name the first invalid argument."""
+    return min(map(list(calls.routine.by_name).index, calls.setup.invalid.split("+"))) + 1
 
 
-def invalid_value(calls: Calls) -> Column:
-    """The nearest invalid value of the argument that `setup.invalid` names."""
-    argument = calls.routine.by_name[calls.setup.invalid]
+def invalid_values(calls: Calls) -> dict[str, Column]:
+    """The nearest invalid value of each argument that `setup.invalid` names."""
+    names = filter(None, calls.setup.invalid.split("+"))
+    return {name: _invalid_value(calls, calls.routine.by_name[name]) for name in names}
+
+
+def _invalid_value(calls: Calls, argument: Argument) -> Column:
     if isinstance(argument, Flag):
         # Where only two of N, T and C mean something, the third is the likeliest to slip through.
         others = set("NTC") - set(argument.letters) if argument.kind == "trans" else set()
@@ -49,7 +53,7 @@ def member_span(calls: Calls, array: Array) -> Column:
             spans.append(
                 abs(calls[sharer.stride]) * (geometry.lines if array.matrix else geometry.rows)
             )
-    return np.maximum(np.maximum.reduce(spans), 1)
+    return np.asarray(np.max(spans, axis=0, initial=1))
 
 
 def check(calls: Calls) -> None:
@@ -57,6 +61,10 @@ def check(calls: Calls) -> None:
     for broken, rule in _rules(calls):
         if np.any(broken):
             raise UsageError(f"not a call that can be checked: {rule}")
+
+
+def is_valid(calls: Calls) -> bool:
+    return not any(np.any(broken) for broken, _ in _rules(calls))
 
 
 def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
@@ -80,14 +88,17 @@ def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
         if (between := f"stride{array.name}") in calls.columns:
             yield calls[between] < member_span(calls, array), f"{between} is too small"
     yield ~np.isin(calls.get("form"), (-2, -1, 0, 1)), "form must be -2, -1, 0 or 1"
-    yield (
-        setup.invalid not in ("", *checked_arguments(routine)),
-        f"{setup.invalid} is not validated",
-    )
+    for name in set(setup.invalid.split("+")) - {"", *checked_arguments(routine)}:
+        yield True, f"{name} is not validated"
+    for name, value in invalid_values(calls).items():
+        yield name.startswith("ld") and not value.all(), "libraries differ on an empty ld of 0"
     readable = [array.name for array in routine.data]
     yield setup.data in ("wide", "nan", "inf") and setup.focus not in readable, "it needs a focus"
     yield setup.place != "packed" and (not setup.focus or bool(routine.batch)), "it needs a focus"
-    yield setup.data in ("peak", "mixed") and len(readable) != 1, "this data is for reductions"
+    yield setup.data in ("peak", "mixed") and len(readable) > 1, "this data is for reductions"
+    yield setup.data == "mixed" and not routine.rounds and bool(routine.maths), "mixed is for nrm2"
+    unused = setup.place == "packed" and setup.data not in ("wide", "nan", "inf")
+    yield unused and bool(setup.focus), "nothing uses its focus"
     yield setup.skew not in (0, 1), "skew must be 0 or 1"
     for count in (setup.threads, setup.callers):
         yield not 1 <= count <= MAX_THREADS, f"threads and callers go from 1 to {MAX_THREADS}"

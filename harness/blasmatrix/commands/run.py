@@ -1,6 +1,7 @@
 """`blasmatrix run`."""
 
 import argparse
+from contextlib import nullcontext
 from pathlib import Path
 
 from blasmatrix import api
@@ -36,5 +37,6 @@ def _planned(args: argparse.Namespace) -> Settings:
     planned = matrix.load(args.matrix).find(args.cell)
     if suite := planned.cell.suite:
         raise UsageError(f"{args.cell} is a {suite} cell, which `run` does not run")
-    with claim(planned.cell, args.out or Settings.out):
+    # A build that fails must not leave an earlier result standing.
+    with claim(planned.cell, args.out or Settings.out) if planned.build else nullcontext():
         return build.prepare(planned)

@@ -43,7 +43,7 @@ class Headers:
 
 
 def source(prototypes: Iterable[Prototype], headers: Headers) -> str:
-    """A wrapper `blasmatrix_<key>` for each prototype, with the signature that `rt` would give it."""
+    """A wrapper `blasmatrix_<key>` per prototype, with the signature that `rt` gives it."""
     prototypes = list({key(prototype): prototype for prototype in prototypes}.values())
     types: dict[str, str] = {}
     wrappers = [line for p in prototypes for line in _wrapper(p, headers, types)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from blasmatrix.routines.arguments import Argument, Array, Flag, Scalar
+from blasmatrix.routines.arguments import Argument, Array, Dim, Flag, Scalar
 from blasmatrix.routines.elements import INT32, INT64, Element
 from blasmatrix.routines.routine import Routine
 
@@ -43,6 +43,8 @@ class Param:
     header: str = ""
     enumeration: Enumeration | None = None
     constant: complex | None = None
+    dim: Dim | None = None  # Pass this dimension of the call. `source` is then only a label.
+    sign: int = 1
     operand: bool = False
     table: bool = False
 

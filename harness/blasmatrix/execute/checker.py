@@ -4,7 +4,7 @@ import mmap
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from blasmatrix.cases.validity import position
 from blasmatrix.dispatch.prototype import Prototype
 from blasmatrix.execute import runner
 from blasmatrix.execute.marshal import host_results, marshal
-from blasmatrix.execute.memory import ARENA_BYTES, shared_file
+from blasmatrix.execute.memory import ARENA_BYTES, keep_freed_memory, shared_file
 from blasmatrix.execute.program import Program
 from blasmatrix.execute.supervisor import Died, Supervisor
 from blasmatrix.oracle.answers import prepare
@@ -43,10 +43,18 @@ class Checker:
     def __init__(self, supervisor: Supervisor) -> None:
         self.supervisor, self.backend = supervisor, supervisor.target.backend
         self.patience = self.backend.patience
+        keep_freed_memory()
         descriptor = shared_file(ARENA_BYTES)
         self.image = np.frombuffer(mmap.mmap(descriptor, 0), np.uint8)
         self.shared = np.frombuffer(supervisor.arena, np.uint8)
         os.close(descriptor)
+
+    def lose_patience(self) -> None:
+        """Once a call has hung the result is red, so later hangs get a tenth of the wait."""
+        self.patience = self.backend.patience / 10
+
+    def wait_for(self, calls: Calls) -> None:
+        self.supervisor.patience = self.patience + float(calls.work().max()) / _SLOWEST
 
     def prototype(self, calls: Calls) -> Prototype:
         prototype = self.backend.prototype(calls.routine, calls.setup.interface)
@@ -62,7 +70,7 @@ class Checker:
             answers = prepare(arena, prototype.index_base)
         program = marshal(arena, prototype, added)
         self.shared[: arena.size] = self.image[: arena.size]
-        self.supervisor.patience = self.patience + float(calls.work().max()) / _SLOWEST
+        self.wait_for(calls)
         return program, Judge(arena, answers, self.shared)
 
     def check(
@@ -81,7 +89,7 @@ class Checker:
         ]
         for found in judge.evidence():
             if (blamed := found.calls[run.returned[found.calls]]).size:
-                evidence.append(Evidence(found.symptom, blamed, found.describe))
+                evidence.append(replace(found, calls=blamed))
         ran = run.returned.copy()
         ran[list(run.accidents)] = True
         return Verdict(ran, evidence, judge.accuracy if run.returned.all() else [])
@@ -100,6 +108,7 @@ class _Run:
         self._waiting = np.ones(len(calls), bool)
         self._singly = bool(calls.setup.invalid)
         self._sent = False
+        self._suspect: tuple[int, Symptom, str] | None = None
         self.returned = np.zeros(len(calls), bool)
         self.accidents: dict[int, tuple[Symptom, str]] = {}
 
@@ -124,17 +133,18 @@ class _Run:
             if reply.mode_changed:
                 message = "it left another rounding direction set, or subnormals flushed to zero"
                 self._blame(int(chosen[0]), Symptom.MODE_CHANGED, message)
+        if self._suspect:
+            self._blame(*self._suspect)
 
     def _start_again(self) -> None:
-        size = self._program.size
-        self._checker.shared[:size] = self._checker.image[:size]
+        self._restore(slice(self._program.size))
         self._waiting |= self.returned
         self.returned[:] = False
         self._singly = True
 
     def _note(self, first: int, refusals: dict[int, str], printed: str) -> None:
         """Judge what the library said: a status, or xerbla's message."""
-        routine, setup = self._calls.routine, self._calls.setup
+        calls, setup = self._calls, self._calls.setup
         complaint = _COMPLAINT.search(printed)
         if not setup.invalid:
             for index, said in (refusals | ({first: printed} if complaint else {})).items():
@@ -143,39 +153,38 @@ class _Run:
         elif not refusals and not printed:
             self.returned[first] = False
             self._blame(first, Symptom.ACCEPTED, f"the invalid {setup.invalid} was not reported")
-        elif complaint and setup.interface == "fortran":
-            # Only Fortran's numbers are specified. CBLAS libraries count in several ways.
-            if int(complaint[1]) != (expected := position(routine, setup.invalid)):
-                message = f"{setup.invalid} is argument {expected}, but the library said: {printed}"
-                self._blame(first, Symptom.MISNUMBERED, message)
+        # Only Fortran's numbers are specified. CBLAS libraries count in several ways.
+        elif complaint and setup.interface == "fortran" and int(complaint[1]) != position(calls):
+            message = f"argument {position(calls)} is the first invalid one, but it said: {printed}"
+            self._blame(first, Symptom.MISNUMBERED, message)
 
     def _after_death(self, chosen: Column, death: Died, printed: str) -> None:
-        setup, on_host = self._calls.setup, self._checker.backend.device == "host"
+        setup = self._calls.setup
         index = death.calls[0] if death.calls else int(chosen[0])
-        if not on_host and len(chosen) > 1 and death.symptom is not Symptom.HANG:
-            # A device reports a fault some calls later, and its results are lost with the process.
+        message = f"{death}{_surroundings(self._calls)}{_said(printed)}"
+        for start, count in self._program.pointers:
+            self._restore(slice(start, start + 8 * count))
+        if setup.callers > 1:
+            self._waiting[:] = False
+        elif len(chosen) > 1 and not self._supervisor.target.sequential:
+            # Such a queue reports a fault at some other call, and loses the results of the rest.
+            self._suspect = index, death.symptom, f"among other calls, but not alone: {message}"
             self._start_again()
-            self.accidents.setdefault(index, (death.symptom, f"in a batch, not alone: {death}"))
-            self._suspect = index
             return
-        self.accidents.pop(getattr(self, "_suspect", -1), None)
-        self._waiting[index] = False
-        if (
-            setup.invalid
-            and printed
-            and death.symptom is not Symptom.HANG
-            and _COMPLAINT.search(printed)
-        ):
+        else:
+            done = chosen[chosen < index]
+            self._waiting[done], self.returned[done] = False, True
+        self._waiting[index], self._suspect = False, None
+        if death.symptom is not Symptom.HANG and _COMPLAINT.search(printed):
             # Reference BLAS reports a bad argument, then ends the process.
             self.returned[index] = True
             self._note(index, {}, printed)
-            return
-        if setup.callers > 1:
-            self._waiting[:] = False
-        elif on_host:
-            done = chosen[chosen < index]
-            self._waiting[done], self.returned[done] = False, True
-        self._blame(index, death.symptom, f"{death}{_surroundings(self._calls)}{_said(printed)}")
+            self._waiting &= setup.invalid != "" or self._triage(Symptom.EXIT, index)
+        else:
+            self._blame(index, death.symptom, message)
+
+    def _restore(self, span: slice) -> None:
+        self._checker.shared[span] = self._checker.image[span]
 
     def _blame(self, index: int, symptom: Symptom, message: str) -> None:
         self.accidents[index] = symptom, message

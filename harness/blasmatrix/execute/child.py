@@ -24,7 +24,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
-    """Arguments: the descriptors of the control socket, the arena and the progress, then modules."""
+    """Arguments: descriptors of the control socket, the arena and the progress, then modules."""
     control, arena, progress = map(int, sys.argv[1:4])
     _die_with_parent()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -8,8 +8,8 @@ import numpy as np
 
 from blasmatrix.cases.arena import Arena, Operand, dtype_of
 from blasmatrix.cases.calls import Calls, Column
-from blasmatrix.cases.validity import invalid_value
-from blasmatrix.dispatch.prototype import Param, Prototype
+from blasmatrix.cases.validity import invalid_values
+from blasmatrix.dispatch.prototype import CHAR, Param, Prototype
 from blasmatrix.execute.memory import SLOT_BYTES
 from blasmatrix.execute.program import Base, Program
 from blasmatrix.routines.elements import INT64
@@ -29,17 +29,26 @@ def far_stride(prototype: Prototype) -> int:
     return (1 << 31 if prototype.param("n").element.size == 8 else 1 << 30) + 64
 
 
+def argument_values(calls: Calls, prototype: Prototype) -> dict[str, Column]:
+    """What the library is told, which for an invalid or a far call is not what lays it out."""
+    setup = calls.setup
+    values = dict(calls.columns, layout=np.full(len(calls), setup.layout))
+    values |= {param.source: calls.size(param.dim) for param in prototype.params if param.dim}
+    values |= invalid_values(calls)
+    values["case"] = np.full(len(calls), ord("a") - ord("A") if setup.case == "lower" else 0)
+    for operand in calls.routine.arrays if setup.place == "far" else ():
+        if operand.name == setup.focus:
+            values[operand.stride] = np.full(len(calls), far_stride(prototype))
+    return values
+
+
 def marshal(arena: Arena, prototype: Prototype, added: Mapping[str, int] | None = None) -> Program:
     """Scalars that are passed by address go into the arena, where changing them shows."""
     calls, setup = arena.calls, arena.calls.setup
-    values = dict(calls.columns, layout=np.full(len(calls), setup.layout))
+    values = argument_values(calls, prototype)
     values |= {name: calls[name] + extra for name, extra in (added or {}).items()}
-    if setup.invalid:
-        values[setup.invalid] = invalid_value(calls)
     program = Program(prototype, setup.interface, [], 0, arena.split, setup.threads, setup.callers)
     staged = arena.operands[setup.focus] if setup.place != "packed" else None
-    if staged and setup.place == "far":
-        values[staged.array.stride] = np.full(len(calls), far_stride(prototype))
     firsts = np.searchsorted(arena.owner, np.arange(len(calls)))
     for param in prototype.inputs:
         base: Base = "host" if param.passing == "host" else "device"
@@ -53,24 +62,24 @@ def marshal(arena: Arena, prototype: Prototype, added: Mapping[str, int] | None 
         elif operand:
             column = operand.addresses[firsts] * (param.passing != "buffer")
         elif param.passing == "value":
-            base, column = "", _numbers(param, values, len(calls))
+            base, column = "", numbers(param, values, len(calls))
         else:
-            column = arena.append(param.source, _numbers(param, values, len(calls)), param.element)
+            column = arena.append(param.source, numbers(param, values, len(calls)), param.element)
         program.columns.append((base, _plain(column, param) if not base else _plain(column)))
     program.size = arena.size
     return program
 
 
-def _numbers(param: Param, values: Mapping[str, Column], count: int) -> Column:
+def numbers(param: Param, values: Mapping[str, Column], count: int) -> Column:
     if param.constant is not None:
         return np.full(count, param.constant)
     column = values[param.source]
     if param.enumeration is None:
-        return column
+        return column * param.sign
     codes = np.full(len(column), _BAD_CODE)
     for letter, (_, code) in param.enumeration.members.items():
         codes[column == letter] = code
-    return codes
+    return codes + values["case"] if param.element == CHAR else codes
 
 
 def _plain(column: Column, param: Param | None = None) -> Sequence[Any]:
@@ -91,10 +100,13 @@ def _table(arena: Arena, param: Param, firsts: Column, program: Program) -> Colu
         base = arena.append_table(arena.operands[param.source].addresses, INT64)
         program.pointers.append((base, len(members)))
         return base + INT64.size * firsts
-    leaders = members["member"] % members["batch"] == 0
-    values = _numbers(param, members.columns, len(members))[leaders]
-    rank = np.cumsum(leaders) - 1
-    return np.asarray(arena.append_table(values, param.element) + param.element.size * rank[firsts])
+    base, groups = arena.append_table(per_group(arena, param), param.element), arena.calls["groups"]
+    return np.asarray(base + param.element.size * (np.cumsum(groups) - groups))
+
+
+def per_group(arena: Arena, param: Param) -> Column:
+    members = arena.members
+    return numbers(param, members.columns, len(members))[members["member"] % members["batch"] == 0]
 
 
 def _stage(operand: Operand, far: int, program: Program) -> Column:

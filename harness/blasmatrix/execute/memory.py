@@ -1,4 +1,4 @@
-"""Memory that the tests share with the supervised process, and pages that the library may not touch."""
+"""Memory shared with the supervised process, and pages that the library may not touch."""
 
 import ctypes
 import mmap
@@ -10,6 +10,7 @@ ARENA_BYTES = 16 << 30
 SLOT_BYTES = 256 << 30
 _GUARD_BYTES = 16 << 20
 _PROT_NONE = 0
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -17,6 +18,12 @@ def shared_file(size: int) -> int:
     descriptor = os.memfd_create("blasmatrix")
     os.ftruncate(descriptor, size)
     return descriptor
+
+
+def keep_freed_memory() -> None:
+    """Have malloc reuse freed arrays: faulting fresh pages in costs more than filling them."""
+    LIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    LIBC.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
 def address_of(memory: mmap.mmap | memoryview) -> int:

@@ -35,7 +35,7 @@ def observe(checker: Checker, probe: Probe, routine: Routine, setup: Setup) -> s
         if array.element.is_integer:
             # Counted from 0, where 0 may also stand for "no element".
             values = np.maximum(values - prototype.index_base, 0)
-        texts = [number(np.round(value + 0, 6)) for value in values]
+        texts = [number(complex(f"{complex(value) + 0:.6g}")) for value in values]
         texts = texts[:1] if len(set(texts)) == 1 else texts
         shown += [f"{array.name} = {', '.join(texts)}"] * bool(texts)
     return "; ".join(shown) or "accepted"

@@ -1,5 +1,6 @@
 """Owns the supervised process: starts it, watches its progress, and replaces it when it dies."""
 
+import fcntl
 import mmap
 import os
 import select
@@ -44,7 +45,8 @@ class Supervisor:
         backend = target.backend
         files = shared_file(ARENA_BYTES), shared_file(8 * MAX_THREADS)
         self.arena, self._progress = (mmap.mmap(descriptor, 0) for descriptor in files)
-        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         descriptors = (theirs.fileno(), *files)
         modules = (

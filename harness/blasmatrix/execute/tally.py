@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from blasmatrix.cases.blocks import blocks
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.execute.checker import Checker
 from blasmatrix.oracle.expectations import Deviation
@@ -17,13 +18,11 @@ from blasmatrix.oracle.symptoms import Detail, Symptom
 _COSTLY = {Symptom.CRASH: 25, Symptom.EXIT: 25, Symptom.MODE_CHANGED: 5, Symptom.HANG: 2}
 # Past so many deaths from one known deviation in one test, the calls that it covers are left out.
 _KNOWN_DEATHS = 3
-# Once a call has hung the run is red, so later ones get only this share of the usual wait.
-_IMPATIENCE = 0.1
 
 
 @dataclass
 class Fault:
-    """The calls of one test that have one symptom. `first` is the smallest, which `detail` is of."""
+    """The calls of one test that have one symptom. `detail` describes the smallest, `first`."""
 
     symptom: Symptom
     known: Deviation | None
@@ -52,7 +51,7 @@ class Tally:
         for calls in plan:
             wanted = self._checker.backend.supports(calls) & self._worth_running(calls)
             prototype = self._checker.prototype(calls)
-            for block in (calls if wanted.all() else calls.take(wanted)).blocks():
+            for block in blocks(calls if wanted.all() else calls.take(wanted)):
                 if self.gave_up:
                     return
                 verdict = self._checker.check(block, prototype, partial(self._triage, block))
@@ -75,17 +74,21 @@ class Tally:
     def _triage(self, block: Calls, symptom: Symptom, index: int) -> Column | bool:
         if symptom not in _COSTLY:
             return True
-        known = (d for d in self._deviations if symptom in d.symptoms and d.covers(block)[index])
+        known = (d for d in self._deviations if d.explains(symptom) and d.covers(block)[index])
         cause = next(known, symptom)
         self._deaths[cause] += 1
         if cause is Symptom.HANG:
-            self._checker.patience = self._checker.backend.patience * _IMPATIENCE
+            self._checker.lose_patience()
+            self._checker.wait_for(block)
         self.gave_up |= self._deaths[symptom] >= _COSTLY[symptom]
         return self._worth_running(block)
 
     def _sort(self, block: Calls, evidence: Evidence) -> None:
         left = evidence.calls
-        for known in (*(d for d in self._deviations if evidence.symptom in d.symptoms), None):
+        for known in (
+            *(d for d in self._deviations if d.explains(evidence.symptom, evidence.about)),
+            None,
+        ):
             covered = known.covers(block)[left] if known else np.ones(len(left), bool)
             own, left = left[covered], left[~covered]
             if not own.size:

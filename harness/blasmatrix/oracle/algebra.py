@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from blasmatrix.cases.calls import Column
-from blasmatrix.cases.data import parts, tile
+from blasmatrix.cases.data import PERIOD, parts, tile
 
 
 class Value:
@@ -22,10 +22,16 @@ class Value:
 
     def _aligned(self, other: "Value") -> list[Column]:
         """Both arrays, with one that holds a single period repeated to the size of the other."""
+        pair = sorted((self.array, other.array), key=np.size)
         rows, cols = map(max, self.array.shape[1:], other.array.shape[1:])
+        if pair[0].shape[1] == pair[0].shape[2] == PERIOD:
+            # Repeating it in the other's memory order saves a transposition at full size.
+            ordered = np.empty_like(pair[1], pair[0].dtype, shape=pair[0].shape)
+            ordered[...] = pair[0]
+            pair[0] = ordered
         return [
             tile(array, rows if array.shape[1] > 1 else 0, cols if array.shape[2] > 1 else 0)
-            for array in (self.array, other.array)
+            for array in pair
         ]
 
     def __add__(self, other: "Value") -> Self:

@@ -4,7 +4,7 @@ import numpy as np
 
 from blasmatrix.cases.arena import dtype_of
 from blasmatrix.cases.calls import Calls, Column
-from blasmatrix.cases.data import PEAK, POOL, amplitude
+from blasmatrix.cases.data import PEAK, POOL, amplitude, has_exact_reciprocal
 from blasmatrix.routines.arguments import Array, Scalar
 
 # A long sum of random terms is off by at most u(SPREAD·Σ|terms| + DRIFT·√k·|sum|). Each constant
@@ -37,12 +37,16 @@ def is_exact(calls: Calls) -> Column:
         size = abs(value.real) + abs(value.imag)
         halves = np.where(np.round(2 * value) == 2 * value, 2 * size, np.inf)
         growth = np.maximum(growth, np.where(np.round(value) == value, size, halves))
+    if routine.solves and "alpha" in calls.columns:
+        growth = np.where(has_exact_reciprocal(calls["alpha"]), growth, np.inf)
+    if data in ("huge", "tiny") and "sb" in calls.columns:
+        growth = np.where(calls["sb"] == 0, growth, np.inf)  # It is added, and is not scaled.
     if data == "wide":
         return growth == 1
     largest = 256 if data == "random" else amplitude(calls) + 3 * ("ao" in routine.by_name)
     product = largest**routine.degree * (4 if routine.element.is_complex else 1)
     worst = ((terms(calls) + 1) * product + 2 * PEAK * (data == "peak")) * growth
-    return np.asarray(2 * worst < 2.0**routine.digits)
+    return np.asarray(2 * worst < 2.0 ** (routine.digits if integers else min(routine.digits, 24)))
 
 
 def bound(calls: Calls, output: Array, expected: Column, magnitude: Column) -> Column:

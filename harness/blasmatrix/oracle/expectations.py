@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from blasmatrix import yamlfile
 from blasmatrix.cases import ids
-from blasmatrix.cases.calls import Calls, Column, Setup
+from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.errors import UsageError
 from blasmatrix.oracle.symptoms import Symptom
 from blasmatrix.routines import select
@@ -28,6 +28,7 @@ _ENTRY = {
         "reason": {"type": "string", "minLength": 1},
         "routines": _WORDS,
         "symptom": _WORDS,
+        "about": _WORDS,
         "when": {"type": "object", "additionalProperties": _WORDS},
         "versions": {"type": "string"},
         "where": {"type": "object", "additionalProperties": _WORDS},
@@ -41,7 +42,6 @@ SCHEMA = {
     "required": ["deviations"],
     "properties": {"deviations": {"type": "array", "items": _ENTRY}},
 }
-_SETUP = {field.name for field in fields(Setup)}
 _RANGE = re.compile(r"(-?\d+)?\.\.(-?\d+)?")
 
 
@@ -56,12 +56,16 @@ class Deviation:
     when: Mapping[str, Sequence[Any]]
     sometimes: bool = False
     example: str = ""
+    about: frozenset[str] = frozenset()
+
+    def explains(self, symptom: str, about: str = "") -> bool:
+        return symptom in self.symptoms and (not self.about or about in self.about)
 
     def covers(self, calls: Calls) -> Column:
         """Which calls have the arguments that this entry names."""
         covered = np.full(len(calls), calls.routine.name in self.routines)
         for name, wanted in self.when.items() if covered.any() else ():
-            column = np.asarray(getattr(calls.setup, name) if name in _SETUP else calls.get(name))
+            column = ids.column(calls, name)
             covered &= np.logical_or.reduce([_matches(column, value) for value in wanted])
         return covered
 
@@ -94,9 +98,16 @@ def _read(entry: Mapping[str, Any], origin: str) -> Deviation:
             text if _RANGE.fullmatch(text) else ids.parse_value(owners[0], name, text)
             for text in map(str, _listed(values))
         ]
-    names = frozenset(routine.name for routine in routines)
-    sometimes, example = entry.get("sometimes", False), entry.get("example", "")
-    return Deviation(origin, entry["reason"], names, frozenset(symptoms), when, sometimes, example)
+    return Deviation(
+        origin,
+        entry["reason"],
+        frozenset(routine.name for routine in routines),
+        frozenset(symptoms),
+        when,
+        entry.get("sometimes", False),
+        entry.get("example", ""),
+        frozenset(map(str, _listed(entry.get("about", [])))),
+    )
 
 
 def _applies(entry: Mapping[str, Any], properties: Mapping[str, str]) -> bool:

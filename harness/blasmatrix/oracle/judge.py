@@ -15,16 +15,20 @@ from blasmatrix.oracle.answers import Answer, written
 from blasmatrix.oracle.bounds import terms
 from blasmatrix.oracle.symptoms import Detail, Symptom
 
-_PICTURE = 48
+_PICTURE, _SPOTS = 48, 32
 
 
 @dataclass
 class Evidence:
-    """The calls of a block that show one symptom, and a way to describe any of them."""
+    """The calls of a block that show one symptom, and a way to describe any of them.
+
+    `about` names the operand, or the property of a rotation, that is wrong.
+    """
 
     symptom: Symptom
     calls: Column
     describe: Callable[[int], Detail]
+    about: str = ""
 
 
 class Judge:
@@ -35,7 +39,8 @@ class Judge:
         self.accuracy: list[tuple[int, float]] = []
 
     def evidence(self) -> list[Evidence]:
-        arena, found = self.arena, []
+        arena = self.arena
+        found: list[Evidence] = []
         members = written(arena.members)
         outputs = {array.name: arena.operands[array.name] for array in arena.calls.routine.outputs}
         actual = {name: operand.get(self.after) for name, operand in outputs.items()}
@@ -87,7 +92,12 @@ class Judge:
                     np.where(kind, np.nan, expected) if symptom is Symptom.NAN_LOST else expected
                 )
                 describe = partial(self._describe, operand, showing, shown, actual, limit)
-                yield Evidence(symptom, np.unique(self.arena.owner[members_showing]), describe)
+                yield Evidence(
+                    symptom,
+                    np.unique(self.arena.owner[members_showing]),
+                    describe,
+                    operand.array.name,
+                )
 
     def _slight(self, answer: Answer, expected: Column) -> Column:
         """Errors this small leave about half the digits right: a narrower type was used."""
@@ -119,13 +129,16 @@ class Judge:
         message = _mismatch(name, expected[spot], actual[spot], bound)
         if (total := stored[corner].sum()) > 1:
             message += f"; {wrong[corner].sum()} of {total} elements are wrong"
-        return Detail(message, _draw(wrong[corner], stored[corner]))
+        origin = operand.start[np.searchsorted(self.arena.owner, call)]
+        indexes = geometry.index(operand.start - origin)[member][wrong[member]][:_SPOTS]
+        spots = [(array.name, int(index)) for index in indexes]
+        return Detail(message, _draw(wrong[corner], stored[corner]), spots)
 
     def _properties(self, outputs: dict[str, Column]) -> Iterator[Evidence]:
         for name, expected, got, limit, applies in rotations.properties(self.arena.calls, outputs):
             if (wrong := applies & ~(abs(got - expected) <= limit)).any():
                 describe = partial(_describe_property, name, expected, got, limit)
-                yield Evidence(Symptom.WRONG, np.flatnonzero(wrong), describe)
+                yield Evidence(Symptom.WRONG, np.flatnonzero(wrong), describe, name)
 
     def _release(self, operand: Operand) -> None:
         """An in-place copy may leave anything between the ends of its two layouts."""
@@ -151,7 +164,7 @@ class Judge:
             calls = np.unique((changed - base) // width)
             if (calls := calls[(calls >= 0) & (calls < len(arena.calls))]).size:
                 detail = Detail(f"the argument {name} was changed")
-                yield Evidence(Symptom.INPUT_CHANGED, calls, partial(_always, detail))
+                yield Evidence(Symptom.INPUT_CHANGED, calls, partial(_always, detail), name)
 
     def _blame(self, operand: Operand, spots: Column) -> Iterator[Evidence]:
         """Lay each changed element at the door of the nearest call."""
@@ -164,11 +177,11 @@ class Judge:
         own = operand.elements(marks)[spots] != 0
 
         def describe(chosen: Column, what: str, call: int) -> Detail:
-            first = np.argmax(chosen & (self.arena.owner[members] == call))
-            spot, name = spots[first], operand.array.name
-            old, new = (operand.elements(m)[spot] for m in (self.arena.image, self.after))
-            place = f"{name}[{spot - operand.start[members[first]]}] in memory"
-            return Detail(f"{place}, {what}, was changed from {number(old)} to {number(new)}")
+            own, name = spots[chosen & (self.arena.owner[members] == call)], operand.array.name
+            indexes = own[:_SPOTS] - operand.start[np.searchsorted(self.arena.owner, call)]
+            old, new = (number(operand.elements(m)[own[0]]) for m in (self.arena.image, self.after))
+            message = f"{name}[{indexes[0]}] in memory, {what}, was changed from {old} to {new}"
+            return Detail(message, spots=[(name, int(index)) for index in indexes])
 
         for symptom, chosen, what in (
             (Symptom.INPUT_CHANGED, own, "which the call must leave as it is"),
@@ -176,7 +189,7 @@ class Judge:
         ):
             if chosen.any():
                 calls = np.unique(self.arena.owner[members[chosen]])
-                yield Evidence(symptom, calls, partial(describe, chosen, what))
+                yield Evidence(symptom, calls, partial(describe, chosen, what), operand.array.name)
 
 
 def _always(detail: Detail, _call: int) -> Detail:

@@ -80,7 +80,7 @@ def _modified(
     valid = settled & ~impossible & (d1 >= 0)
     sums = {
         "h11·x1 + h12·y1": (x_out, h11 * x, h12 * y, valid),
-        "h21·x1 + h22·y1": (zero, h21 * x, h22 * y, valid & (d2 != 0)),
+        "h21·x1 + h22·y1": (zero, h21 * x, h22 * y, valid & (e2 != 0)),
         "(H'DH)[0,0]": (d1, e1 * h11 * h11, e2 * h21 * h21, valid),
         "(H'DH)[0,1]": (zero, e1 * h11 * h12, e2 * h21 * h22, valid),
         "(H'DH)[1,1]": (d2, e1 * h12 * h12, e2 * h22 * h22, valid),

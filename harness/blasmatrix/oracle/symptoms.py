@@ -5,6 +5,7 @@ from enum import StrEnum
 
 
 class Symptom(StrEnum):
+    NONE = "no fault"
     WRONG = "wrong value"
     IMPRECISE = "lost precision"
     NOT_FINITE = "unexpected NaN or infinity"
@@ -18,11 +19,18 @@ class Symptom(StrEnum):
     ACCEPTED = "invalid call accepted"
     MISNUMBERED = "wrong argument blamed"
     MODE_CHANGED = "floating-point mode changed"
+    UNORDERED = "out of order"
+    BLOCKS = "blocks the host"
+    LEAK = "leak"
 
 
 @dataclass(frozen=True)
 class Detail:
-    """What went wrong in one call. `picture` is drawn as `results.model.Finding` describes."""
+    """What went wrong in one call. `picture` is drawn as `results.model.Finding` describes.
+
+    `spots` lists the first wrong elements, each as an operand and an index from its address.
+    """
 
     message: str
     picture: list[str] = field(default_factory=list)
+    spots: list[tuple[str, int]] = field(default_factory=list)

@@ -1,27 +1,74 @@
 """Turns a fault into a finding for the report."""
 
 import shlex
+from collections.abc import Sequence
+
+import numpy as np
 
 from blasmatrix.cases import ids
+from blasmatrix.cases.calls import Calls
 from blasmatrix.execute.checker import Checker
 from blasmatrix.execute.tally import Fault
+from blasmatrix.oracle.expectations import Deviation
+from blasmatrix.oracle.symptoms import Symptom
+from blasmatrix.repro.shrink import Failure, Shrinker
 from blasmatrix.results.model import Finding
 from blasmatrix.settings import Settings
 
+_EFFORT = 30_000_000
+# Larger reproducers are left to `blasmatrix repro`, which keeps reports small.
+_EMBEDDED_ELEMENTS = 4000
+_LISTED_VALUES = 12
 
-def explain(fault: Fault, checker: Checker, settings: Settings, thorough: bool) -> Finding:
-    """`thorough` allows more calls, to shrink the fault."""
-    call_id = ids.format_id(fault.first)
+
+def explain(
+    fault: Fault,
+    checker: Checker,
+    settings: Settings,
+    thorough: bool,
+    known: Sequence[Deviation] = (),
+) -> Finding:
+    """`thorough` makes more calls, to confirm the fault alone and shrink it."""
+    failure, note, source = Failure(fault.first, fault.symptom, fault.detail), "", ""
+    if thorough:
+        shrinker = Shrinker(checker, _EFFORT, known)
+        certain = fault.symptom is Symptom.HANG
+        if confirmed := failure if certain else shrinker.confirm(fault.first, fault.symptom):
+            failure = shrinker.shrink(confirmed)
+            note = " (only when the call is repeated)" * (failure.rounds > 1)
+            if failure.call.footprint()[0] <= _EMBEDDED_ELEMENTS:
+                from blasmatrix.repro.source import reproducer
+
+                source = reproducer(failure, checker)
+        else:
+            note = " (seen among other calls, and not again alone)"
+    call_id = ids.format_id(failure.call)
     return Finding(
         call_id,
-        fault.first.routine.name,
+        failure.call.routine.name,
         str(fault.symptom),
-        fault.detail.message,
-        ids.arguments(fault.first),
+        failure.detail.message + note,
+        ids.arguments(failure.call),
         fault.count,
         command(call_id, settings),
-        picture=fault.detail.picture,
+        source,
+        failure.detail.picture,
+        spread([*fault.calls, failure.call]),
     )
+
+
+def spread(groups: Sequence[Calls]) -> dict[str, list[str]]:
+    """For each argument, the values that these calls have, or the range of its many sizes."""
+    found = {}
+    for name in ids.names(groups[0].routine):
+        values = np.unique(np.concatenate([ids.column(calls, name) for calls in groups]))
+        if name == "salt" or name.endswith("_offset") or name in ("at", "tie"):
+            continue
+        if len(values) <= _LISTED_VALUES:
+            found[name] = [ids.spell(value) for value in values]
+        elif values.dtype.kind == "i":
+            found[name] = [f"{values[0]}..{values[-1]}"]
+    return found
 
 
 def command(call_id: str, settings: Settings) -> str:

@@ -12,12 +12,12 @@ Storage = Literal["full", "band", "packed"]
 
 @dataclass(frozen=True)
 class By:
-    """A dimension that is `first` when `flag` is N (no transpose) or L (left), else `second`."""
+    """A dimension that depends on a flag: `first` at one letter, `second` at the others."""
 
     flag: str
     first: str | int
     second: str | int
-    letters: str = "NL"
+    first_letter: str = "N"
 
 
 Dim = str | int | By

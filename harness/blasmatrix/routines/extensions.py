@@ -91,7 +91,7 @@ _SINGLE = [
            (TRANSA, TRANSB, M, N, ALPHA, replace(A, cols="n"), BETA, replace(B, rows="m"), _SUM),
            lambda v: {"c": v.alpha * v.a + v.beta * v.b}, degree=1, products=2),
     *entry("dgmm", "sdcz", 2,
-           (SIDE, M, N, matrix("a", "m", "n"), vector("x", By("side", "m", "n")), _SUM),
+           (SIDE, M, N, matrix("a", "m", "n"), vector("x", By("side", "m", "n", "L")), _SUM),
            lambda v: {"c": v.a * (v.x if v.side == "L" else v.x.T)}),
 ]
 # fmt: on

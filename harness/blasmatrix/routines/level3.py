@@ -25,7 +25,7 @@ from blasmatrix.routines.arguments import (
 )
 from blasmatrix.routines.routine import entry
 
-ORDER = By("side", "m", "n")
+ORDER = By("side", "m", "n", "L")
 A, B = matrix("a", "m", "k", op="transa"), matrix("b", "k", "n", op="transb")
 C = matrix("c", "m", "n", "inout")
 GEMM = (TRANSA, TRANSB, M, N, K, ALPHA, A, B, BETA, C)

@@ -44,8 +44,8 @@ class Batch:
         self.record = Record(self.routine.name, subject.setup.layout * self.routine.has_layout)
 
     def draw(self, family: str) -> Draw:
-        settings = self.settings
-        return Draw(self.routine, self.subject.setup, settings.tier, settings.seed, family)
+        settings, subject = self.settings, self.subject
+        return Draw(self.routine, subject.setup, settings.tier, settings.seed, family, subject.part)
 
     def check(self, family: Callable[[Draw], Iterable[Calls]]) -> None:
         """Make the family's calls, and fail if any shows a fault that is not a known deviation."""
@@ -57,7 +57,7 @@ class Batch:
         record.exercised = [deviation.origin for deviation in tally.exercised]
         for fault in tally.faults.values():
             thorough = not fault.known and worker.failures < _THOROUGH_FAILURES
-            finding = explain(fault, worker.checker, self.settings, thorough)
+            finding = explain(fault, worker.checker, self.settings, thorough, deviations)
             if fault.known:
                 record.known.append((fault.known.origin, finding))
             else:

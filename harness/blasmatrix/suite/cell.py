@@ -22,6 +22,7 @@ class Subject:
     routine: Routine
     setup: Setup
     skip: str = ""
+    part: tuple[int, int] = (0, 1)
 
     @property
     def id(self) -> str:
@@ -50,17 +51,19 @@ class Plan:
         return cls(settings, target, [d for f in files for d in expectations.load(f, properties)])
 
     def subjects(self, where: Callable[[Routine], object]) -> Iterator[Subject]:
-        backend = self.target.backend
+        backend, mode = self.target.backend, self.settings.queue
         for routine in filter(where, select(self.settings.routines)):
-            for interface, convention in backend.conventions.items():
-                skip = backend.skip_reason(routine, interface, self.settings.queue)
-                for layout in convention.layouts if routine.has_layout else ("col",):
-                    yield Subject(routine, Setup(interface, layout), skip)
-            if routine.has_layout and not any(
-                "row" in c.layouts for c in backend.conventions.values()
-            ):
-                skip = f"{backend.name} has no row-major interface"
-                yield Subject(routine, Setup(next(iter(backend.conventions)), "row"), skip)
+            skips = {name: backend.skip_reason(routine, name, mode) for name in backend.conventions}
+            working = [name for name, skip in skips.items() if not skip]
+            for name, skip in skips.items():
+                part = (0, 1) if skip else (working.index(name), len(working))
+                yield Subject(routine, Setup(name), skip, part)
+            if routine.has_layout:
+                rows = (name for name, c in backend.conventions.items() if "row" in c.layouts)
+                name = next(rows, "")
+                skip = skips.get(name, f"{backend.name} has no row-major interface")
+                # Row-major calls are column-major ones in disguise, so a sample of them will do.
+                yield Subject(routine, Setup(name or next(iter(skips)), "row"), skip, (0, 3))
 
 
 class Worker:

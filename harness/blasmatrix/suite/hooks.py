@@ -3,11 +3,13 @@
 import pickle
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pytest
 
 from blasmatrix.execute.supervisor import Died
+from blasmatrix.settings import TIERS
 from blasmatrix.suite.batch import Batch
 from blasmatrix.suite.cell import Plan, Worker
 
@@ -28,10 +30,15 @@ class Hooks:
         options = mark.kwargs if mark else {}
         subjects = list(self.plan.subjects(options.get("where", lambda _: True)))
         if mark:
-            # Beyond the test for all, the quick tier tries each routine through one interface.
-            once = options.get("once") or self.plan.settings.tier == "quick"
-            first = {s.routine: s for s in reversed(subjects) if not s.skip}
-            subjects = [s for s in subjects if not s.skip and (first[s.routine] is s or not once)]
+            wanted = self.plan.settings.tier in options.get("tiers", TIERS)
+            fits = options.get("layouts", lambda *_: True)
+            subjects = [
+                s for s in subjects if wanted and not s.skip and fits(s.routine, s.setup.layout)
+            ]
+        # Beyond the test for all, the quick tier tries each routine through one interface.
+        if options.get("once") or (mark and self.plan.settings.tier == "quick"):
+            first = {subject.routine: subject for subject in reversed(subjects)}
+            subjects = [replace(subject, part=(0, 1)) for subject in reversed(first.values())]
         metafunc.parametrize("subject", subjects, ids=[subject.id for subject in subjects])
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:

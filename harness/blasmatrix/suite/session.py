@@ -1,9 +1,12 @@
 """One cell's run from start to end: claim its folder, plan it, and write what was recorded."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
+from blasmatrix import backends
+from blasmatrix.oracle import expectations
 from blasmatrix.results import store
+from blasmatrix.routines import select
 from blasmatrix.settings import Settings
 from blasmatrix.suite.cell import Plan
 from blasmatrix.suite.recorder import Recorder
@@ -11,9 +14,18 @@ from blasmatrix.suite.recorder import Recorder
 
 @contextmanager
 def session(settings: Settings, write: bool = True) -> Iterator[Recorder]:
-    """If the cell cannot run, it is left cut off, so that no earlier result stands for this run."""
-    with store.claim(settings.cell, settings.out) if write else nullcontext():
-        recorder = Recorder(Plan.make(settings), store.new_run(settings.cell))
+    """A mistyped option loses nothing. If the library cannot run, its last result is withdrawn."""
+    backends.kind(settings.backend_name)
+    select(settings.routines)
+    if settings.expectations:
+        expectations.load(settings.expectations, {})
+    cell = settings.cell
+    with ExitStack() as stack:
+        if earlier := write and store.run_path(cell, settings.out).exists():
+            stack.enter_context(store.claim(cell, settings.out))
+        recorder = Recorder(Plan.make(settings), store.new_run(cell))
+        if write and not earlier:
+            stack.enter_context(store.claim(cell, settings.out))
         yield recorder
         if write:
             store.write_run(recorder.run, settings.out)

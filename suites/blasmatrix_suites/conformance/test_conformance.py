@@ -7,7 +7,6 @@ bit for bit. Each test is repeated for each routine, interface and layout.
 import pytest
 
 from blasmatrix.cases.families import advisory, large, memory, numerics, small
-from blasmatrix.cases.validity import checked_arguments
 from blasmatrix.suite.batch import Batch
 
 
@@ -34,13 +33,13 @@ def test_numerics(batch: Batch) -> None:
     batch.check(numerics.numerics)
 
 
-@pytest.mark.routines(where=lambda routine: routine.maths and not routine.batch)
+@pytest.mark.routines(where=memory.can_guard)
 def test_memory(batch: Batch) -> None:
     """Nothing just outside an operand is touched, and inputs are never written, even briefly."""
     batch.check(memory.guarded)
 
 
-@pytest.mark.routines(where=checked_arguments)
+@pytest.mark.routines(layouts=memory.can_be_invalid)
 def test_arguments(batch: Batch) -> None:
     """An invalid argument is reported by the library's own route, and nothing is written."""
     batch.check(memory.invalid)

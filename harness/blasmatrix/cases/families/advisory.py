@@ -44,7 +44,7 @@ def _probe(routines: str, question: str, **values: object) -> Probe:
     return Probe(routines, question, values)
 
 
-_IDLE_DIAGONAL = (1 + 7j,)
+_IDLE_DIAGONAL, _LARGE = (1 + 7j,), (1e200 + 1e200j,)
 PROBES = [
     _probe("?scal", "alpha = 0, x = (NaN, Inf, 1)", n=3, alpha=0, x=(nan, inf, 1)),
     _probe("sscal,dscal", "alpha = NaN, x = (1, 2)", n=2, alpha=nan, x=(1, 2)),
@@ -56,10 +56,13 @@ PROBES = [
     _probe("idamax", "x = (1, NaN, 3)", n=3, x=(1, nan, 3)),
     _probe("?axpy", "n = 8, x = 1, y = 0, incx = 0", n=8, y=(0,), incx=0),
     _probe("?axpy", "n = 8, x = 1, y = 0, incy = 0", n=8, y=(0,), incy=0),
+    _probe("dcopy,ddot", "n = 8, x = 3, incx = 0", n=8, x=(3,), incx=0),
+    _probe("ztrsv", "(1e200 + 1e200i) / (1e200 + 1e200i)", a=_LARGE, x=_LARGE),
     _probe("daxpby", "beta = 0, y = NaN", beta=0, y=(nan,)),
     _probe("dger", "x = NaN, y = 0", x=(nan,), y=(0,)),
     _probe("dtrsv", "0 / 0", a=(0,), x=(0,)),
-    _probe("dgbmv,dsymv,zhemv,dsymm,zhemm,zherk,dsyr2k", "alpha = 0, A = NaN", alpha=0, a=(nan,)),
+    _probe("dgbmv", "alpha = 0, A = NaN", alpha=0, a=(nan,), kl=0, ku=0),
+    _probe("dsymv,zhemv,dsymm,zhemm,zherk,dsyr2k", "alpha = 0, A = NaN", alpha=0, a=(nan,)),
     _probe("dger,dsyr,zher", "alpha = 0, x = NaN", alpha=0, x=(nan,)),
     _probe("zherk", "beta = 2, C = 1 + NaN i", beta=2, c=(complex(1, nan),)),
     _probe("zherk", "alpha = 0, C = 1 + 7i", alpha=0, c=_IDLE_DIAGONAL),

@@ -6,49 +6,75 @@ import numpy as np
 
 from blasmatrix.cases.calls import Calls
 from blasmatrix.cases.draw import Draw
-from blasmatrix.cases.families.large import afford, around
-from blasmatrix.cases.validity import checked_arguments
+from blasmatrix.cases.families.large import afford
+from blasmatrix.cases.validity import checked_arguments, invalid_values
+from blasmatrix.routines.routine import Routine
+
+
+def can_guard(routine: Routine) -> bool:
+    """Whether each operand is one stretch of memory of its own."""
+    return bool(routine.maths) and not routine.batch and not any(a.alias for a in routine.arrays)
 
 
 def guarded(draw: Draw) -> Iterator[Calls]:
-    """One operand at a time, so that a crash names it. All calls of a shape reuse its address."""
+    """One operand at a time, so that a crash names it."""
     routine = draw.routine
-    longest = {1: 96, 2: 24, 3: 12}[routine.level]
-    each = int(max(4, draw.options) * draw.by_tier(0.25, 1.5, 8))
-    for array in routine.arrays:
-        if (
-            array.scalar
-            or array.alias
-            or any(other.alias == array.name for other in routine.arrays)
-        ):
-            continue
-        for place in ("end", "start")[: draw.by_tier(1, 2, 2)]:
-            lengths = np.repeat(np.arange(longest + 1), each if place == "end" else each // 3 + 1)
-            shapes = draw.shapes(range(7, 13), len(lengths))
-            shapes |= {name: draw.random.permutation(lengths) for name in routine.dimensions[1:2]}
-            calls = draw.calls(
-                shapes | {routine.dimensions[0]: lengths}, place=place, focus=array.name
+    longest = {1: 96, 2: 24, 3: 16}[routine.level]
+    operands = [array for array in routine.arrays if not array.scalar]
+    for array in (
+        [operands[draw.random.randint(len(operands))]] if draw.tier == "quick" else operands
+    ):
+        count = draw.portion(longest * max(draw.options, 6) * 2) + longest
+        yield _against(draw, array.name, "end", range(longest + 1), count)
+        for place in draw.share(draw.by_tier((), ("start", "end"), ("start", "end"))):
+            if place == "start":
+                yield _twice(_against(draw, array.name, place, range(longest + 1), count // 4))
+            else:
+                calls = _against(draw, array.name, place, range(2 * longest, 5 * longest), 64)
+                yield afford(draw, calls, 150_000)
+        for place in draw.share(draw.by_tier((), ("end", "start"), ("end", "start") * 4)):
+            # Past the small-matrix paths, where operands are packed or split between threads.
+            lengths = {1: range(20_000, 20_064), 2: range(260, 324), 3: range(130, 194)}
+            yield afford(
+                draw, _against(draw, array.name, place, lengths[routine.level], 4), 200_000
             )
-            yield _twice(draw, calls) if place == "start" else calls
-        if draw.tier != "quick":
-            shapes = {name: around(draw, 4 * longest, 12) for name in routine.dimensions}
-            calls = draw.calls(shapes, zero=0.2, place="end", focus=array.name)
-            yield afford(draw, calls, 100_000)
         if draw.tier == "full" and array.stride and not routine.banded:
             shapes = draw.shapes((3, 4, 5), 4 * draw.options)
             yield draw.strided(draw.calls(shapes, zero=0, place="far", focus=array.name), tight=1)
 
 
-def _twice(draw: Draw, calls: Calls) -> Calls:
+def _against(draw: Draw, operand: str, place: str, lengths: range, count: int) -> Calls:
+    """The first dimension takes each length in a run of calls, so with each option."""
+    shapes = draw.shapes(lengths, count)
+    shapes[draw.routine.dimensions[0]] = draw.random.permutation(lengths)[
+        np.arange(count) * len(lengths) // count
+    ]
+    return draw.calls(shapes, place=place, focus=operand)
+
+
+def _twice(calls: Calls) -> Calls:
     """Each call again with other data, which a library that caches by address gets wrong."""
     twice = calls.take(np.repeat(np.arange(len(calls)), 2))
     return twice.having(salt=twice["salt"] + np.arange(len(twice)) % 2)
 
 
+def can_be_invalid(routine: Routine, layout: str) -> bool:
+    """Not in row-major complex level 2: reference CBLAS conjugates vectors before it validates."""
+    conjugates = layout == "row" and routine.level == 2 and routine.element.is_complex
+    return bool(checked_arguments(routine)) and not conjugates
+
+
 def invalid(draw: Draw) -> Iterator[Calls]:
-    """Each validated argument in turn. The others are valid, and all dimensions differ."""
-    routine = draw.routine
-    for name in checked_arguments(routine):
-        count = draw.by_tier(1, min(draw.options, 6) if name.startswith("ld") else 1, draw.options)
-        sizes = np.array([draw.random.permutation((2, 3, 5)) for _ in range(count)]).T
-        yield draw.calls(dict(zip(routine.dimensions, sizes, strict=False)), zero=0, invalid=name)
+    """Each validated argument in turn, also ahead of a quick return, then two at once."""
+    routine, names = draw.routine, checked_arguments(draw.routine)
+    pairs = ["+".join(draw.spread(names, 2)) for _ in range(draw.by_tier(0, 1, 8))]
+    for name in draw.spread(names, 2).tolist() if draw.tier == "quick" else [*names, *pairs]:
+        # A leading dimension's limit depends on the options.
+        count = min(draw.options, draw.by_tier(1, 6, 24)) if "ld" in name else 1
+        sizes = np.array([draw.random.permutation((2, 3, 5)) for _ in range(count + 2)]).T
+        sizes[draw.random.randint(len(routine.dimensions)), -1] = 0
+        calls = draw.calls(dict(zip(routine.dimensions, sizes, strict=False)), zero=0, invalid=name)
+        for scalar in {"alpha", "beta"} & set(calls.columns):
+            calls[scalar][-2] = scalar == "beta"
+        limits = [value for key, value in invalid_values(calls).items() if key.startswith("ld")]
+        yield calls.take(np.all(limits, axis=0)) if limits else calls

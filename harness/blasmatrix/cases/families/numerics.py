@@ -1,62 +1,69 @@
 """Calls that show lost precision, needless overflow or underflow, and dropped NaNs."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from blasmatrix.cases.calls import Calls
+from blasmatrix.cases.data import scales
 from blasmatrix.cases.draw import Draw, representable
-from blasmatrix.cases.families.large import MILLION, afford, around
+from blasmatrix.cases.families.large import MILLION, afford, past
 from blasmatrix.routines.arguments import Scalar
 
 
 def numerics(draw: Draw) -> Iterator[Calls]:
     routine = draw.routine
-    count = int((200 if routine.level == 1 else 60) * draw.by_tier(0.4, 1, 10))
-    count //= 3 if routine.batch else 1
-    sizes = range(1, 97) if routine.level == 1 else range(13, 25)
+    count = draw.portion(200 if routine.level == 1 else 60, shared=False) + 12
+    sizes = range(1, 97) if routine.level == 1 else range(1, 21)
     indexes = routine.level == 1 and routine.outputs[0].element.is_integer
-    integers = any(array.element.is_integer for array in routine.data)
     if not indexes:
         yield from _precision(draw, count)
     if routine.rounds:
-        span = draw.by_tier(400, 2100, 8400)
-        yield draw.calls(
-            draw.shapes(range(1, 25), span) | {"salt": draw.spread(8400, span)}, data="mixed"
-        )
+        tops = draw.spread(scales(routine.element), draw.portion(4200))
+        yield draw.calls(draw.shapes(range(1, 25), len(tops)) | {"scale": tops}, data="mixed")
+    kinds = []
     if min(array.element.digits for array in routine.data) >= 24:
-        for data in ("huge", "tiny")[: draw.by_tier(1, 2, 2)]:
-            yield draw.calls(draw.shapes(sizes, count), zero=0, data=data)
-    if draw.tier == "quick" or indexes or integers:
-        return
-    for array in routine.outputs if routine.solves else routine.data:
-        for data in ("nan", "inf"):
-            columns = draw.shapes(sizes, count // 2) | {
-                "at": draw.random.randint(0, 9999, count // 2)
-            }
-            yield draw.calls(columns, zero=0, data=data, focus=array.name)
-        if not routine.solves and not routine.rounds and routine.digits >= 24:
-            units = {s.name: draw.choose((1.0, -1.0), count // 2) for s in routine.of_kind(Scalar)}
-            shapes = draw.shapes(sizes if routine.level == 1 else range(1, 7), count // 2)
-            yield draw.calls(shapes | units, data="wide", focus=array.name)
+        kinds += [("huge", ""), ("tiny", "")]
+    if not indexes and not any(array.element.is_integer for array in routine.data):
+        exact = not routine.solves and not routine.rounds and routine.digits >= 24
+        operands = [array.name for array in (routine.outputs if routine.solves else routine.data)]
+        kinds += itertools.product(("nan", "inf", "wide")[: 2 + exact], operands)
+    for data, focus in draw.share(kinds[: draw.by_tier(1, None, None)]):
+        columns = draw.shapes(range(1, 7) if data == "wide" and routine.level > 1 else sizes, count)
+        if data == "wide":
+            columns |= {s.name: draw.choose((1.0, -1.0), count) for s in routine.of_kind(Scalar)}
+        elif focus:
+            columns["at"] = draw.random.randint(0, 9999, count)
+        yield draw.calls(columns, zero=0, data=data, focus=focus)
 
 
 def _precision(draw: Draw, count: int) -> Iterator[Calls]:
     """Full mantissas at every scale, since a fast inexact path may be kept for large sizes."""
     routine = draw.routine
     yield _untidy(draw, draw.calls(draw.shapes(range(1, 7), 2 * count), data="random"), odd=True)
-    yield _untidy(draw, draw.calls(draw.shapes(range(25, 49), count // 2), data="random"))
-    edges = (128, 4096, 65_536, MILLION) if routine.level == 1 else (64, 256, 512, 1024)
-    for edge in edges[: 1 if routine.batch else draw.by_tier(1, 4, 4)]:
-        shapes = {name: around(draw, edge, 6) for name in routine.dimensions}
+    edges = (
+        (32, 128, 4096, 65_536, MILLION) if routine.level == 1 else (16, 64, 128, 256, 512, 1024)
+    )
+    edges = edges[: 2 if routine.batch else draw.by_tier(1, None, None)]
+    # Matrix units are often used only when sizes, strides and addresses are all round numbers.
+    plans = [(edge, False) for edge in edges[:-1] or edges]
+    plans += [(edge, True) for edge in edges[-1 if routine.level < 3 else 1 :]]
+    for edge, round_ in draw.share(plans):
+        sizes = past(draw, edge, 36)
+        shapes = {
+            name: np.full(36, edge + 32 * (edge > 1000))
+            if round_
+            else draw.random.permutation(sizes)
+            for name in routine.dimensions
+        }
         calls = draw.calls(shapes, zero=0, data="random")
-        if edge >= MILLION:
-            calls = draw.strided(calls, tight=1)
-        yield _untidy(draw, afford(draw, calls, 50_000))
+        calls = draw.strided(calls, tight=1, aligned=1) if round_ else calls
+        yield _untidy(draw, afford(draw, calls, 120_000))
 
 
 def _untidy(draw: Draw, calls: Calls, odd: bool = False) -> Calls:
-    """Replace most scalars. Odd ones are nearly 0 or nearly 1, which is no ground for a shortcut."""
+    """Replace most scalars. Odd ones are nearly 0 or 1, which is no ground for a shortcut."""
     count, digits = len(calls), draw.routine.digits
     if draw.routine.element.is_integer:
         return calls

@@ -8,20 +8,23 @@ import numpy as np
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.draw import Draw, representable
 
+# The inputs are in the id itself, so here `data` only labels them, for expectations to name.
+Table = tuple[str, dict[str, Column]]
+
 
 def rotations(draw: Draw) -> Iterator[Calls]:
     count = draw.by_tier(200, 2000, 20_000)
     element = draw.routine.element
-    for table in (_rotmg if draw.routine.family == "rotmg" else _rotg)(draw, count):
+    for data, table in (_rotmg if draw.routine.family == "rotmg" else _rotg)(draw, count):
         columns = {name: representable(values, element) for name, values in table.items()}
-        yield draw.calls({**columns, "salt": 0})
+        yield draw.calls({**columns, "salt": 0}, data=data)
 
 
-def _rotg(draw: Draw, count: int) -> Iterator[dict[str, Column]]:
+def _rotg(draw: Draw, count: int) -> Iterator[Table]:
     element = draw.routine.element
     plain = [0, 1, -1, 3, -4, 0.5] + [3j, -2j, 1 + 1j, -3 + 4j] * element.is_complex
     a, b = np.array(list(itertools.product(plain, repeat=2))).T
-    yield {"a": a, "b": b}
+    yield "exact", {"a": a, "b": b}
     top = np.finfo(element.real.name).maxexp - 4
     common = draw.random.randint(-top, top, count)
     gap = draw.choose((0, 0, 0, 1, -1, 3, -3, 14, -14, 30, -30, 60, -60, top, -top), count)
@@ -31,29 +34,32 @@ def _rotg(draw: Draw, count: int) -> Iterator[dict[str, Column]]:
         )
         for _ in range(2)
     )
-    yield {"a": a * 2.0**common, "b": b * 2.0 ** np.clip(common + gap, -top, top)}
-    yield {"a": draw.untidy(element, count), "b": draw.untidy(element, count)}
+    yield "mixed", {"a": a * 2.0**common, "b": b * 2.0 ** np.clip(common + gap, -top, top)}
+    yield "random", {"a": draw.untidy(element, count), "b": draw.untidy(element, count)}
 
 
-def _rotmg(draw: Draw, count: int) -> Iterator[dict[str, Column]]:
+def _rotmg(draw: Draw, count: int) -> Iterator[Table]:
     element, names = draw.routine.element, ("d1", "d2", "x1", "y1")
     weights, numbers = (-1, 0, 0.5, 1, 4), (0, 1, -2, 3)
-    yield dict(
-        zip(
-            names,
-            np.array(list(itertools.product(weights, weights, numbers, numbers))).T,
-            strict=True,
-        )
+    yield (
+        "exact",
+        dict(
+            zip(
+                names,
+                np.array(list(itertools.product(weights, weights, numbers, numbers))).T,
+                strict=True,
+            )
+        ),
     )
     # Weights outside 4096^±2 are rescaled, up to three times here, each on its own or both.
-    for reach in (4, 40 if element.digits == 24 else 80):
+    for data, reach in (("random", 4), ("mixed", 40 if element.digits == 24 else 80)):
         d1, d2, x1, y1 = (draw.untidy(element, count) for _ in names)
         first, second = draw.random.randint(-reach, reach + 1, (2, count))
         second = np.where(draw.random.rand(count) < 0.5, first, second)
         d2 = abs(d2) * draw.choose((1, 1, 1, -1), count)
-        yield {"d1": abs(d1) * 2.0**first, "d2": d2 * 2.0**second, "x1": x1, "y1": y1}
+        yield data, {"d1": abs(d1) * 2.0**first, "d2": d2 * 2.0**second, "x1": x1, "y1": y1}
     # d1·x1² + d2·y1² within rounding of zero, where a branch is chosen by the last bit.
     x1, y1 = np.array(list(itertools.product(range(1, draw.by_tier(8, 32, 64)), repeat=2)), float).T
     singular = (-(x1 * x1) / (y1 * y1)).astype(element.name)
     for d2 in (singular, np.nextafter(singular, 0), np.nextafter(singular, -np.inf)):
-        yield {"d1": np.ones_like(x1), "d2": d2, "x1": x1, "y1": y1}
+        yield "wide", {"d1": np.ones_like(x1), "d2": d2, "x1": x1, "y1": y1}

@@ -9,7 +9,6 @@ from blasmatrix.cases.draw import Draw
 from blasmatrix.cases.families.rotations import rotations
 
 _TINY = (0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6)
-_SMALL = range(1, 13)
 # The widest kernels unroll 256 elements in level 1, and hold up to 48 rows in registers.
 _LONGEST = {1: 288, 2: 72, 3: 72}
 
@@ -19,34 +18,38 @@ def exact(draw: Draw) -> Iterator[Calls]:
     if routine.maths is None:
         yield from rotations(draw)
         return
-    count = {1: 600, 2: 1200, 3: 2400}[routine.level] // (5 if routine.batch else 1)
-    count = int(count * draw.by_tier(0.25, 1, 10))
+    count = draw.portion({1: 1000, 2: 2400, 3: 5000}[routine.level])
     yield draw.calls(draw.shapes((*_TINY, -1) if routine.level == 1 else _TINY, count))
-    yield draw.calls(draw.shapes(range(13), count // 2))
     if draw.tier != "quick":
-        yield draw.calls(draw.shapes(_SMALL, count // 6), data="sparse")
-        if routine.element.is_complex:
-            yield draw.calls(draw.shapes(range(17, 25), count // 40), zero=0, skew=1)
+        case = "lower" if draw.setup.interface == "fortran" and routine.level > 1 else "upper"
+        yield draw.calls(draw.shapes(range(13), count // 3))
+        yield draw.calls(draw.shapes(range(1, 13), count // 10), data="sparse", case=case)
+        for _ in draw.share(range(routine.element.is_complex)):
+            yield draw.calls(draw.shapes(range(17, 25), draw.portion(60)), zero=0, skew=1)
     yield from _remainders(draw)
-    if routine.level == 1 and len(routine.arrays) == 2 and routine.outputs[0].scalar:
-        yield from peaks(draw, np.repeat(np.arange(1, 289), draw.by_tier(1, 4, 20)))
+    if is_reduction(draw):
+        yield from peaks(draw, draw.spread(range(1, _LONGEST[1]), draw.portion(1500)))
+
+
+def is_reduction(draw: Draw) -> bool:
+    """Whether the routine makes one number of one vector."""
+    return len(draw.routine.arrays) == 2 and draw.routine.outputs[0].scalar
 
 
 def _remainders(draw: Draw) -> Iterator[Calls]:
     """Each dimension takes every length, with each option where there are few enough of them."""
     routine = draw.routine
     lengths = np.arange(13, _LONGEST[routine.level] + 1)
-    each = draw.by_tier(0.2, 1, 6) * (4 if routine.level == 1 else np.clip(draw.options, 4, 12))
-    each = each / (6 if routine.batch else 1)
-    for name in routine.dimensions[: draw.by_tier(0 if routine.level == 3 else 1, 3, 3)]:
-        own = np.sort(draw.spread(lengths, int(each * len(lengths))))
-        yield draw.calls(draw.shapes(range(7, 13), len(own)) | {name: own}, zero=0.2)
+    each = int(np.clip(draw.options, 4, 12))
+    if draw.tier != "quick" or len(routine.dimensions) == 1:
+        for name in draw.share(routine.dimensions) if routine.level == 3 else routine.dimensions:
+            count = draw.portion(each * len(lengths), shared=routine.level < 3)
+            own = np.sort(draw.spread(lengths, count))
+            yield draw.calls(draw.shapes(range(5, 13), count) | {name: own}, zero=0.2)
     if len(routine.dimensions) > 1:
-        count = int(each * 24) + 1
-        yield draw.calls(draw.shapes(range(25, 49), count), zero=0.2)
-        if draw.tier != "quick":
-            yield draw.calls(draw.shapes(range(13, 25), count), zero=0.2)
-            yield draw.calls(draw.shapes(range(49, 97), count // 3), zero=0.2)
+        spans = [(range(13, 37), 30), (range(37, 97), 6)][: draw.by_tier(1, 2, 2)]
+        for span, times in spans:
+            yield draw.calls(draw.shapes(span, draw.portion(each * times)), zero=0.2)
 
 
 def peaks(draw: Draw, lengths: np.ndarray, **setup: int) -> Iterator[Calls]:

@@ -1,0 +1,35 @@
+"""Groups calls into blocks. A block is padded to its largest call and handled as one array."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from blasmatrix.cases.calls import Calls
+
+# Elements that keep a block's arrays in cache, and that take as long as a block's fixed cost.
+_LARGEST, _OVERHEAD = 400_000, 120_000
+
+
+def blocks(calls: Calls) -> Iterator[Calls]:
+    """Each block has one `side`, since that changes the maths. Calls keep their order within it."""
+    if not len(calls):
+        return
+    left = calls.get("side") == "L" if "side" in calls.columns else None
+    if left is not None and left.any() and not left.all():
+        yield from blocks(calls.take(left))
+        yield from blocks(calls.take(~left))
+        return
+    shapes, counts = calls.shapes(), calls.counts()
+    padded = int(shapes.max(axis=2).prod(axis=1).sum())
+    waste = padded * counts.sum() - (shapes.prod(axis=1).sum(axis=0) * counts).sum()
+    if waste > _OVERHEAD:
+        sizes = shapes.reshape(-1, len(calls)) + 4.0
+        widest = sizes[(sizes.max(axis=1) / sizes.min(axis=1)).argmax()]
+        small = widest < np.sqrt(widest.min() * widest.max())
+        yield from blocks(calls.take(small))
+        yield from blocks(calls.take(~small))
+    elif calls.setup.callers > 1 or padded * counts.sum() <= _LARGEST:
+        yield calls  # Callers only overlap within a block, so theirs stays whole.
+    else:
+        parts = min(len(calls), padded * counts.sum() // _LARGEST + 1)
+        yield from (calls.take(rows) for rows in np.array_split(np.arange(len(calls)), parts))

@@ -1,0 +1,41 @@
+"""`blasmatrix expect`."""
+
+import argparse
+from pathlib import Path
+
+from blasmatrix.errors import UsageError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        type=Path,
+        help="results of `run`: folders or JSON files",
+    )
+    parser.add_argument(
+        "--out", metavar="FILE", type=Path, help="a new file (default: standard output)"
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    from blasmatrix.repro.draft import draft
+    from blasmatrix.results.files import write_atomically
+    from blasmatrix.results.store import read_run
+
+    if args.out and args.out.exists():
+        raise UsageError(f"{args.out} exists: write to another file, and merge the two")
+    files = [
+        file
+        for path in args.paths
+        for file in (sorted(path.rglob("test_main_blas_*.json")) if path.is_dir() else [path])
+    ]
+    if not files:
+        raise UsageError(f"no test_main_blas_*.json under {', '.join(map(str, args.paths))}")
+    text = draft(map(read_run, files))
+    if args.out:
+        write_atomically(args.out, text)
+    else:
+        print(text, end="")
+    return 0

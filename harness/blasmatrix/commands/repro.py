@@ -1,0 +1,36 @@
+"""`blasmatrix repro`."""
+
+import argparse
+from pathlib import Path
+
+from blasmatrix.options import CELL_OPTIONS, add_options, to_settings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("calls", nargs="+", metavar="CALL_ID", help="as a failure gives it")
+    add_options(parser, CELL_OPTIONS)
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        default=Path("reports"),
+        help="for the C files (default: reports)",
+    )
+    parser.add_argument("--no-shrink", action="store_true", help="keep the call as it is given")
+
+
+def execute(args: argparse.Namespace) -> int:
+    from blasmatrix.repro.rerun import rerun
+    from blasmatrix.results.text import printable
+
+    failed = False
+    for result in rerun(args.calls, to_settings(vars(args)), shrink=not args.no_shrink):
+        failed |= bool(result.symptom)
+        lines = [f"{'FAILED' if result.symptom else 'passed'} {result.given}"]
+        if result.call_id != result.given:
+            lines.append(f"  smallest: {result.call_id}")
+        if result.symptom:
+            lines.append(f"  {result.symptom}: {result.message}")
+        lines.append(f"  reproducer: {result.path or 'this backend cannot be driven from plain C'}")
+        print(printable("\n".join(lines)))
+    return int(failed)

@@ -1,0 +1,123 @@
+"""Chooses the calls for the queue suite's trials, and turns what they show into findings."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from blasmatrix.cases import ids
+from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.draw import Draw
+from blasmatrix.execute.program import Program
+from blasmatrix.execute.supervisor import Died
+from blasmatrix.execute.trials import leaks, ordering
+from blasmatrix.execute.trials.ordering import Outcome
+from blasmatrix.oracle.symptoms import Symptom
+from blasmatrix.repro.finding import command
+from blasmatrix.results.model import Finding
+from blasmatrix.routines.arguments import Scalar
+from blasmatrix.suite.batch import Batch, describe
+
+_CALLS, _CANDIDATES = 3, 12
+_OWN = {Symptom.UNORDERED, Symptom.BLOCKS, Symptom.LEAK}
+# Vectors this long are reduced in two kernels. Integer kernels want multiples of four.
+_SIZES = {1: (40, 300, 1100), 2: (8, 12, 20), 3: (8, 12, 16)}
+
+
+class Trials:
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.routine, self.checker = batch, batch.routine, batch.worker.checker
+        self.backend, plan = self.checker.backend, batch.worker.plan
+        self._deviations = [d for d in plan.deviations if self.routine.name in d.routines]
+
+    def ordering(self) -> None:
+        def examine(calls: Calls, program: Program) -> Outcome:
+            interface = calls.setup.interface
+            blocks = self.backend.blocks_host(self.routine, interface)
+            threads = not self._avoided(calls.under(callers=4)).any()
+            ask = self.checker.supervisor.ask
+            outcome = ask(ordering.examine, program, len(calls), blocks, threads)
+            if outcome.waits:
+                question = f"{self.routine.name}: enqueue through the {interface} interface"
+                self.batch.record.behaviour[question] = "waits for the stream"
+            return outcome
+
+        self._try(examine, _SIZES[self.routine.level], _CALLS)
+
+    def leaks(self, total: int) -> None:
+        ask = self.checker.supervisor.ask
+        self._try(lambda _, program: ask(leaks.examine, program, total), (4,), 1)
+
+    def _try(
+        self, examine: Callable[[Calls, Program], Outcome], sizes: tuple[int, ...], count: int
+    ) -> None:
+        record, supervisor = self.batch.record, self.checker.supervisor
+        for draw in self._draws():
+            drawn = candidates(draw, sizes)
+            fit = self.backend.supports(drawn) & ~self._avoided(drawn)
+            if not len(calls := drawn.take(np.flatnonzero(fit)[:count])):
+                continue
+            program, _ = self.checker.stage(calls, self.checker.prototype(calls))
+            supervisor.patience += 2 * sum(ordering.PATIENCE)
+            try:
+                outcome = examine(calls, program)
+            except Died as death:
+                outcome = Outcome(
+                    {f"{death} {supervisor.output()}".strip(): death.symptom}, calls=1
+                )
+            supervisor.output()
+            record.calls += min(outcome.calls, count)
+            self._sort(calls, outcome)
+        self.batch.conclude(*map(describe, record.findings))
+
+    def _draws(self) -> Iterator[Draw]:
+        """A device's interfaces differ in where scalars lie, so each is tried. A CPU's do not."""
+        settings, setup = self.batch.settings, self.batch.subject.setup
+        for name in (
+            [setup.interface] if self.backend.device == "host" else self.backend.conventions
+        ):
+            if not self.backend.skip_reason(self.routine, name, settings.queue):
+                own = replace(setup, interface=name)
+                yield Draw(self.routine, own, settings.tier, settings.seed, "queues")
+
+    def _avoided(self, calls: Calls) -> Column:
+        """Calls that are known to go wrong by themselves say nothing about the queue."""
+        avoided = np.zeros(len(calls), bool)
+        for deviation in self._deviations:
+            if not deviation.symptoms & _OWN:
+                avoided |= deviation.covers(calls)
+        return avoided
+
+    def _sort(self, calls: Calls, outcome: Outcome) -> None:
+        record, first = self.batch.record, calls.take([0])
+        covering = [d for d in self._deviations if d.symptoms & _OWN and d.covers(calls).any()]
+        call_id = ids.format_id(first)
+        # Alone, the call would pass: only this suite makes it wait behind a gate.
+        words = shlex.split(command(call_id, self.batch.settings))
+        at = words.index("repro")
+        words[at : at + 2] = ["run", "--routines", self.routine.name]
+        for symptom in dict.fromkeys(outcome.problems.values()):
+            message = "; ".join(text for text, kind in outcome.problems.items() if kind is symptom)
+            finding = Finding(call_id, self.routine.name, str(symptom), message)
+            finding.arguments, finding.command = ids.arguments(first), shlex.join(words)
+            if known := next((d for d in covering if symptom in d.symptoms), None):
+                record.known.append((known.origin, finding))
+            else:
+                record.findings.append(finding)
+
+
+def candidates(draw: Draw, sizes: tuple[int, ...]) -> Calls:
+    """Calls that all change their outputs, and whose results do not depend on summation order."""
+    routine = draw.routine
+    if routine.maths is None:
+        kind = complex if routine.element.is_complex else float
+        names = ("d1", "d2", "x1", "y1") if routine.family == "rotmg" else ("a", "b")
+        numbers = {name: draw.choose((2, 3, 5), _CANDIDATES).astype(kind) for name in names}
+        return draw.calls(numbers | {"salt": 0})
+    fixed: dict[str, object] = {"form": -1} if routine.family == "rotm" else {}
+    if "side" in routine.by_name:
+        fixed["side"] = draw.choose(("L", "R"), 1)[0]
+    for scalar in routine.of_kind(Scalar):
+        fixed[scalar.name] = 2 + 0j if scalar.element.is_complex else 2.0
+    return draw.calls(draw.shapes(sizes, _CANDIDATES) | fixed)
