@@ -15,9 +15,9 @@ import cupy
 import numpy as np
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
-from blasmatrix.backends.portable.gpu import GpuRuntime
-from blasmatrix.backends.portable.handle import Handle, Vector
+from blasmatrix.backends.portable import devices
 from blasmatrix.backends.portable.kernels import REDUCTIONS
+from blasmatrix.backends.portable.launcher import Launcher, Vector
 from blasmatrix.backends.portable.runtime import Pointer
 
 ROUTINES = ("sdot", "ddot", "sasum", "dasum", "snrm2", "dnrm2")
@@ -49,11 +49,12 @@ SERIES = {
 
 class Cublas:
     def __init__(self, stream):
+        self.stream = stream
         self.library = ctypes.CDLL(load_nvidia_dynamic_lib("cublas").abs_path)
         self.handle = ctypes.c_void_p()
         self.workspace = cupy.empty(32 << 20, "u1")  # or it allocates inside the graph
         assert self.library.cublasCreate_v2(ctypes.byref(self.handle)) == 0
-        self.call("SetStream", stream.ptr)
+        self.call("SetStream", stream.native)
         self.call("SetWorkspace", self.workspace.data.ptr, self.workspace.nbytes)
         self.call("SetPointerMode", 1)
 
@@ -81,7 +82,7 @@ def compare(ours, cublas, routine, arrays, n, increment, accumulate):
         call()
     assert math.isclose(*results.tolist(), rel_tol=1e-3), (routine, n, increment, results)
     count = max(2, min(200, LARGEST // 4 // (n * increment)))
-    timers = [ours.runtime.timer(call, count) for call in calls]
+    timers = [devices.timer(cublas.stream, call, count) for call in calls]
     rounds = [[timer() for timer in timers] for _ in range(5)]
     return [median(times) for times in zip(*rounds, strict=True)]
 
@@ -107,8 +108,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", action="store_true")
     verbose = parser.parse_args().sizes
-    with cupy.cuda.Stream(non_blocking=True) as stream:
-        ours, cublas = Handle(GpuRuntime(stream)), Cublas(stream)
+    stream = devices.new_stream()
+    with stream.in_cupy:
+        ours, cublas = Launcher(devices.runtime(stream.native)), Cublas(stream)
         rows = [[name, *measure(ours, cublas, name, verbose)] for name in ROUTINES]
     device = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
     print(f"{device}, cuBLAS {cublas.version()}. Speed-up: geometric mean (worst size).\n")

@@ -25,8 +25,8 @@ from blasmatrix.backends.portable.kernels import REDUCTIONS, Variant
 def test_every_routine_and_every_option_compiles(compiler, option):
     if not find_library(compiler):
         pytest.skip(f"lib{compiler} is not on the library path")
-    plain = Variant(REDUCTIONS["sdot"], True, False, 256, 2, True, False)
-    changes = [{"accumulate": True}, {}, {"contiguous": False}, {"local_memory": False}, {}]
+    plain = Variant(REDUCTIONS["sdot"], True, 256, 2, True, False)
+    changes = [{}, {"contiguous": False}, {"local_memory": False}, {}, {}]
     sources = [
         replace(plain, reduction=reduction, **change).source()
         for reduction, change in zip(REDUCTIONS.values(), cycle(changes))

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blasmatrix.backends.portable import sweep, tuning
-from blasmatrix.backends.portable.handle import Handle, Vector
 from blasmatrix.backends.portable.kernels import REDUCTIONS
+from blasmatrix.backends.portable.launcher import Launcher, Vector
 from blasmatrix.backends.portable.runtime import Target
 from blasmatrix.backends.portable.tuning import Shape
 from blasmatrix.cli import main
@@ -74,10 +74,10 @@ def test_a_bad_table_is_refused_with_its_cause(own_table, old, new, message):
         tuning.in_use(HOPPER)
 
 
-def test_tune_writes_a_table_that_the_launcher_follows(handle, own_table, monkeypatch):
+def test_tune_writes_a_table_that_the_launcher_follows(launcher, own_table, monkeypatch):
     tuning.write(own_table, {"other": {"sdot": {100: SMALL}}})
     assert main(["tune", "--routines", "DZASUM", "--largest", "13", "--out", str(own_table)]) == 0
-    table, runtime = tuning.read(own_table), handle.runtime
+    table, runtime = tuning.read(own_table), launcher.runtime
     assert table["other"] == {"sdot": {100: SMALL}}
     assert set(table[runtime.target.name]) == {"dasum", "dasum strided"}
 
@@ -85,7 +85,7 @@ def test_tune_writes_a_table_that_the_launcher_follows(handle, own_table, monkey
     tuning.write(own_table, table)
     launches, launch = [], runtime.launch
     monkeypatch.setattr(runtime, "launch", lambda *each: (launches.append(each), launch(*each)))
-    assert Handle(runtime).compute("dasum", 9000, Vector(runtime.upload(np.ones(9000)))) == 9000
+    assert Launcher(runtime).compute("dasum", 9000, Vector(runtime.upload(np.ones(9000)))) == 9000
     assert launches[0][1:3] == (3, 64)
 
 

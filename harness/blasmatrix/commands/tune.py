@@ -30,7 +30,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from blasmatrix.backends.portable import devices, sweep, tuning
-    from blasmatrix.backends.portable.handle import Handle
     from blasmatrix.backends.portable.kernels import REDUCTIONS
 
     chosen = set()
@@ -39,15 +38,15 @@ def execute(args: argparse.Namespace) -> int:
             raise UsageError(f"no routine matches '{pattern}'; there are {', '.join(REDUCTIONS)}")
         chosen |= {REDUCTIONS[name].tuned_as for name in names}
     table = tuning.read(args.out) if args.out.exists() else {}
-    handle = Handle(devices.new_runtime())
-    target = handle.runtime.target
+    stream = devices.new_stream()
+    target = devices.runtime(stream.native).target
     largest = 1 << (args.largest or (24 if target.is_cpu else 29))
 
     print(target.name)
     print("routine              bytes  group size  groups  unroll  local memory        us")
     for routine, contiguous in product(sorted(chosen, key=tuning.TUNED.index), (True, False)):
         key, rows = REDUCTIONS[routine].tuning_key(contiguous), {}
-        for size, shape, seconds in sweep.sweep(handle, routine, contiguous, largest):
+        for size, shape, seconds in sweep.sweep(stream, routine, contiguous, largest):
             rows[size] = shape
             print(
                 f"{key:14} {size:11} {shape.group_size:11} {shape.groups:7} {shape.unroll:7} "

@@ -5,7 +5,6 @@ itself, before it touches memory, so the stream's order holds.
 """
 
 import ctypes
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -30,10 +29,9 @@ def _driver() -> ctypes.CDLL:
     return ctypes.CDLL("libcuda.so.1")
 
 
-def launch(function: int, groups: int, group_size: int, values: Sequence[Any], stream: int) -> int:
-    """`values` are numpy scalars. Returns the driver's status."""
+def launch(function: int, groups: int, group_size: int, arguments: Any, stream: int) -> int:
+    """`arguments` is a ctypes array of their addresses. Returns the driver's status."""
     attributes = ctypes.addressof(_ATTRIBUTE)
     config = _LaunchConfig((groups, 1, 1), (group_size, 1, 1), 0, stream, attributes, 1)
-    arguments = (ctypes.c_char_p * len(values))(*[value.tobytes() for value in values])
     handle = ctypes.c_void_p(function)
     return int(_driver().cuLaunchKernelEx(ctypes.byref(config), handle, arguments, None))

@@ -1,35 +1,42 @@
 """Kernels on a CUDA or HIP stream, through CuPy."""
 
-from collections.abc import Callable, Sequence
+import ctypes
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import cupy
 import numpy as np
-from cupy.cuda import driver, runtime
+from cupy.cuda import compiler, driver, runtime
 from numpy.typing import NDArray
 
 from blasmatrix.backends.portable import early_launch
 from blasmatrix.backends.portable.kernels import SCRATCH_BYTES
-from blasmatrix.backends.portable.runtime import Pointer, Target
+from blasmatrix.backends.portable.runtime import Pointer, Target, does_not_compile
+
+
+def _compile(device: int, source: str) -> bytes:
+    # cupy.RawKernel would compile with -ftz=true, and so lose subnormal floats.
+    with cupy.cuda.Device(device):
+        try:
+            return bytes(compiler.compile_using_nvrtc(source, ("--std=c++17",))[0])
+        except compiler.CompileException as error:
+            raise does_not_compile(error) from None
 
 
 @cache
-def _function(device: int, source: str) -> Any:
-    # cupy.RawKernel would compile with -ftz=true, and so lose subnormal floats.
+def _function(device: int, code: str | bytes) -> Any:
     with cupy.cuda.Device(device):
-        binary, _ = cupy.cuda.compiler.compile_using_nvrtc(source, ("--std=c++17",))
         module = cupy.cuda.Module()
-        module.load(binary)
+        module.load(_compile(device, code) if isinstance(code, str) else code)
         return module.get_function("reduce")
 
 
 class GpuRuntime:
-    """One stream of the current device. Its kernels run in turn, so they share their scratch."""
+    """The stream at an address, on the current device."""
 
-    def __init__(self, stream: Any) -> None:
-        self.stream = stream
-        self.device = runtime.getDevice()
+    def __init__(self, stream: int) -> None:
+        self.stream, self.device = stream, runtime.getDevice()
         about = runtime.getDeviceProperties(self.device)
         if runtime.is_hip:
             name = "hip-" + about["gcnArchName"].decode().partition(":")[0]
@@ -40,25 +47,32 @@ class GpuRuntime:
             not runtime.is_hip and about["major"] >= 9 and runtime.driverGetVersion() >= 12030
         )
         self._scratch = cupy.cuda.Memory(SCRATCH_BYTES)
-        aside = cupy.cuda.Stream(non_blocking=True)  # `stream` may be stalled, or capturing
+        aside = cupy.cuda.Stream(non_blocking=True)  # `stream` may be stalled, or capturing.
         runtime.memsetAsync(self._scratch.ptr, 0, SCRATCH_BYTES, aside.ptr)
         aside.synchronize()
 
-    def build(self, source: str) -> Any:
-        return _function(self.device, source)
+    def compile(self, source: str) -> bytes:
+        return _compile(self.device, source)
+
+    def load(self, code: str | bytes) -> Any:
+        return _function(self.device, code)
 
     def launch(self, kernel: Any, groups: int, group_size: int, arguments: Sequence[Any]) -> None:
         values = [
-            np.int64(each.offset) if isinstance(each, Pointer) else each for each in arguments
+            (np.int64(each.offset) if isinstance(each, Pointer) else each).tobytes()
+            for each in (*arguments, self.pointer(self._scratch.ptr))
         ]
-        values.append(np.int64(self._scratch.ptr))
-        if not self.launches_early:
-            kernel((groups,), (group_size,), tuple(values), stream=self.stream)
-            return
-        if not driver.ctxGetCurrent():  # a thread's first CUDA call
+        table = (ctypes.c_char_p * len(values))(*values)
+        if not runtime.is_hip and not driver.ctxGetCurrent():  # A thread's first CUDA call.
             runtime.setDevice(self.device)
-        if status := early_launch.launch(kernel.ptr, groups, group_size, values, self.stream.ptr):
+        if not self.launches_early:
+            shape = groups, 1, 1, group_size, 1, 1
+            driver.launchKernel(kernel.ptr, *shape, 0, self.stream, ctypes.addressof(table), 0)
+        elif status := early_launch.launch(kernel.ptr, groups, group_size, table, self.stream):
             raise driver.CUDADriverError(status)
+
+    def pointer(self, native: int) -> Pointer:
+        return Pointer(None, native)
 
     def upload(self, array: NDArray[Any]) -> Pointer:
         memory = cupy.cuda.Memory(array.nbytes)
@@ -69,28 +83,5 @@ class GpuRuntime:
         self._copy(array.ctypes.data, pointer.offset, array.nbytes)
 
     def _copy(self, to: int, source: int, size: int) -> None:
-        runtime.memcpyAsync(to, source, size, runtime.memcpyDefault, self.stream.ptr)
-        self.stream.synchronize()
-
-    def timer(self, call: Callable[[], object], calls: int) -> Callable[[], float]:
-        def make_calls() -> None:
-            for _ in range(calls):
-                call()
-
-        call()
-        graph = None
-        if not runtime.is_hip:  # CuPy captures on CUDA only
-            self.stream.begin_capture()
-            make_calls()
-            graph = self.stream.end_capture()
-        replay = (lambda: graph.launch(self.stream)) if graph else make_calls
-
-        def seconds() -> float:
-            replay()  # keeps the device busy while the timed replay is submitted
-            start = self.stream.record(cupy.cuda.Event())
-            replay()
-            end = self.stream.record(cupy.cuda.Event())
-            end.synchronize()
-            return float(cupy.cuda.get_elapsed_time(start, end)) / 1e3 / calls
-
-        return seconds
+        runtime.memcpyAsync(to, source, size, runtime.memcpyDefault, self.stream)
+        runtime.streamSynchronize(self.stream)

@@ -1,8 +1,10 @@
 """The reductions, and the source text of one variant of their kernel."""
 
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 
+KERNEL = Path(__file__).with_name("reduce.c")
+DIALECTS = KERNEL.with_name("dialects.h")
 PACK_BYTES = 16
 MOST_CONTRIBUTORS = 4096
 COUNTER_BYTES = 256
@@ -51,13 +53,12 @@ class Variant:
 
     reduction: Reduction
     contiguous: bool
-    accumulate: bool
     group_size: int
     unroll: int
     local_memory: bool
     chunked: bool
 
-    def source(self) -> str:
+    def source(self, kernel: Path = KERNEL) -> str:
         reduction = self.reduction
         defines = {
             reduction.operation: 1,
@@ -69,7 +70,6 @@ class Variant:
             "RESULT_BYTES": reduction.result,
             "WIDTH": reduction.width,
             "CONTIGUOUS": int(self.contiguous),
-            "ACCUMULATE": int(self.accumulate),
             "GROUP_SIZE": self.group_size,
             "UNROLL": self.unroll,
             "LOCAL_MEMORY": int(self.local_memory),
@@ -77,5 +77,5 @@ class Variant:
             "COUNTER_BYTES": COUNTER_BYTES,
         }
         lines = [f"#define {name} {value}" for name, value in defines.items()]
-        texts = [(files(__package__) / name).read_text() for name in ("dialects.h", "reduce.c")]
-        return "\n".join(lines + texts)
+        text = kernel.read_text("utf-8-sig", errors="replace")
+        return "\n".join([*lines, DIALECTS.read_text(), "#line 1", text])

@@ -2,9 +2,7 @@
 
 import re
 import threading
-import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -13,19 +11,24 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from blasmatrix.backends.portable.kernels import SCRATCH_BYTES
-from blasmatrix.backends.portable.runtime import Pointer, Target
+from blasmatrix.backends.portable.runtime import Pointer, Target, does_not_compile
 from blasmatrix.errors import UnavailableError
 
 EXTENSIONS = ("cl_khr_fp64", "cl_khr_int64_base_atomics")
 
 
 @cache
-def _program(context: cl.Context, device: cl.Device, source: str) -> cl.Program:
-    return cl.Program(context, source).build(["-w"], [device])
+def _program(context: cl.Context, device: cl.Device, code: str | bytes) -> Any:
+    if isinstance(code, bytes):
+        return cl.Program(context, [device], [code]).build()
+    try:
+        return cl.Program(context, code).build(["-w"], [device])
+    except cl.RuntimeError as error:
+        raise does_not_compile(error) from None
 
 
 class OpenclRuntime:
-    """One queue. It may run kernels out of order, so each unfinished one has its own scratch."""
+    """One queue, in order or not."""
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         self.queue = queue
@@ -35,11 +38,17 @@ class OpenclRuntime:
         name = "-".join(["opencl", *re.findall(r"[a-z0-9]+", device.name.lower())])
         is_cpu = bool(device.type & cl.device_type.CPU)
         self.target = Target(name, device.max_compute_units, 1, device.max_work_group_size, is_cpu)
-        self._launched: deque[tuple[cl.Event, Pointer]] = deque()
+        self._scratch = self.upload(np.zeros(SCRATCH_BYTES, np.uint8))
+        self._last: list[cl.Event] = []
         self._lock = threading.Lock()
 
-    def build(self, source: str) -> cl.Kernel:
-        return cl.Kernel(_program(self.queue.context, self.queue.device, source), "reduce")
+    def compile(self, source: str) -> bytes:
+        program = _program(self.queue.context, self.queue.device, source)
+        devices = program.get_info(cl.program_info.DEVICES)
+        return bytes(program.get_info(cl.program_info.BINARIES)[devices.index(self.queue.device)])
+
+    def load(self, code: str | bytes) -> cl.Kernel:
+        return cl.Kernel(_program(self.queue.context, self.queue.device, code), "reduce")
 
     def launch(
         self, kernel: cl.Kernel, groups: int, group_size: int, arguments: Sequence[Any]
@@ -47,35 +56,20 @@ class OpenclRuntime:
         values = []
         for each in arguments:
             values += [each.owner, np.int64(each.offset)] if isinstance(each, Pointer) else [each]
-        with self._lock:  # a kernel object holds its arguments until it is enqueued
-            scratch = self._idle_scratch()
-            kernel.set_args(*values, scratch.owner)
-            event = cl.enqueue_nd_range_kernel(
-                self.queue, kernel, (groups * group_size,), (group_size,)
-            )
-            self._launched.append((event, scratch))
+        sizes = (groups * group_size,), (group_size,)
+        with self._lock:  # A kernel object holds its arguments until it is enqueued.
+            kernel.set_args(*values, self._scratch.owner)
+            event = cl.enqueue_nd_range_kernel(self.queue, kernel, *sizes, wait_for=self._last)
+            self._last = [event]
         return event
 
-    def _idle_scratch(self) -> Pointer:
-        complete = cl.command_execution_status.COMPLETE
-        if self._launched and self._launched[0][0].command_execution_status == complete:
-            return self._launched.popleft()[1]
-        return self.upload(np.zeros(SCRATCH_BYTES, np.uint8))
+    def pointer(self, native: int) -> Pointer:
+        return Pointer(cl.Buffer.from_int_ptr(native), 0)
 
     def upload(self, array: NDArray[Any]) -> Pointer:
         return Pointer(cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array), 0)
 
     def download(self, pointer: Pointer, array: NDArray[Any]) -> None:
-        self.queue.finish()
-        cl.enqueue_copy(self.queue, array, pointer.owner, src_offset=pointer.offset)
-
-    def timer(self, call: Callable[[], object], calls: int) -> Callable[[], float]:
-        def seconds() -> float:
-            start = time.perf_counter()
-            for _ in range(calls):
-                call()
-            self.queue.finish()
-            return (time.perf_counter() - start) / calls
-
-        seconds()
-        return seconds
+        cl.enqueue_copy(
+            self.queue, array, pointer.owner, src_offset=pointer.offset, wait_for=self._last
+        )

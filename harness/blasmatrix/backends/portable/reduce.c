@@ -6,7 +6,6 @@
  *   REAL_BYTES, SUM_BYTES, RESULT_BYTES   their sizes, for the preprocessor
  *   CONTIGUOUS               unit increments, and x and y equally far from a 16-byte boundary
  *   WIDTH                    reals per element: 2 for complex input
- *   ACCUMULATE               add into the result instead of setting it
  *   GROUP_SIZE, UNROLL, LOCAL_MEMORY, CHUNKED   from the tuning table and the target
  */
 
@@ -218,7 +217,7 @@ FUNCTION Total collect(GLOBAL Slot *slots, unsigned count, unsigned lane) {
 
 /* `scratch` is a counter and then the slots: all zero before the launch and after it. */
 KERNEL reduce(Index n, POINTER(x), Index incx, POINTER(y), Index incy, POINTER(result), int head,
-              float addend, GLOBAL char *scratch) {
+              float addend, int accumulate, GLOBAL char *scratch) {
     GLOBAL const Real *x = (GLOBAL const Real *)ADDRESS(x), *y = (GLOBAL const Real *)ADDRESS(y);
     GLOBAL Result *result = (GLOBAL Result *)ADDRESS(result);
     GLOBAL unsigned *counter = (GLOBAL unsigned *)scratch;
@@ -228,8 +227,8 @@ KERNEL reduce(Index n, POINTER(x), Index incx, POINTER(y), Index incy, POINTER(r
     const unsigned lane = ITEM % LANES, team = ITEM / LANES;
     const unsigned contributor = LOCAL_MEMORY ? GROUP : GROUP * TEAMS + team;
     const unsigned contributors = LOCAL_MEMORY ? GROUPS : GROUPS * TEAMS;
-#if ACCUMULATE && !defined(NRM2) && SUM_BYTES == RESULT_BYTES
-    const bool collected = false; /* each contributor can add straight into the result */
+#if !defined(NRM2) && SUM_BYTES == RESULT_BYTES
+    const bool collected = contributors > 1 && !accumulate; /* else each adds into the result */
 #else
     const bool collected = contributors > 1;
 #endif
@@ -261,6 +260,6 @@ KERNEL reduce(Index n, POINTER(x), Index incx, POINTER(y), Index incy, POINTER(r
         if (lane == 0) ATOMIC_STORE(counter, 0u);
     }
     if (lane != 0) return;
-    if (ACCUMULATE) add_into(result, finish(total, addend));
+    if (accumulate) add_into(result, finish(total, addend));
     else *result = finish(total, addend);
 }

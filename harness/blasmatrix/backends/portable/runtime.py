@@ -1,10 +1,12 @@
 """What the launcher needs from one CUDA or HIP stream, or one OpenCL queue."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
+
+from blasmatrix.errors import UsageError
 
 
 class Pointer(NamedTuple):
@@ -31,11 +33,17 @@ class Target:
 class Runtime(Protocol):
     target: Target
 
-    def build(self, source: str) -> Any:
-        """Compile the kernel `reduce`."""
+    def compile(self, source: str) -> bytes:
+        """A binary for this device."""
+
+    def load(self, code: str | bytes) -> Any:
+        """The kernel `reduce`, from its source or its binary."""
 
     def launch(self, kernel: Any, groups: int, group_size: int, arguments: Sequence[Any]) -> Any:
-        """Enqueue it, with zeroed scratch memory that nothing running beside it uses."""
+        """Enqueue it after the last one. The scratch that they share is its last argument."""
+
+    def pointer(self, native: int) -> Pointer:
+        """From a device address, or from a `cl_mem`."""
 
     def upload(self, array: NDArray[Any]) -> Pointer:
         """Copy an array to new device memory, and wait for it."""
@@ -43,5 +51,6 @@ class Runtime(Protocol):
     def download(self, pointer: Pointer, array: NDArray[Any]) -> None:
         """Wait for what was launched, then fill the array."""
 
-    def timer(self, call: Callable[[], object], calls: int) -> Callable[[], float]:
-        """A function that makes the call `calls` times and gives the seconds for each."""
+
+def does_not_compile(log: Exception) -> UsageError:
+    return UsageError(f"the kernel does not compile: {str(log)[:2000]}")

@@ -7,10 +7,12 @@ from itertools import product
 
 import numpy as np
 
-from blasmatrix.backends.portable.handle import Handle, Vector, groups_for
-from blasmatrix.backends.portable.kernels import REDUCTIONS, Reduction, Variant
+from blasmatrix.backends.portable import devices
+from blasmatrix.backends.portable.kernels import REDUCTIONS, Reduction
+from blasmatrix.backends.portable.launcher import Launcher, Vector, groups_for
 from blasmatrix.backends.portable.runtime import Target
 from blasmatrix.backends.portable.tuning import GROUP_SIZES, UNROLLS, Rows, Shape
+from blasmatrix.queues.base import Stream
 
 SMALLEST = 1 << 12
 FINALISTS = 4
@@ -44,26 +46,15 @@ def candidates(reduction: Reduction, target: Target, size: int) -> Iterator[Shap
 
 
 def sweep(
-    handle: Handle, routine: str, contiguous: bool, largest: int
+    stream: Stream, routine: str, contiguous: bool, largest: int
 ) -> Iterator[tuple[int, Shape, float]]:
     """For each power of two of bytes up to `largest`: the best shape and its seconds per call."""
-    reduction, runtime = REDUCTIONS[routine], handle.runtime
-    target = runtime.target
-    variants = [
-        Variant(
-            reduction,
-            contiguous,
-            False,
-            each.group_size,
-            each.unroll,
-            each.local_memory,
-            target.is_cpu,
-        )
-        for each in designs(target)
-    ]
+    reduction, runtime = REDUCTIONS[routine], devices.runtime(stream.native)
+    launcher, target = Launcher(runtime), runtime.target
+    variants = [launcher.variant(reduction, contiguous, each) for each in designs(target)]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(handle.kernel, variants))
-    values = np.random.default_rng(0).standard_normal(1 << 16, f"f{reduction.real}")
+        list(pool.map(launcher.kernel, variants))
+    values = np.random.default_rng(0).standard_normal(1 << 16).astype(f"f{reduction.real}")
     data = runtime.upload(np.resize(values, largest // reduction.real + 1))
     result = runtime.upload(np.zeros(1))
     used: set[Shape] = set()
@@ -79,8 +70,8 @@ def sweep(
         else:
             vectors = [Vector(data, 1 if contiguous else 2)]
         n = each // reduction.real // vectors[0].increment
-        call = partial(handle.enqueue, routine, n, *vectors, result=result, shape=shape)
-        timer = runtime.timer(call, max(1, min(8 * repeats, (repeats << 26) // size)))
+        call = partial(launcher.enqueue, routine, n, *vectors, result=result, shape=shape)
+        timer = devices.timer(stream, call, max(1, min(8 * repeats, (repeats << 26) // size)))
         return min(timer() for _ in range(repeats))
 
     for power in range(SMALLEST.bit_length() - 1, largest.bit_length()):

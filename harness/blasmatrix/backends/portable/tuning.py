@@ -95,10 +95,15 @@ def write(path: Path, table: Table) -> None:
     write_atomically(path, "# Written by `blasmatrix tune`.\n" + text)
 
 
+def files() -> list[Path]:
+    """The shipped table, then the user's own if there is one."""
+    return [SHIPPED, *map(Path, filter(None, [os.environ.get(VARIABLE)]))]
+
+
 def in_use(target: Target) -> dict[str, Rows]:
     """The shipped rows of a target, with those of the user's own table laid over them."""
-    own = os.environ.get(VARIABLE)
-    return {**_shipped(target), **(_rows(Path(own), target) if own else {})}
+    own = [item for path in files()[1:] for item in _rows(path, target).items()]
+    return _shipped(target) | dict(own)
 
 
 @cache

@@ -1,11 +1,14 @@
 """BLAS arguments in, one kernel launch out."""
 
+import hashlib
+import threading
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from blasmatrix.backends.portable import tuning
-from blasmatrix.backends.portable.kernels import PACK_BYTES, REDUCTIONS, Reduction, Variant
+from blasmatrix.backends.portable.kernels import KERNEL, PACK_BYTES, REDUCTIONS, Reduction, Variant
 from blasmatrix.backends.portable.runtime import Pointer, Runtime
 
 SECTOR_BYTES = 32  # the least that a device fetches
@@ -18,22 +21,27 @@ class Vector(NamedTuple):
     increment: int = 1
 
 
-class Handle:
-    """The reductions on one stream or queue."""
+class Launcher:
+    """The reductions on one stream or queue. With `binaries`, it never compiles."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+    def __init__(
+        self, runtime: Runtime, source: Path = KERNEL, binaries: Path | None = None
+    ) -> None:
+        self.runtime, self.source, self._binaries = runtime, source, binaries
         self._rows = tuning.in_use(runtime.target)
         self._kernels: dict[Variant, Any] = {}
+        self._cell: Pointer | None = None
+        self._cell_lock = threading.Lock()
 
     def compute(
         self, routine: str, n: int, x: Vector, y: Vector | None = None, *, addend: float = 0.0
     ) -> float:
         """Wait for the result and return it."""
-        value = np.full(1, np.nan, f"f{REDUCTIONS[routine].result}")
-        result = self.runtime.upload(value)
-        self.enqueue(routine, n, x, y, result=result, addend=addend)
-        self.runtime.download(result, value)
+        value = np.empty(1, f"f{REDUCTIONS[routine].result}")
+        with self._cell_lock:
+            self._cell = self._cell or self.runtime.upload(np.full(1, np.nan))
+            self.enqueue(routine, n, x, y, result=self._cell, addend=addend)
+            self.runtime.download(self._cell, value)
         return float(value[0])
 
     def enqueue(
@@ -89,23 +97,36 @@ class Handle:
                 increment * reduction.width,
             ]
         arguments = [each if isinstance(each, Pointer) else np.int64(each) for each in arguments]
-        arguments += [result, np.int32(head), np.float32(addend)]
+        arguments += [result, np.int32(head), np.float32(addend), np.int32(accumulate)]
+        kernel = self.kernel(self.variant(reduction, contiguous, shape))
+        return self.runtime.launch(kernel, groups, shape.group_size, arguments)
 
-        variant = Variant(
-            reduction,
-            contiguous,
-            accumulate,
-            shape.group_size,
-            shape.unroll,
-            shape.local_memory,
-            chunked=target.is_cpu,
-        )
-        return self.runtime.launch(self.kernel(variant), groups, shape.group_size, arguments)
+    def variant(self, reduction: Reduction, contiguous: bool, shape: tuning.Shape) -> Variant:
+        size, _, unroll, local_memory = shape
+        chunked = self.runtime.target.is_cpu
+        return Variant(reduction, contiguous, size, unroll, local_memory, chunked)
+
+    def variants(self) -> set[Variant]:
+        """All that the tuning table can ask for."""
+        untuned = {0: tuning.choose(None, self.runtime.target, 0)}
+        return {
+            self.variant(reduction, contiguous, shape)
+            for reduction in REDUCTIONS.values()
+            for contiguous in (True, False)
+            for shape in (self._rows.get(reduction.tuning_key(contiguous)) or untuned).values()
+        }
+
+    def binary(self, variant: Variant) -> Path:
+        assert self._binaries
+        digest = hashlib.sha256(repr(variant).encode()).hexdigest()[:16]
+        return self._binaries / f"{self.runtime.target.name}-{digest}"
 
     def kernel(self, variant: Variant) -> Any:
-        """Compiled on first use."""
         if variant not in self._kernels:
-            self._kernels[variant] = self.runtime.build(variant.source())
+            code = (
+                self.binary(variant).read_bytes() if self._binaries else variant.source(self.source)
+            )
+            self._kernels[variant] = self.runtime.load(code)
         return self._kernels[variant]
 
 
