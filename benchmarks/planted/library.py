@@ -48,7 +48,7 @@ def environment(*names: str) -> dict[str, str]:
     return {**os.environ, "PLANTED": " ".join(names), "OPENBLAS_NUM_THREADS": "1"}
 
 
-def _openblas() -> Path:
+def openblas() -> Path:
     spec = importlib.util.find_spec("scipy_openblas32")
     assert spec is not None and spec.origin is not None  # noqa: PT018
     return next(Path(spec.origin).parent.glob("lib/libscipy_openblas*.so"))
@@ -71,7 +71,7 @@ def build(folder: Path) -> Path:
     subprocess.run(
         [
             *("gcc", "-shared", "-fPIC", "-O1", "-Wall", "-Werror", "-ffp-contract=off"),
-            *("-fvisibility=hidden", f"-I{HERE / 'runtime'}", f'-DOPENBLAS="{_openblas()}"'),
+            *("-fvisibility=hidden", f"-I{HERE / 'runtime'}", f'-DOPENBLAS="{openblas()}"'),
             *("-o", library, folder / "all.c", f"-Wl,--dynamic-list={folder / 'replaceable'}"),
             # The first definition of a symbol wins: ours, then the reference's.
             *("-Wl,-z,muldefs,--whole-archive", exported, "-Wl,--no-whole-archive"),
