@@ -137,19 +137,25 @@ def test_an_old_failure_in_a_test_does_not_hide_a_new_one(report, now, kind):
 def test_only_is_said_only_where_something_else_ran(report):
     write("head", [failing("dgemm")], "blis in_order rt")
     write("head", [skipped("dgemm"), passing("sgemm")], "cublas graph rt")
+    write("head", [passing("dgemm"), skipped("dgemm", known=True)], "mkl in_order rt")
     assert report().causes[0]["where"] == "blis, in_order, rt"
 
 
 def test_arguments_that_every_failing_call_shares(report):
+    call = {"beta": "0", "n": "1"}
     spreads = [{"beta": ["0"], "n": ["1"]}, {"beta": ["0"], "n": ["1", "2"]}]
     write(
-        "head", [failing(p + "gemm", count=5, spread=s) for p, s in zip("sd", spreads, strict=True)]
+        "head",
+        [
+            failing(p + "gemm", count=5, spread=s | {"skew": ["0"]}, arguments=call)
+            for p, s in zip("sd", spreads, strict=True)
+        ],
     )
     assert "Every failing call has `beta=0`" in report().markdown
 
 
 def test_deviations_and_stale_expectations_show_and_stay_green(report):
-    tests = [passing("dgemm"), skipped("dsdot", "sums in float", known=True)]
+    tests = [passing("dgemm"), skipped("dsdot", "sums in float\n  call: dsdot:n=3", known=True)]
     write("head", tests, stale=["drotmg no longer deviates"])
     found = report()
     assert found.green
@@ -182,8 +188,8 @@ def test_a_slower_timing_is_red_and_history_keeps_to_one_device(report):
     now = perf("head", "2026-03", "A", ratio=1.05, low=1.03, high=1.07, verdict="slower")
     runs = [perf("1", "2026-01", "A"), perf("2", "2026-02", "B"), now]
     lines = b"".join(store.encode_run(store.read_run(path)) for path in runs)
-    Path("history.jsonl").write_bytes(lines + b'{"kind": "blasm')
-    found = report(history=["history.jsonl"])
+    Path("head/history.jsonl").write_bytes(lines + b'{"kind": "blasm')
+    found = report()
     assert found.headline == "Failed: 1 benchmark slower"
     assert "| 1.2 ms | 1.050× (1.030 to 1.070) |" in found.markdown
     page = Path("out/index.html").read_text()

@@ -31,12 +31,15 @@ def build_report(
     red. `baseline` holds results or an earlier report, and `history` earlier performance runs.
     Finding no results is red, unless `allow_empty` says that nothing was meant to run.
     """
-    out, earlier = Path(out), [Path(path) for path in history]
+    out, inputs = Path(out), [Path(path) for path in paths]
+    # `blasmatrix bench` keeps its history beside its results.
+    beside = [path / "history.jsonl" for path in inputs if (path / "history.jsonl").is_file()]
+    earlier = [Path(path) for path in history] or beside
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file, and the report needs a folder")
     base = stored.read_baseline(Path(baseline)) if baseline is not None else None
     not_inputs = [*earlier, *([Path(baseline)] if baseline is not None else [])]
-    results = collect([Path(path) for path in paths], without=not_inputs)
+    results = collect(inputs, without=not_inputs)
     plan = dict.fromkeys(optional, False) | dict.fromkeys(expected, True)
     past = read_history(earlier, results.notes)
     summary = summarise(

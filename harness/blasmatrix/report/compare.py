@@ -40,7 +40,9 @@ class Comparison:
         for sheet in sheets:
             for kind, state in ((FLAKES, FLAKY), (KNOWN, DEVIATES)):
                 for index in sheet.where(bytes([state])):
-                    self._note(kind, (sheet, index), sheet.messages.get(index, ""))
+                    # The lines after the reason describe one call, and would keep rows apart.
+                    reason = sheet.messages.get(index, "").partition("\n")[0]
+                    self._note(kind, (sheet, index), reason)
         if baseline is not None:
             self._against(sheets, baseline, planned)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from blasmatrix.results.cases import DEVIATES, SKIPPED
+from blasmatrix.results.cases import DEVIATES, FAILING, SKIPPED
 from blasmatrix.results.model import Finding
 from blasmatrix.results.names import Subject
 from blasmatrix.results.sheet import Sheet
@@ -35,8 +35,10 @@ class Coverage:
     def __init__(self, sheets: list[Sheet]) -> None:
         self.ran: defaultdict[str, set[_Place]] = defaultdict(set)
         for sheet in sheets:
+            # A known deviation may be the very same failure, so it is no evidence against it.
+            excused = {subject.routine for subject, state in sheet.tally if state == DEVIATES}
             for subject, state in sheet.tally:
-                if state not in (SKIPPED, DEVIATES):
+                if state in FAILING or (state != SKIPPED and subject.routine not in excused):
                     self.ran[subject.routine].add((sheet, subject.layout))
 
     def describe(self, failures: Iterable[tuple[Sheet, Subject]]) -> str:
@@ -75,4 +77,6 @@ def shared_arguments(findings: list[Finding]) -> str:
 
 
 def _fixed(finding: Finding) -> Iterable[tuple[str, str]]:
-    return ((name, values[0]) for name, values in finding.spread.items() if len(values) == 1)
+    """`spread` also holds settings at their defaults, which the call's own arguments leave out."""
+    spreads = ((name, finding.spread.get(name, [])) for name in finding.arguments)
+    return ((name, values[0]) for name, values in spreads if len(values) == 1)
