@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -44,6 +45,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return int(args.execute(args))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python complains again as it exits.
+        return 128 + signal.SIGPIPE
     except (BlasmatrixError, OSError) as error:
         print(f"blasmatrix: {error}", file=sys.stderr)
         return error.status if isinstance(error, BlasmatrixError) else UsageError.status

@@ -25,7 +25,8 @@ CELL_OPTIONS: dict[str, dict[str, Any]] = {
     "queue": {"metavar": "MODE", "choices": QUEUE_MODES, "help": "%(choices)s (default: in_order)"},
     "api": {"choices": APIS, "help": "run-time or compile-time dispatch (default: rt)"},
 }
-RUN_OPTIONS = CELL_OPTIONS | {
+RUN_OPTIONS: dict[str, dict[str, Any]] = {
+    **CELL_OPTIONS,
     "tier": {"choices": TIERS, "help": "about 10 s, 1 minute or 15 minutes (default: standard)"},
     "routines": {"metavar": "NAMES", "help": "names or patterns, such as 'dgemm,?trsm'"},
     "seed": {"metavar": "N", "type": int, "help": "chooses the cases (default: 1)"},

@@ -24,13 +24,13 @@ def names() -> list[str]:
 
 def kind(name: str) -> type[Backend]:
     """A backend's class: `BACKEND` in its module here, or what its entry point names."""
-    found: type[Backend]
-    if name in _built_in():
-        found = importlib.import_module(f"{__name__}.{name}").BACKEND
-    elif name in names():
-        found = entry_points(group="blasmatrix.backends")[name].load()
-    else:
+    if name not in _built_in() and name not in names():
         raise UsageError(yamlfile.unknown("backend", name, names()))
+    found: type[Backend] = (
+        importlib.import_module(f"{__name__}.{name}").BACKEND
+        if name in _built_in()
+        else entry_points(group="blasmatrix.backends")[name].load()
+    )
     return found
 
 

@@ -50,7 +50,7 @@ class Operand:
     @cached_property
     def addresses(self) -> Column:
         """Each member's offset in the arena, in bytes."""
-        return self.base + self.start * self.dtype.itemsize
+        return np.asarray(self.base + self.start * self.dtype.itemsize)
 
     def elements(self, memory: Column) -> Column:
         return memory[self.base : self.end].view(self.dtype)
@@ -147,7 +147,7 @@ class Arena:
         array, members = geometry.array, self.members
         lanes = ALIGNMENT // array.element.size
         offset = members.get(f"{array.name}_offset")
-        inside = 0
+        inside = np.zeros_like(offset)
         if members.routine.batch == "strided":
             inside = members["member"] * members[f"stride{array.name}"]
         room = (offset + inside + extent + 2 * lanes - 1) // lanes * lanes

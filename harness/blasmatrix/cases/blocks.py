@@ -11,14 +11,14 @@ _LARGEST, _OVERHEAD = 400_000, 120_000
 
 
 def blocks(calls: Calls) -> Iterator[Calls]:
-    """Each block has one `side`, since that changes the maths. Calls keep their order within it."""
+    """Flags that change the maths are the same throughout a block. Calls keep their order."""
     if not len(calls):
         return
-    left = calls.get("side") == "L" if "side" in calls.columns else None
-    if left is not None and left.any() and not left.all():
-        yield from blocks(calls.take(left))
-        yield from blocks(calls.take(~left))
-        return
+    for name in {"side", "offsetc"} & set(calls.columns):
+        if not (alike := calls[name] == calls[name][0]).all():
+            yield from blocks(calls.take(alike))
+            yield from blocks(calls.take(~alike))
+            return
     shapes, counts = calls.shapes(), calls.counts()
     padded = int(shapes.max(axis=2).prod(axis=1).sum())
     waste = padded * counts.sum() - (shapes.prod(axis=1).sum(axis=0) * counts).sum()

@@ -89,7 +89,7 @@ class Calls:
             work = work * self.size(name)
         if routine.banded:
             width = self.get("k") + self.get("kl") + self.get("ku") + 1
-            return np.maximum(self.size("n"), self.get("m")) * width.astype(float)
+            return np.asarray(np.maximum(self.size("n"), self.get("m")) * width.astype(float))
         if routine.level > len(routine.dimensions) > 0:
             work = work * self.size(routine.inner if routine.inner != 1 else "n")
         return work
@@ -129,4 +129,4 @@ class Calls:
 
     def footprint(self) -> Column:
         """Elements that each call's operands hold."""
-        return self.shapes().prod(axis=1, dtype=float).sum(axis=0) * self.counts()
+        return np.asarray(self.shapes().prod(axis=1, dtype=float).sum(axis=0) * self.counts())

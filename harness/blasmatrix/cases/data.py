@@ -54,7 +54,7 @@ def spare_bits(calls: Calls) -> Column:
     bits = routine.digits - np.ceil(np.log2(terms * others)).astype(int)
     squared = routine.degree == 2 and len(factors) == 1 and routine.outputs[0].matrix
     bits = bits // 2 if squared and factors[0].structure != "triangular" else bits
-    return np.clip(bits, 1, min(array.element.digits for array in routine.data))
+    return np.asarray(np.clip(bits, 1, min(array.element.digits for array in routine.data)))
 
 
 def repeats(calls: Calls, array: Array) -> tuple[bool, bool]:
@@ -221,7 +221,7 @@ def _pool(kind: str, element: Element, precise: bool, unit: bool) -> Column:
         numbers = (signs * random.uniform(0.5, 1, shape)).astype(dtype_of(element.real))
     else:
         numbers = signs * random.randint(1, 4, shape).astype(float)
-        numbers *= random.rand(*shape) < (0.4 if kind == "sparse" else 1)
+        numbers = np.where(random.rand(*shape) < (0.4 if kind == "sparse" else 1), numbers, 0)
     numbers = np.sign(numbers) if unit else numbers
     numbers = np.tile(numbers.astype(np.float64 if precise else np.float32), (2, 1))
     return numbers.view(

@@ -59,7 +59,7 @@ class Draw:
 
     def portion(self, count: float, shared: bool = True) -> int:
         """So many calls in the standard tier, scaled to this one. Batches get fewer."""
-        count *= self.by_tier(0.1, 1, 10) / (4 if self.routine.batch else 1)
+        count *= float(self.by_tier(0.1, 1, 10)) / (4 if self.routine.batch else 1)
         return math.ceil(count / (self._parts if shared else 1))
 
     def by_tier(self, quick: Any, standard: Any, full: Any) -> Any:

@@ -131,8 +131,8 @@ class Geometry:
     def span(self) -> Column:
         """Elements from the start of a line to its end."""
         if self.banded:
-            return self.limits[0] + self.limits[1] + 1
-        return np.maximum((self.length - 1) * self.step + 1, 0)
+            return np.asarray(self.limits[0] + self.limits[1] + 1)
+        return np.asarray(np.maximum((self.length - 1) * self.step + 1, 0))
 
     @cached_property
     def tight(self) -> Column:
@@ -143,7 +143,7 @@ class Geometry:
     def extent(self) -> Column:
         """Elements from the operand's address to its last one."""
         if self.array.storage == "packed":
-            return self.rows * (self.rows + 1) // 2
+            return np.asarray(self.rows * (self.rows + 1) // 2)
         if self.array.matrix:
             extent = (self.lines - 1) * self.calls[self.array.stride] + self.span
         else:
@@ -168,10 +168,10 @@ class Geometry:
         if self.array.storage != "packed":
             origin, down, right = self.strides
             rows = _each(start + origin) + i * _each(down)
-            return np.add(rows, j * _each(right), out=self.blank(np.int64))
+            return np.asarray(np.add(rows, j * _each(right), out=self.blank(np.int64)))
         line = j[0]
         growing = (np.where(self.across, *self.limits) > 0)[:, None]
         twice = np.where(growing, line * (line + 1), line * (2 * self.rows[:, None] - line - 1))
         first, across = start[:, None] + twice // 2, self.across[:, None]
         rows, cols = np.where(across, first, line), np.where(across, line, first)
-        return np.add(rows[:, :, None], cols[:, None, :], out=self.blank(np.int64))
+        return np.asarray(np.add(rows[:, :, None], cols[:, None, :], out=self.blank(np.int64)))

@@ -10,7 +10,7 @@ from blasmatrix.cases.calls import DATA, PLACES, Calls, Column, Setup
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import check
 from blasmatrix.errors import UsageError
-from blasmatrix.routines import ROUTINES, select
+from blasmatrix.routines import select
 from blasmatrix.routines.arguments import Array, Flag, Scalar
 from blasmatrix.routines.routine import Routine
 
@@ -97,7 +97,9 @@ def parse_value(routine: Routine, name: str, text: str) -> Any:
 def parse_id(text: str, interface: str = "") -> Calls:
     """The call that an id names. Strides and the salt may be left out."""
     name, _, rest = text.strip().partition(":")
-    routine = ROUTINES.get(name) or select(name)[0]
+    routine, *others = select(name)
+    if others:
+        raise UsageError(f"a call id starts with one routine and a colon, unlike {text!r}")
     values: dict[str, Any] = {"interface": interface, "salt": 0}
     for pair in filter(None, rest.split(",")):
         key, _, value = pair.partition("=")

@@ -93,12 +93,17 @@ def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
     for name, value in invalid_values(calls).items():
         yield name.startswith("ld") and not value.all(), "libraries differ on an empty ld of 0"
     readable = [array.name for array in routine.data]
-    yield setup.data in ("wide", "nan", "inf") and setup.focus not in readable, "it needs a focus"
-    yield setup.place != "packed" and (not setup.focus or bool(routine.batch)), "it needs a focus"
+    focused = setup.data in ("wide", "nan", "inf") and bool(routine.maths)
+    yield focused and setup.focus not in readable, "it needs a focus"
+    movable = [a.name for a in routine.arrays if a.stride or (a.matrix and setup.place != "far")]
+    alone = not routine.batch and not any(array.alias for array in routine.arrays)
+    yield setup.place != "packed" and not (alone and setup.focus in movable), "it needs a focus"
+    if setup.place == "far":
+        yield calls.shapes().max() > 5, "far calls have no size above 5"
     yield setup.data in ("peak", "mixed") and len(readable) > 1, "this data is for reductions"
     yield setup.data == "mixed" and not routine.rounds and bool(routine.maths), "mixed is for nrm2"
-    unused = setup.place == "packed" and setup.data not in ("wide", "nan", "inf")
-    yield unused and bool(setup.focus), "nothing uses its focus"
+    yield setup.place == "packed" and not focused and bool(setup.focus), "nothing uses its focus"
     yield setup.skew not in (0, 1), "skew must be 0 or 1"
+    yield setup.place != "packed" and setup.callers > 1, "callers need packed operands"
     for count in (setup.threads, setup.callers):
         yield not 1 <= count <= MAX_THREADS, f"threads and callers go from 1 to {MAX_THREADS}"

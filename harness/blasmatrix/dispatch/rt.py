@@ -42,7 +42,7 @@ class Library:
 
     def address(self, symbol: str) -> int:
         """Where the library or one of its dependencies has the symbol, or 0."""
-        return ctypes.cast(getattr(self._library, symbol, None), ctypes.c_void_p).value or 0
+        return ctypes.cast(getattr(self._library, symbol, 0), ctypes.c_void_p).value or 0
 
     def defines(self, symbol: str) -> bool:
         """Whether the symbol is in this very file, and not in a library that it links to."""

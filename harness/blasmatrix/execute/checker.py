@@ -79,8 +79,11 @@ class Checker:
         prototype: Prototype | None = None,
         triage: Triage = lambda *_: True,
         added: Mapping[str, int] | None = None,
+        hasty: bool = False,
     ) -> Verdict:
+        """`hasty` waits only briefly, for calls that are expected to hang."""
         program, judge = self.stage(calls, prototype or self.prototype(calls), added)
+        self.supervisor.patience /= 10 if hasty else 1
         run = _Run(self, calls, program, triage)
         run.complete()
         evidence = [

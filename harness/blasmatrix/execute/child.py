@@ -51,7 +51,8 @@ def _serve(connection: Connection, arena: memoryview, progress: memoryview) -> N
     """Answer each (job, arguments) with its result or its error. None asks for an orderly exit."""
     _die_with_parent()
     os.set_inheritable(connection.fileno(), False)
-    site = Site(*connection.recv(), arena, progress)
+    target, worker = connection.recv()
+    site = Site(target, worker, arena, progress)
     while request := connection.recv():
         job, arguments = request
         try:

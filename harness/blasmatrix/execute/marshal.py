@@ -99,14 +99,16 @@ def _table(arena: Arena, param: Param, firsts: Column, program: Program) -> Colu
     if param.operand:
         base = arena.append_table(arena.operands[param.source].addresses, INT64)
         program.pointers.append((base, len(members)))
-        return base + INT64.size * firsts
+        return np.asarray(base + INT64.size * firsts)
     base, groups = arena.append_table(per_group(arena, param), param.element), arena.calls["groups"]
     return np.asarray(base + param.element.size * (np.cumsum(groups) - groups))
 
 
 def per_group(arena: Arena, param: Param) -> Column:
     members = arena.members
-    return numbers(param, members.columns, len(members))[members["member"] % members["batch"] == 0]
+    return np.asarray(
+        numbers(param, members.columns, len(members))[members["member"] % members["batch"] == 0]
+    )
 
 
 def _stage(operand: Operand, far: int, program: Program) -> Column:
@@ -114,7 +116,7 @@ def _stage(operand: Operand, far: int, program: Program) -> Column:
     geometry, width = operand.geometry, operand.dtype.itemsize
     program.writes_slot = operand.array.role != "in"
     place, sizes = geometry.calls.setup.place, geometry.extent * width
-    offsets = (SLOT_BYTES - sizes) * (place == "end")
+    offsets: Column = (SLOT_BYTES - sizes) * (place == "end")
     if place != "far":
         program.moves = np.stack([operand.addresses, offsets, sizes], 1)[:, None].tolist()
         return offsets

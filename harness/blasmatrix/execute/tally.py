@@ -17,6 +17,7 @@ from blasmatrix.oracle.symptoms import Detail, Symptom
 # Each of these costs a process. Past so many in one test, which has failed by then, it stops.
 _COSTLY = {Symptom.CRASH: 25, Symptom.EXIT: 25, Symptom.MODE_CHANGED: 5, Symptom.HANG: 2}
 # Past so many deaths from one known deviation in one test, the calls that it covers are left out.
+# One hang counts as all of them.
 _KNOWN_DEATHS = 3
 
 
@@ -48,21 +49,29 @@ class Tally:
         self.exercised: set[Deviation] = set()
 
     def add(self, plan: Iterable[Calls]) -> None:
+        checker = self._checker
         for calls in plan:
-            wanted = self._checker.backend.supports(calls) & self._worth_running(calls)
-            prototype = self._checker.prototype(calls)
-            for block in blocks(calls if wanted.all() else calls.take(wanted)):
-                if self.gave_up:
-                    return
-                verdict = self._checker.check(block, prototype, partial(self._triage, block))
-                self.checked += int(verdict.ran.sum())
-                for length, ratio in verdict.accuracy:
-                    self.accuracy[length] = max(ratio, self.accuracy.get(length, 0))
-                self.exercised |= {
-                    d for d in self._deviations if d.covers(block)[verdict.ran].any()
-                }
-                for evidence in verdict.evidence:
-                    self._sort(block, evidence)
+            wanted = checker.backend.supports(calls) & self._worth_running(calls)
+            # Calls that are known to hang or to write astray are kept away from the others.
+            apart = np.zeros(len(calls), bool)
+            for deviation in self._deviations:
+                if deviation.symptoms & {Symptom.HANG, Symptom.STRAY_WRITE}:
+                    apart |= deviation.covers(calls)
+            for chosen in (wanted & ~apart, wanted & apart):
+                for block in blocks(calls if chosen.all() else calls.take(chosen)):
+                    if self._worth_running(block).any():
+                        self._check(block)
+
+    def _check(self, block: Calls) -> None:
+        covered = {deviation: deviation.covers(block) for deviation in self._deviations}
+        hasty = any(Symptom.HANG in d.symptoms and calls.all() for d, calls in covered.items())
+        verdict = self._checker.check(block, triage=partial(self._triage, block), hasty=hasty)
+        self.checked += int(verdict.ran.sum())
+        for length, ratio in verdict.accuracy:
+            self.accuracy[length] = max(ratio, self.accuracy.get(length, 0))
+        self.exercised |= {d for d, calls in covered.items() if calls[verdict.ran].any()}
+        for evidence in verdict.evidence:
+            self._sort(block, evidence)
 
     def _worth_running(self, calls: Calls) -> Column:
         wanted = np.full(len(calls), not self.gave_up)
@@ -76,7 +85,7 @@ class Tally:
             return True
         known = (d for d in self._deviations if d.explains(symptom) and d.covers(block)[index])
         cause = next(known, symptom)
-        self._deaths[cause] += 1
+        self._deaths[cause] += _KNOWN_DEATHS if cause != symptom == Symptom.HANG else 1
         if cause is Symptom.HANG:
             self._checker.lose_patience()
             self._checker.wait_for(block)

@@ -57,7 +57,7 @@ def prepare(arena: Arena, index_base: int = 1) -> dict[str, Answer]:
     stored = dict(inputs)
     if routine.solves:
         stored |= _evaluate(arena, inputs, Value, forward=True, alpha=np.ones(len(calls), np.int8))
-    if calls.setup.data in ("nan", "inf"):
+    if calls.setup.data in ("nan", "inf") and answers:
         _plant(arena, inputs, stored, answers)
     for name, values in stored.items():
         _store(arena, arena.operands[name], values)

@@ -42,7 +42,7 @@ def is_exact(calls: Calls) -> Column:
     if data in ("huge", "tiny") and "sb" in calls.columns:
         growth = np.where(calls["sb"] == 0, growth, np.inf)  # It is added, and is not scaled.
     if data == "wide":
-        return growth == 1
+        return np.asarray(growth == 1)
     largest = 256 if data == "random" else amplitude(calls) + 3 * ("ao" in routine.by_name)
     product = largest**routine.degree * (4 if routine.element.is_complex else 1)
     worst = ((terms(calls) + 1) * product + 2 * PEAK * (data == "peak")) * growth
@@ -64,6 +64,6 @@ def bound(calls: Calls, output: Array, expected: Column, magnitude: Column) -> C
         likely = SPREAD * magnitude + DRIFT * np.sqrt(length) * abs(expected)
         worst = np.minimum(worst, likely * np.sqrt(np.maximum(length / POOL, 1)))
     if output.element.is_integer:
-        return unit * worst + 1
+        return np.asarray(unit * worst + 1)
     last = 2.0 ** (1 - output.element.digits) * abs(expected) if routine.sums_in else 0
     return np.asarray(unit * worst + last + np.finfo(dtype_of(output.element)).smallest_subnormal)

@@ -70,14 +70,14 @@ class Deviation:
         return covered
 
 
-def load(path: Path, properties: Mapping[str, str]) -> list[Deviation]:
-    """The entries of a file that apply to a library with these properties."""
+def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
+    """The entries of a file that apply to a library with these properties, or all of them."""
     document = yamlfile.load(path, SCHEMA)
     found = []
     for index, entry in enumerate(document.data["deviations"]):
         try:
             deviation = _read(entry, f"{path.name}:{document.line('deviations', index)}")
-            if _applies(entry, properties):
+            if _applies(entry, properties or {}) or properties is None:
                 found.append(deviation)
         except (UsageError, InvalidSpecifier) as error:
             raise document.error(str(error), "deviations", index) from None

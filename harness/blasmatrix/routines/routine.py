@@ -91,8 +91,8 @@ class Routine:
     @cached_property
     def digits(self) -> int:
         """The precision that a result is owed: that of the coarsest output or scalar factor."""
-        factors = [scalar for scalar in self.of_kind(Scalar) if not scalar.element.is_integer]
-        return min(part.element.digits for part in (*self.outputs, *factors))
+        factors = [s.element for s in self.of_kind(Scalar) if not s.element.is_integer]
+        return min(element.digits for element in (*factors, *(a.element for a in self.outputs)))
 
 
 def precisions(letters: str, pattern: str) -> list[Variant]:

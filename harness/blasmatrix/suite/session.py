@@ -18,7 +18,7 @@ def session(settings: Settings, write: bool = True) -> Iterator[Recorder]:
     backends.kind(settings.backend_name)
     select(settings.routines)
     if settings.expectations:
-        expectations.load(settings.expectations, {})
+        expectations.load(settings.expectations, None)
     cell = settings.cell
     with ExitStack() as stack:
         if earlier := write and store.run_path(cell, settings.out).exists():

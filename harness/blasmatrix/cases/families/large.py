@@ -127,8 +127,8 @@ def _extremes(draw: Draw) -> Iterator[Calls]:
             yield afford(draw, calls, 400_000)
     if any(array.alias for array in routine.arrays) and draw.tier != "quick":
         # Working in place takes a workspace, which is easily sized by the wrong dimension.
-        shapes = {"m": 2, "n": 2, "n" if draw.setup.layout == "col" else "m": 2 * MILLION}
-        yield draw.strided(draw.calls(shapes | {"trans": "N", "alpha": 2.0}), tight=1)
+        lines = {"m": 2, "n": 2, "n" if draw.setup.layout == "col" else "m": 2 * MILLION}
+        yield draw.strided(draw.calls(lines | {"trans": "N", "alpha": 2.0}), tight=1)
 
 
 def _batches(draw: Draw) -> Iterator[Calls]:
@@ -156,8 +156,8 @@ def threads(draw: Draw) -> Iterator[Calls]:
     )
     for count, scale in draw.share(plans):
         # Threads that outnumber the cores spin for whole time slices in level 3, so few are asked.
-        calls = draw.portion(1 if routine.level == 3 and count > 2 else max(draw.options, 4), False)
-        shapes = {name: past(draw, middle * scale, calls) for name in routine.dimensions}
+        many = draw.portion(1 if routine.level == 3 and count > 2 else max(draw.options, 4), False)
+        shapes = {name: past(draw, middle * scale, many) for name in routine.dimensions}
         yield afford(draw, draw.calls(shapes, zero=0, threads=count), 600_000)
     for _ in draw.share(range(draw.by_tier(0, 1, 4))):
         yield draw.calls(draw.shapes((middle // 2 + 1,), 24), zero=0, callers=4)

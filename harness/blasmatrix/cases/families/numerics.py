@@ -43,7 +43,7 @@ def _precision(draw: Draw, count: int) -> Iterator[Calls]:
     routine = draw.routine
     yield _untidy(draw, draw.calls(draw.shapes(range(1, 7), 2 * count), data="random"), odd=True)
     edges = (
-        (32, 128, 4096, 65_536, MILLION) if routine.level == 1 else (16, 64, 128, 256, 512, 1024)
+        [32, 128, 4096, 65_536, MILLION] if routine.level == 1 else [16, 64, 128, 256, 512, 1024]
     )
     edges = edges[: 2 if routine.batch else draw.by_tier(1, None, None)]
     # Matrix units are often used only when sizes, strides and addresses are all round numbers.

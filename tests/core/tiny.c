@@ -1,0 +1,45 @@
+/* A BLAS of three routines. The environment variable FAULT plants one fault in it. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifndef INT
+#define INT int
+#endif
+
+static int planted(const char *name) {
+    const char *fault = getenv("FAULT");
+    return fault && strstr(fault, name);
+}
+
+static long first(INT n, INT inc) { return inc < 0 ? (long)(1 - n) * inc : 0; }
+
+void cblas_daxpy(INT n, double alpha, const double *x, INT incx, double *y, INT incy) {
+    if (planted("crash") && n == 37) abort();
+    if (planted("exit") && n == 41) exit(0);
+    if (planted("always") && n > 3) abort();
+    if (n <= 0 || alpha == 0) return;
+    x += first(n, incx), y += first(n, incy);
+    INT count = n - (planted("remainder") && n % 8 == 7 && incx == 1);
+    for (long i = 0; i < count; i++) y[i * incy] += alpha * x[i * incx];
+    if (planted("gap") && incy == 2 && n > 1) y[1] += 0;
+}
+
+double cblas_ddot(INT n, const double *x, INT incx, const double *y, INT incy) {
+    while (planted("hang") && n == 287 && incx == 1) {}
+    double sum = 0;
+    x += first(n, incx), y += first(n, incy);
+    for (long i = 0; i < n; i++) sum += x[i * incx] * y[i * incy];
+    if (planted("overread") && n == 5 && incx == 1) sum += 0 * (*(volatile double *)(x + n) == 1);
+    return planted("float") && sum < 1e30 && sum > -1e30 && n > 1000 ? (float)sum : sum;
+}
+
+void cblas_dcopy(INT n, const double *x, INT incx, double *y, INT incy) {
+    x += first(n, incx), y += first(n, incy);
+    for (long i = 0; i < n; i++) y[i * incy] = x[i * incx];
+}
+
+__attribute__((destructor)) static void unload(void) {
+    if (planted("teardown")) abort();
+}
