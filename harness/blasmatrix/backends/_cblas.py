@@ -1,10 +1,14 @@
 """How libraries for the CPU pass arguments, and the names under which they export a routine."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from blasmatrix.dispatch.prototype import CHAR, SIZE, Convention, Enumeration
 from blasmatrix.routines.elements import C, Z
 from blasmatrix.routines.routine import Routine
+
+if TYPE_CHECKING:
+    from blasmatrix.cases.calls import Calls, Column
 
 
 def _enumeration(name: str, **members: tuple[str, int]) -> Enumeration:
@@ -60,7 +64,7 @@ _FORTRAN_EXTENSIONS = ("axpby", "iamin", "sum", "gemmt", "gemm3m")
 _COPIES = ("omatcopy", "omatcopy2", "imatcopy", "omatadd")
 _OTHER_NAMES = {"gemmt": "gemmtr", "gemm_bf16bf16f32": "sbgemm", "gemm_f16f16f32": "shgemm"}
 # MKL has one function for both. Its A is signed in column-major calls, its B in row-major ones.
-MKL_BIASED = {"gemm_bias_s8u8s32": "col", "gemm_bias_u8s8s32": "row"}
+_MKL_BIASED = {"gemm_bias_s8u8s32": "col", "gemm_bias_u8s8s32": "row"}
 
 
 def symbols(routine: Routine, interface: str, pattern: str, mkl: bool) -> list[str]:
@@ -72,13 +76,24 @@ def symbols(routine: Routine, interface: str, pattern: str, mkl: bool) -> list[s
         return []
     if mkl and family in _COPIES:
         return [f"MKL_{name.capitalize()}"]
-    if mkl and name in MKL_BIASED:
+    if mkl and name in _MKL_BIASED:
         name = "gemm_s8u8s32"
     elif family == "gemm_bias" or (name.startswith("hgemm") and not mkl):
         # MKL passes a half-precision scalar as an integer, others in a floating-point register.
         return []
     names = [name, *(name.replace(*pair) for pair in _OTHER_NAMES.items() if pair[0] in name)]
     return [pattern.format(name=each, NAME=each.upper()) for each in names]
+
+
+def mkl_serves(calls: "Calls") -> "Column | bool":
+    """The conditions that MKL's manual adds to the table's."""
+    routine = calls.routine
+    if layout := _MKL_BIASED.get(routine.name):
+        return (calls.setup.layout == layout) & (calls["transa"] != "C") & (calls["transb"] != "C")
+    if routine.family == "imatcopy" and routine.batch == "strided":
+        longest = calls["lda"].clip(calls["ldb"]) * calls["m"].clip(calls["n"])
+        return calls["stridea"] >= longest
+    return True
 
 
 def with_layout_type(convention: Convention, ctype: str) -> Convention:

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from blasmatrix.backends.base import Backend, locate
+from blasmatrix.backends.base import Backend, Dialect, locate
 from blasmatrix.dispatch.prototype import Convention, Enumeration, Native, Param, Prototype
 from blasmatrix.dispatch.rt import Library, ffi
-from blasmatrix.errors import UnavailableError
+from blasmatrix.errors import UnavailableError, UsageError
 from blasmatrix.queues.base import Handle
 from blasmatrix.routines.arguments import Stride
-from blasmatrix.routines.elements import INT32, INT64
+from blasmatrix.routines.elements import INT32, INT64, Element
 from blasmatrix.routines.routine import Routine
 from blasmatrix.settings import QUEUE_MODES
 
@@ -69,19 +69,25 @@ def fixed(ctype: str, name: str, value: int) -> Param:
 
 
 class GpuBackend(Backend):
-    modes = QUEUE_MODES
+    modes: tuple[str, ...] = QUEUE_MODES
     patience = 30.0  # The first call of a routine loads its kernels.
     management: Management
     # The header's type for the distance between the members of a batch.
     stride_type: str
+    runtime_header: str
 
-    def locate(self, maker: str, device_files: tuple[str, ...], folders: list[Path]) -> Path:
-        if not any(Path(name).exists() for name in device_files):
+    def locate(self, maker: str, nodes: tuple[str, ...], folders: list[Path], advice: str) -> Path:
+        """The library, if one of the driver's device `nodes` exists and CuPy is installed."""
+        if not any(Path(node).exists() for node in nodes):
             raise UnavailableError(f"this machine has no {maker} GPU, or its driver is not loaded")
-        advice = f"pip install 'blasmatrix[{self.name}]'"
         if not importlib.util.find_spec("cupy"):
-            raise UnavailableError(f"CuPy is not installed: {advice}")
+            raise UnavailableError(f"CuPy is not installed: pip install 'blasmatrix[{self.name}]'")
         return locate(folders, f"lib{self.name}.so.*", advice)
+
+    def inspect(self) -> None:
+        if not self.library.defines(self.management.create):
+            raise UsageError(f"{self.path} is not {self.name}: it lacks {self.management.create}")
+        super().inspect()
 
     def prototype_of(self, routine: Routine, interface: str, symbol: str) -> Prototype:
         """A grouped batch becomes one group: tables of pointers, and one value for all else."""
@@ -104,6 +110,28 @@ class GpuBackend(Backend):
     def blocks_host(self, routine: Routine, interface: str) -> bool:
         return interface == "host" and any(array.scalar for array in routine.outputs)
 
+    def runtime_library(self) -> Path:
+        """The CUDA or HIP runtime, which a reproducer links to."""
+        raise NotImplementedError
+
+    def dialect(self, interface: str) -> Dialect:
+        headers, runtime, symbols = self.headers(), self.runtime_library(), self.management
+        folders = (f"-I{folder}" for folder in dict.fromkeys(headers.folders) if folder.is_dir())
+        mode = _POINTER_MODES[interface]
+        return Dialect(
+            flags=(
+                *folders,
+                *headers.flags,
+                str(runtime),
+                f"-Wl,-rpath,{runtime.parent}",
+                "-pthread",
+            ),
+            includes=(*headers.includes, self.runtime_header),
+            runtime=self.device,
+            handle=self.conventions[interface].context[0].header,
+            open=f"{symbols.create}(&handle) || {symbols.set_pointer_mode}(handle, {mode})",
+        )
+
     def handle(self, stream: Any) -> GpuHandle:
         return GpuHandle(self.library, self.management, stream)
 
@@ -121,10 +149,24 @@ def with_target(prototype: Prototype) -> Prototype:
     return prototype.inserting("ldb", prototype.param("b"), prototype.param("ldb"))
 
 
-def with_types(prototype: Prototype, types: Mapping[str, Param]) -> Prototype:
+def as_sum(routine: Routine, prototype: Prototype) -> Prototype:
+    """omatcopy as both manuals spell it: geam with a beta of 0, and the sizes of the result."""
+    handle, trans, m, n, alpha, a, lda, b, ldb = prototype.params
+    target = routine.outputs[0]
+    plain = replace(
+        trans, source="transb", constant=trans.enumeration and trans.enumeration.members["N"][1]
+    )
+    sizes = replace(m, source="rows", dim=target.rows), replace(n, source="cols", dim=target.cols)
+    zero = replace(alpha, source="beta", constant=0)
+    return replace(
+        prototype, params=(handle, trans, plain, *sizes, alpha, a, lda, zero, b, ldb, b, ldb)
+    )
+
+
+def with_types(prototype: Prototype, routine: Routine, types: Mapping[Element, Param]) -> Prototype:
     """The `Ex` form of gemm: each matrix is followed by its type, and every pointer is void."""
-    for name, kind in types.items():
-        prototype = prototype.inserting(name, kind)
+    for array in routine.arrays:
+        prototype = prototype.inserting(array.name, types[array.element])
     addresses = ("host", "device")
     params = (replace(p, header="") if p.passing in addresses else p for p in prototype.params)
     return replace(prototype, params=tuple(params))

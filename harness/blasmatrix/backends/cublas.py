@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blasmatrix.backends import _gpu
-from blasmatrix.backends.base import package_folders
+from blasmatrix.backends.base import locate, package_folders
 from blasmatrix.dispatch.ct import Headers
 from blasmatrix.dispatch.prototype import Convention, Enumeration, Param, Prototype
 from blasmatrix.dispatch.rt import ffi
@@ -51,12 +51,14 @@ _COMPUTE = {
     INT32: _gpu.fixed("cublasComputeType_t", "CUBLAS_COMPUTE_32I", 72),
 }
 _ALGORITHM = _gpu.fixed("cublasGemmAlgo_t", "CUBLAS_GEMM_DEFAULT", -1)
+_ADVICE = "pip install 'blasmatrix[cublas]', or set CUDA_PATH"
 _FORMS = {"": "", "strided": "StridedBatched", "grouped": "Batched"}
 # cuBLAS's name for each extension that it has, and the forms that it has it in.
 _EXTENSIONS = {
     "gemm3m": ("gemm3m", ("",)),
     "dgmm": ("dgmm", ("",)),
     "omatadd": ("geam", ("",)),
+    "omatcopy": ("geam", ("",)),
     "gemm": ("gemm", _FORMS),
     "gemm_mixed": ("gemm", _FORMS),
     "gemv": ("gemv", _FORMS),
@@ -68,6 +70,7 @@ class Cublas(_gpu.GpuBackend):
     device = "cuda"
     conventions = _gpu.pointer_modes(_HOST)
     stride_type = "long long"
+    runtime_header = "cuda_runtime_api.h"
     # Streams that share a channel to the device wait for each other.
     environment = {"CUDA_DEVICE_MAX_CONNECTIONS": "32"}  # noqa: RUF012
     management = _gpu.Management(
@@ -79,8 +82,7 @@ class Cublas(_gpu.GpuBackend):
     )
 
     def find(self) -> Path:
-        folders = [root / name for root in _roots() for name in ("lib", "lib64")]
-        return self.locate("NVIDIA", ("/dev/nvidiactl", "/dev/dxg"), folders)
+        return self.locate("NVIDIA", ("/dev/nvidiactl", "/dev/dxg"), _folders(), _ADVICE)
 
     def spell(self, routine: Routine, interface: str) -> Prototype | str:
         name = routine.name
@@ -93,15 +95,14 @@ class Cublas(_gpu.GpuBackend):
         form = _FORMS[routine.batch]
         if name.startswith("gemm_"):
             prototype = self.prototype_of(routine, interface, f"cublasGemm{form}Ex")
-            prototype = _gpu.with_types(
-                prototype, {a.name: _TYPES[a.element] for a in routine.arrays}
-            )
+            prototype = _gpu.with_types(prototype, routine, _TYPES)
             last = prototype.params[-1].source
             return prototype.inserting(last, _COMPUTE[routine.element], _ALGORITHM)
         if name in ("sgemm_batch", "dgemm_batch") and interface == "host":
             # The form with several groups exists for these two, and for scalars on the host only.
             return _HOST.prototype(routine, f"cublas{name[0].upper()}gemmGroupedBatched")
-        return self.prototype_of(routine, interface, f"cublas{name[0].upper()}{own}{form}")
+        prototype = self.prototype_of(routine, interface, f"cublas{name[0].upper()}{own}{form}")
+        return _gpu.as_sum(routine, prototype) if routine.family == "omatcopy" else prototype
 
     def supports(self, calls: "Calls") -> "Column | bool":
         """The manual's conditions on alignment, under cublasGemmEx and cublasGemmBatchedEx."""
@@ -121,6 +122,9 @@ class Cublas(_gpu.GpuBackend):
         parts = [str(number[0]) for part in range(3) if query(part, number) == 0]
         return {"library_version": f"cuBLAS {'.'.join(parts)}"}
 
+    def runtime_library(self) -> Path:
+        return locate(_folders(), "libcudart.so*", _ADVICE)
+
     def headers(self) -> Headers:
         folders = (self.path.parents[1] / "include", *(root / "include" for root in _roots()))
         # The header shows the routines that take __half to C++ only.
@@ -133,6 +137,10 @@ def _roots() -> list[Path]:
     names = ("cu13", "cublas", "cuda_runtime", "cuda_nvcc", "cuda_cccl")
     wheels = [folder / name for folder in package_folders("nvidia") for name in names]
     return [*wheels, Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))]
+
+
+def _folders() -> list[Path]:
+    return [root / name for root in _roots() for name in ("lib", "lib64")]
 
 
 BACKEND = Cublas

@@ -44,7 +44,6 @@ class HostBackend(Backend):
         self.conventions: dict[str, Convention] = {"cblas": self.cblas, "fortran": _cblas.FORTRAN}
         self.patterns = {interface: found[0] for interface, found in _cblas.PATTERNS.items()}
         self.floats_come_back_double = self.mkl = False
-        self.thread_setter = ""
 
     def header_files(self) -> list[Path]:
         """Where the header with the C interface may be, best first."""
@@ -75,15 +74,14 @@ class HostBackend(Backend):
         elif result and result.element.is_integer:
             result = replace(result, header=self.index_type)
         elif routine.family == "gemm_bias":
+            # MKL adds the offsets that the table subtracts.
             params = tuple(
-                replace(p, element=CHAR) if p.source in ("ao", "bo") else p for p in params
+                replace(p, element=CHAR, sign=-1) if p.source in ("ao", "bo") else p for p in params
             )
         return replace(prototype, params=params, result=result)
 
     def supports(self, calls: "Calls") -> "Column | bool":
-        if layout := _cblas.MKL_BIASED.get(calls.routine.name):
-            return (calls.setup.layout == layout) & (calls["ao"] == 0) & (calls["bo"] == 0)
-        return True
+        return super().supports(calls) & (not self.mkl or _cblas.mkl_serves(calls))
 
     def inspect(self) -> None:
         library = self.library

@@ -1,0 +1,1 @@
+"""A backend that lives outside blasmatrix. docs/adding-a-backend.md walks through it."""

@@ -1,0 +1,9 @@
+deviations:
+  - reason: >-
+      a row-major call with the conjugate transpose conjugates y in a loop that misses its end
+      when x is empty
+    routines: cgemv, zgemv, cgbmv, zgbmv
+    symptom: hang
+    when: {layout: row, trans: C, m: 0, n: 1..}
+    versions: <=2.0
+    example: zgemv:trans=C,m=0,n=2,alpha=1,lda=2,incx=1,beta=1,incy=1,interface=cblas,layout=row

@@ -1,0 +1,57 @@
+"""The vendors' own libraries for the CPU, and their headers."""
+
+import re
+
+import pytest
+
+from blasmatrix.errors import BlasmatrixError, UnavailableError
+from blasmatrix.execute.survey import survey
+from blasmatrix.routines import ROUTINES
+from blasmatrix.settings import Settings
+
+VENDORS = {
+    "openblas": ("OpenBLAS", "32", "daxpby zgemm3m dimatcopy dgemm_batch"),
+    "openblas64": ("OpenBLAS", "64", "daxpby zgemm3m dimatcopy dgemm_batch"),
+    "mkl": ("MKL", "32", "hgemm gemm_bias_s8u8s32 zomatcopy2 domatadd_batch_strided ddgmm_batch"),
+    "blis": ("BLIS", "32", "daxpby dgemmt dgemm_batch"),
+    "netlib": ("netlib", "32", "sdsdot zrotg"),
+}
+
+
+@pytest.mark.parametrize("name", VENDORS)
+def test_every_prototype_matches_the_header(installed, name):
+    backend = installed(name)
+    _, bits, routines = VENDORS[name]
+    assert backend.properties["integer_bits"] == bits
+    assert not any(backend.skip_reason(ROUTINES[r], "cblas", "") for r in routines.split())
+    assert backend.headers().includes
+    assert backend.compile().is_file()
+
+
+@pytest.mark.parametrize("name", VENDORS)
+def test_a_path_alone_finds_the_same(installed, name):
+    named = installed(name)
+    found = survey(Settings(library=named.path)).backend
+    assert re.match(rf"{VENDORS[name][0]} \d+\.\d+", found.properties["library_version"])
+    assert (found.properties, found.exported) == (named.properties, named.exported)
+
+
+def test_the_header_of_the_other_integer_width_is_refused(installed, monkeypatch):
+    backend = installed("mkl")
+    headers = backend.headers()
+    monkeypatch.setattr(
+        backend, "headers", lambda: type(headers)(**vars(headers) | {"flags": ("-DMKL_ILP64",)})
+    )
+    with pytest.raises(BlasmatrixError, match="otherwise than as"):
+        backend.compile()
+
+
+def test_a_missing_header_says_how_to_get_it(installed, monkeypatch, tmp_path):
+    backend = installed("netlib")
+    monkeypatch.setattr(backend, "header_files", lambda: [tmp_path / "cblas.h"])
+    with pytest.raises(UnavailableError, match="apt install libblas-dev, or use --api rt"):
+        backend.compile()
+
+
+def test_both_openblas_builds_share_their_expectations(installed):
+    assert installed("openblas64").expectations() == installed("openblas").expectations()

@@ -1,0 +1,48 @@
+"""Each known deviation has an example, whose C reproducer shows it without the harness."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from blasmatrix import backends
+from blasmatrix.cases.ids import parse_id
+from blasmatrix.oracle import expectations
+from blasmatrix.repro.rerun import rerun
+from blasmatrix.settings import Settings
+
+FOLDER = Path(backends.__file__).with_name("expectations")
+VERSIONS = {"cublas": "13.1.0", "mkl": "2026.2", "blis": "0.9.0"}
+
+
+@pytest.mark.parametrize("name", VERSIONS)
+def test_each_entry_covers_its_example(name):
+    deviations = expectations.load(FOLDER / f"{name}.yaml", {"library_version": VERSIONS[name]})
+    assert deviations
+    for deviation in deviations:
+        assert deviation.covers(parse_id(deviation.example)).all(), deviation.origin
+
+
+def shows_a_fault(source):
+    build = re.search(r"^ \*   (cc .*)", source.read_text(), re.MULTILINE)[1]
+    subprocess.run(build, shell=True, cwd=source.parent, check=True)
+    try:
+        return (
+            subprocess.run(source.with_name("repro"), capture_output=True, timeout=1).returncode
+            != 0
+        )
+    except subprocess.TimeoutExpired:
+        return True
+
+
+@pytest.mark.parametrize("name", ["mkl", "blis"])
+def test_each_example_fails_without_the_harness(installed, monkeypatch, tmp_path, name):
+    backend = installed(name)
+    monkeypatch.setattr(type(backend), "patience", 1)
+    deviations = expectations.load(backend.expectations(), backend.properties)
+    settings = Settings(backend=name, out=tmp_path)
+    results = rerun([deviation.example for deviation in deviations], settings, shrink=False)
+    for deviation, result in zip(deviations, results, strict=True):
+        assert result.symptom in deviation.symptoms, deviation.origin
+        assert shows_a_fault(result.path), deviation.origin
