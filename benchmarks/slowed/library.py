@@ -1,14 +1,13 @@
 """Builds a library that passes each call on to a real one, and drags some routines out."""
 
-import os
+import shutil
 import subprocess
 from pathlib import Path
 
 from blasmatrix.dispatch import ct
-from blasmatrix.dispatch.rt import PAIRS, flat_type, value_type
+from blasmatrix.dispatch.rt import PAIRS, Library, flat_type, origin, value_type
 
 HERE = Path(__file__).parent
-CUDA = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))
 
 
 def build(backend, prototypes, shares, folder):
@@ -19,7 +18,14 @@ def build(backend, prototypes, shares, folder):
         if not kernels.exists():
             command = ["nvcc", "-cubin", "-arch=native", "-o", kernels, HERE / "kernels.cu"]
             subprocess.run(command, check=True)
-        flags += [f'-DKERNELS="{kernels}"', f"-I{CUDA}/include", f"-L{CUDA}/lib64/stubs", "-lcuda"]
+        driver = origin(Library(Path("libcuda.so.1")).address("cuInit"))
+        toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
+        flags += [
+            f'-DKERNELS="{kernels}"',
+            f"-I{toolkit}/include",
+            *_includes(backend),
+            str(driver),
+        ]
     lines = [f"#include <{name}.h>" for name in ("dlfcn", "stdint", "stdlib")]
     lines += [PAIRS, f'#include "{HERE / backend.device}.h"']
     for symbol, prototype in {each.symbol: each for each in prototypes}.items():
@@ -42,10 +48,15 @@ def _wrapper(prototype, real, share):
 
 def plain_loop(backend, folder):
     """The program of plain.c, linked to the backend's library."""
-    options = ["-DSAMPLE_SECONDS=5e-4", f"-I{backend.path.parents[1]}/include"]
-    if backend.device == "cuda":
-        options = ["-DSAMPLE_SECONDS=3e-3", "-DCUDA", f"-I{CUDA}/include", f"-L{CUDA}/lib64"]
-        options += ["-lcudart", f"-Wl,-rpath,{CUDA}/lib64"]
-    command = ["cc", "-O2", "-w", HERE / "plain.c", "-o", folder / "plain", backend.path, *options]
-    subprocess.run([*command, f"-Wl,-rpath,{backend.path.parent}"], check=True)
+    cuda = backend.device == "cuda"
+    command = (
+        ["nvcc", "-DCUDA", "-DSAMPLE_SECONDS=3e-3"] if cuda else ["cc", "-DSAMPLE_SECONDS=5e-4"]
+    )
+    command += ["-O2", "-w", HERE / "plain.c", "-o", folder / "plain", *_includes(backend)]
+    command += [f"-L{backend.path.parent}", f"-l:{backend.path.name}"]
+    subprocess.run([*command, "-Xlinker", f"-rpath={backend.path.parent}"], check=True)
     return folder / "plain"
+
+
+def _includes(backend):
+    return [f"-I{folder}" for folder in backend.headers().folders]

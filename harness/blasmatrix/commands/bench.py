@@ -13,8 +13,9 @@ from blasmatrix.settings import Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    shared = {name: RUN_OPTIONS[name] for name in ("routines", "out", "expectations")}
-    add_options(parser, CELL_OPTIONS | BENCH_OPTIONS | shared)
+    shared = (*CELL_OPTIONS, "routines", "out", "expectations")
+    add_options(parser, {name: RUN_OPTIONS[name] for name in shared})
+    add_options(parser, BENCH_OPTIONS)
     add = parser.add_argument
     add("--cell", metavar="NAME", help="a perf cell of the matrix; other options override it")
     add("--matrix", metavar="FILE", type=Path, default=Path("matrix.yaml"))
@@ -68,5 +69,6 @@ def _planned(
         "shape": () if args.shapes else planned.shapes,
         "against": against or None,
         "cells": max(1, sum(each.cell.suite == "perf" for each in loaded.cells)),
+        "origin": ("--cell", args.cell, "--base", args.base) if base else (),
     }
     return head, base and replace(base, expectations=None), defaults

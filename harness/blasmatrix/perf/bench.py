@@ -37,7 +37,7 @@ def bench(
     with store.claim(run.cell, settings.out):
         stored.table_path(run.cell, settings.out).unlink(missing_ok=True)
         results = contest.run(progress)
-        compared = bool(base or request.against or request.baseline)
+        compared = "threshold" in run.properties
         run.tests = [test for r in results for test in _tests(r, settings, request, compared)]
         run.timings = [result.timing for result in results if result.timing]
         run.properties["checked_calls"] = str(sum(result.checked for result in results))
@@ -66,7 +66,8 @@ def prepare(
         run.properties[f"against_{name}"] = value
     baseline = stored.Baseline(earlier, run, request.any_device) if earlier else None
     contest = Contest(plans, shapes.choose(request, on_gpu(plans[0])), request, baseline)
-    run.properties["threshold"] = f"{100 * contest.rule.threshold:g}%"
+    if other or baseline:
+        run.properties["threshold"] = f"{100 * contest.rule.threshold:g}%"
     return contest, run
 
 
@@ -129,6 +130,8 @@ def undecided(timing: Timing) -> str:
 
 def _command(label: str, settings: Settings, request: Request) -> str:
     words = ["blasmatrix", "bench", "--shape", label]
+    if request.origin:
+        return shlex.join([*words, *request.origin])
     for source, names in (
         (settings, ("backend", "library", "queue", "api")),
         (request, ("against", "baseline", "threshold")),

@@ -85,7 +85,8 @@ def _remarks(run: Run) -> Iterator[str]:
     failed = [test for test in run.tests if test.outcome is Outcome.FAILED]
     yield from (f"\nFAILED {test.name}\n{test.message}" for test in failed)
     counts = Counter(timing.verdict for timing in run.timings)
-    words = [f"{counts[verdict]} {verdict or 'timed'}" for verdict in VERDICTS if counts[verdict]]
+    plain = "not compared" if "threshold" in run.properties else "timed"
+    words = [f"{counts[verdict]} {verdict or plain}" for verdict in VERDICTS if counts[verdict]]
     words += [f"{wrong} wrong"] if (wrong := len(failed) - counts["slower"]) else []
     state = "clean" if run.green else "RED"
     yield f"\n{run.cell.name}: {state}: {', '.join(words) or 'nothing was timed'}"

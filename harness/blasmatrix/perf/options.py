@@ -12,7 +12,11 @@ from blasmatrix.options import positive
 
 @dataclass(frozen=True)
 class Request:
-    """Each field but the last is the option of that name. `cells` share one false-alarm rate."""
+    """Most fields are the option of that name.
+
+    So many `cells` share one rate of false alarms. `origin` holds the options that chose the
+    libraries, where the settings do not tell them.
+    """
 
     routines: str | None = None
     shape: Sequence[str] = ()
@@ -24,6 +28,7 @@ class Request:
     threshold: float | None = None
     seconds: float | None = None
     cells: int = 1
+    origin: Sequence[str] = ()
 
 
 def _amount(text: str) -> float:

@@ -23,7 +23,7 @@ from blasmatrix.perf import loop
 from blasmatrix.queues.base import Handle
 from blasmatrix.queues.timing import timer
 
-_HUGE_PAGE = 2 << 20
+_HUGE_PAGE, _PRIVATE_CACHE = 2 << 20, 1 << 20
 # A call this long is not worth repeating just to fill the caches.
 _WARMS_ITSELF = 2e-3
 
@@ -66,10 +66,10 @@ def load(site: Site, staged: Staged, loops: Path | None, cores: set[int]) -> Loa
     """Make this the call that `sample` times, with the caller on one of the `cores`."""
     start(site)
     site.kept.pop("probe", None)
-    kind = _HostProbe if site.backend.device == "host" else _DeviceProbe
+    kind = HostProbe if site.backend.device == "host" else DeviceProbe
     probe = site.kept["probe"] = kind(site, staged, loops, cores)
     # The first call may load kernels or start threads.
-    if (seconds := probe.sample(1, warm=False).seconds) < 1 or kind is _DeviceProbe:
+    if (seconds := probe.sample(1, warm=False).seconds) < 1 or kind is DeviceProbe:
         seconds = probe.sample(1, warm=False).seconds
     if seconds < 50e-6:
         seconds = min(probe.sample(16, warm=False).seconds for _ in range(2))
@@ -78,7 +78,7 @@ def load(site: Site, staged: Staged, loops: Path | None, cores: set[int]) -> Loa
 
 
 def sample(site: Site, count: int) -> Sample:
-    probe: _Probe = site.kept["probe"]
+    probe: Probe = site.kept["probe"]
     return probe.sample(count, warm=probe.seconds < _WARMS_ITSELF)
 
 
@@ -90,7 +90,7 @@ def pci_bus(site: Site) -> str:
         return str(runtime.deviceGetPCIBusId(runtime.getDevice()))
 
 
-class _Probe:
+class Probe:
     seconds = 0.0
 
     def __init__(self, site: Site, staged: Staged, loops: Path | None, cores: set[int]) -> None:
@@ -139,7 +139,7 @@ class _Probe:
         return None
 
 
-class _HostProbe(_Probe):
+class HostProbe(Probe):
     def sample(self, count: int, warm: bool) -> Sample:
         taken: list[Sample] = []
         self.queue.submit(lambda handle: taken.append(self._take(count, warm, handle)))
@@ -151,7 +151,9 @@ class _HostProbe(_Probe):
         os.sched_setaffinity(0, self.cores)
         self.site.backend.set_threads(threads)
         if warm:
-            self.burst(count // 8 + 1, handle)
+            # The last cache, which others share, keeps only what is used several times.
+            passes = 8 if self.staged.program.size > _PRIVATE_CACHE else 1
+            self.burst(max(count // 8, min(passes, int(_WARMS_ITSELF / self.seconds))), handle)
         before, began = resource.getrusage(resource.RUSAGE_THREAD), time.process_time()
         self.burst(count, handle)
         working, after = time.process_time() - began, resource.getrusage(resource.RUSAGE_THREAD)
@@ -171,7 +173,7 @@ class _HostProbe(_Probe):
         return view
 
 
-class _DeviceProbe(_Probe):
+class DeviceProbe(Probe):
     def __init__(self, site: Site, staged: Staged, loops: Path | None, cores: set[int]) -> None:
         super().__init__(site, staged, loops, cores)
         self._timers: dict[int, Callable[[float], tuple[float, float]]] = {}

@@ -72,7 +72,7 @@ def rounds(
     cores, host, gpus = sorted(os.sched_getaffinity(0)), HostWatch(), _watch_gpus(contenders)
     for number in count():
         if not left or (number and time.monotonic() > deadline):
-            return
+            break
         at_once(_restart, contenders)
         random.shuffle(left)
         core = random.choice(cores)
@@ -86,6 +86,8 @@ def rounds(
             trial.notes.update(throttled)
         left = [t for t in left if not (t.skip or t.death or (t.rounds and settled(t)))]
         yield left
+    for contender in contenders:  # A process that has been timed no longer sees the shared arena.
+        contender.supervisor.discard()
 
 
 def _watch_gpus(contenders: list[Contender]) -> list[NvidiaWatch]:

@@ -1,5 +1,6 @@
 """What to time: the default set, each routine's usual sizes, and the shapes that users write."""
 
+import cmath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -127,8 +128,8 @@ def parse(text: str, gpu: bool = False, threads: int = 1) -> Iterator[Configurat
         given[name.strip().lower()] = value.strip()
     for routine in select(pattern):
         names = routine.dimensions
-        if sizes and not (names and len(sizes) in (1, len(names))):
-            raise UsageError(f"{routine.name} takes the sizes {'x'.join(names) or 'of no array'}")
+        if len(sizes) not in (0, 1, len(names)):
+            raise UsageError(f"{routine.name} takes {'x'.join(names) or 'no sizes'}")
         if sizes or not names or given.keys() & set(names):
             yield _configure(routine, dict(zip(names, sizes * 3, strict=False)) | given)
         else:
@@ -149,6 +150,7 @@ def _defaults(routine: Routine) -> dict[str, str]:
     values: dict[str, object] = {"layout": "col", "threads": 1, "interface": ""}
     scaling = routine.degree == 1
     scalars = _SCALARS | {"alpha": -1 if scaling else 1, "beta": -1 if scaling else 0}
+    values |= {array.step: 1 for array in routine.arrays if array.step}
     for name in ids.required(routine):
         argument = routine.by_name.get(name)
         if isinstance(argument, Flag):
@@ -167,28 +169,37 @@ def _configure(routine: Routine, given: dict[str, str]) -> Configuration:
         raise UsageError(f"{routine.name} has no {unknown[0]!r}; it has {', '.join(known)}")
     if missing := [name for name in routine.dimensions if name not in given]:
         raise UsageError(f"{routine.name} also needs {' and '.join(missing)}")
-    defaults = _defaults(routine)
-    given |= {
-        flag.name: given[flag.name].upper() for flag in routine.of_kind(Flag) if flag.name in given
-    }
-    spaced = {f"stride{array.name}": array for array in routine.arrays}
-    spaced = {name: array for name, array in spaced.items() if name in known and name not in given}
-    values = defaults | dict.fromkeys(spaced, str(MAX_SIZE)) | given
-    calls = ids.parse_id(f"{routine.name}:{','.join(map('='.join, values.items()))}")
-    calls = calls.having(**{name: member_span(calls, array) for name, array in spaced.items()})
-    sizes = {name: int(calls[name][0]) for name in routine.dimensions}
+    given = {name: _spelled(routine, name, given[name]) for name in known if name in given}
+    sizes = {name: int(given[name]) for name in routine.dimensions}
     if min(sizes.values(), default=1) < 1:
         raise UsageError("every size must be at least 1")
-    spelled = {n: ids.spell(ids.parse_value(routine, n, values[n])) for n in known if n in values}
+    defaults = _defaults(routine)
     others = [
         f"{name}={value}"
-        for name, value in spelled.items()
-        if name == "batch" or (name in given.keys() - sizes and given[name] != defaults.get(name))
+        for name, value in (defaults | given).items()
+        if name == "batch" or (name not in sizes and value != defaults.get(name))
     ]
     size, square = max(sizes.values(), default=1), len(set(sizes.values())) < 2
     kind = "square" if square else _OBLONG[max(sizes, key=sizes.__getitem__)]
     extent = [str(size) if square else "x".join(map(str, sizes.values()))] * bool(sizes)
     label = f"{routine.name}:{','.join([*extent, *others])}".removesuffix(":")
-    return Configuration(
-        label, calls, size, " ".join([kind if routine.level > 1 else "vector", *others])
-    )
+    line = " ".join([kind if routine.level > 1 else "vector", *others])
+    return Configuration(label, _calls(routine, defaults | given), size, line)
+
+
+def _spelled(routine: Routine, name: str, text: str) -> str:
+    """The one way to write a value."""
+    is_flag = isinstance(routine.by_name.get(name), Flag)
+    value = ids.parse_value(routine, name, text.upper() if is_flag else text.lower())
+    if not isinstance(value, str) and not cmath.isfinite(value):
+        raise UsageError(f"{name} must be finite")
+    return ids.spell(value)
+
+
+def _calls(routine: Routine, values: dict[str, str]) -> Calls:
+    """The members of a strided batch lie side by side unless their distance is given."""
+    strides = {f"stride{array.name}": array for array in routine.arrays}
+    unset = {n: array for n, array in strides.items() if n in routine.by_name and n not in values}
+    pairs = (values | dict.fromkeys(unset, str(MAX_SIZE))).items()
+    calls = ids.parse_id(f"{routine.name}:{','.join(map('='.join, pairs))}")
+    return calls.having(**{name: member_span(calls, array) for name, array in unset.items()})

@@ -1,0 +1,149 @@
+"""What surrounds the timing: the loop's operands, turns on a device, throttling and the history."""
+
+import fcntl
+import os
+import resource
+import subprocess
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+from blasmatrix.perf import loop, shapes, stored, turns
+from blasmatrix.perf.conditions import HostWatch, NvidiaWatch
+from blasmatrix.perf.contender import Contender
+from blasmatrix.results.model import Cell, Run, Timing
+from blasmatrix.settings import Settings
+from blasmatrix.suite.cell import Plan
+from perf.jobs import arena_after
+
+REPEATED = "strsm strmm stbsv stpmv ctrsv sscal saxpby srot srotm sger sdot"
+
+
+@pytest.fixture(scope="module")
+def openblas():
+    with ExitStack() as stack:
+        yield Contender(Plan.make(Settings()), stack)
+
+
+def after_calls(openblas, text, count, in_c=True):
+    """The call's arena, once it has been made that many times."""
+    calls = openblas.calls(*shapes.parse(text))
+    with ExitStack() as stack:
+        staged = openblas.stage(calls, stack)
+        loops = loop.build([(staged.program.prototype, staged.restored)]) if in_c else None
+        return staged.image.read_bytes(), openblas.supervisor.ask(arena_after, staged, loops, count)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zgemm:3x4x5,beta=1j",
+        "sdot:9",
+        "idamax:9",
+        "zdotc:9,interface=fortran",
+        "dgemm_batch_strided:3",
+    ],
+)
+def test_the_c_loop_makes_the_call_that_was_checked(openblas, text):
+    before, after = after_calls(openblas, text, 3)
+    assert before != after == after_calls(openblas, text, 3, in_c=False)[1]
+
+
+@pytest.mark.parametrize("name", REPEATED.split())
+def test_repeated_calls_keep_ordinary_numbers(openblas, name):
+    before, after = (
+        np.frombuffer(b, np.float32) for b in after_calls(openblas, f"{name}:40", 5001)
+    )
+    sizes = abs(after[before.view(np.int32) != after.view(np.int32)])
+    assert ((sizes > 1e-20) & (sizes < 1e20)).all()
+
+
+@pytest.mark.parametrize("name", ["srotg", "crotg", "drotmg"])
+def test_rotation_generators_get_the_same_inputs_each_time(openblas, name):
+    assert after_calls(openblas, name, 500)[1] == after_calls(openblas, name, 1)[1]
+
+
+def is_free(tmp_path, how):
+    descriptor = os.open(tmp_path / "blasmatrix-host.lock", os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    finally:
+        os.close(descriptor)
+    return True
+
+
+def test_checks_share_a_device_and_timing_does_not(tmp_path):
+    with turns.sharing("host"):
+        with turns.alone("host"):
+            assert not is_free(tmp_path, fcntl.LOCK_SH)
+        assert is_free(tmp_path, fcntl.LOCK_SH)
+        assert not is_free(tmp_path, fcntl.LOCK_EX)
+    assert is_free(tmp_path, fcntl.LOCK_EX)
+
+
+def test_throttling_of_the_host_is_noticed(tmp_path):
+    quota = tmp_path / "fs/cgroup/cpu.stat"
+    heat = tmp_path / "devices/system/cpu/cpu3/thermal_throttle/core_throttle_count"
+    for path, text in ((quota, "nr_periods 9\nnr_throttled 4\n"), (heat, "7\n")):
+        path.parent.mkdir(parents=True)
+        path.write_text(text)
+    watch = HostWatch(tmp_path)
+    quota.write_text("nr_periods 99\nnr_throttled 4\n")
+    assert watch.notes() == []
+    quota.write_text("nr_periods 99\nnr_throttled 5\n")
+    assert "quota" in watch.notes()[0]
+    heat.write_text("8\n")
+    assert "temperature" in watch.notes()[0]
+
+
+@pytest.mark.parametrize(
+    ("reasons", "users", "notes"),
+    [
+        (0x01, 2, []),
+        (0x24, 2, [f"the GPU was throttled by its {why}" for why in ("power cap", "temperature")]),
+        (0x00, 3, ["other programs were using the GPU"]),
+    ],
+)
+def test_throttling_of_a_gpu_is_noticed(tmp_path, reasons, users, notes):
+    source = f"""
+    int nvmlInit_v2(void) {{ return 0; }}
+    int nvmlDeviceGetHandleByPciBusId_v2(char *bus, long *gpu) {{ *gpu = 1; return 0; }}
+    int nvmlDeviceGetCurrentClocksThrottleReasons(long gpu, long *r) {{ *r = {reasons}; return 0; }}
+    int nvmlDeviceGetComputeRunningProcesses_v3(long gpu, int *n) {{ *n = {users}; return 7; }}
+    """
+    path = str(tmp_path / "nvml.so")
+    subprocess.run(["cc", "-shared", "-xc", "-", "-o", path], input=source.encode(), check=True)
+    assert NvidiaWatch("0000:01:00.0", 2, path).notes() == notes
+    assert "does not tell" in NvidiaWatch("0000:01:00.0", 2, f"{path}.absent").notes()[0]
+
+
+def timed(started):
+    timings = [Timing("ddot:8", "ddot", 8, 1e-6)]
+    return Run(Cell("openblas", "in_order", "rt", suite="perf"), timings=timings, started=started)
+
+
+def test_an_unfinished_line_of_history_spoils_no_other(tmp_path):
+    stored.append_history(timed("1"), tmp_path)
+    path = tmp_path / stored.HISTORY
+    path.write_bytes(earlier := path.read_bytes() + path.read_bytes()[:50])
+    stored.append_history(timed("2"), tmp_path)
+    assert path.read_bytes().startswith(earlier)
+    assert [run.started for run in stored.read_runs(path)] == ["1", "2"]
+
+
+def test_a_full_disk_leaves_the_history_as_it_was(tmp_path):
+    stored.append_history(timed("1"), tmp_path)
+    earlier, limits = (
+        (tmp_path / stored.HISTORY).read_bytes(),
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) + 10, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            stored.append_history(timed("2"), tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (tmp_path / stored.HISTORY).read_bytes() == earlier
