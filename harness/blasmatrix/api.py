@@ -1,12 +1,25 @@
 """The Python interface. Each function does what the command of the same name does."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from blasmatrix.report import build_report as report
 from blasmatrix.results.model import Run
 from blasmatrix.settings import Settings
 
-__all__ = ["Run", "Settings", "report", "run"]
+if TYPE_CHECKING:
+    from blasmatrix.native.blas import Blas
+
+__all__ = ["Blas", "Run", "Settings", "report", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    """`Blas` brings NumPy with it, so it is imported when it is first used."""
+    if name != "Blas":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from blasmatrix.native.blas import Blas
+
+    return Blas
 
 
 def run(settings: Settings | None = None, pytest_arguments: Sequence[str] = ()) -> Run:

@@ -1,5 +1,6 @@
 """Makes a program's calls. This runs in the supervised process."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -9,7 +10,7 @@ from blasmatrix.dispatch.prototype import Native
 from blasmatrix.execute.memory import address_of, slot
 from blasmatrix.execute.program import Program, Reply
 from blasmatrix.execute.site import Site
-from blasmatrix.queues.base import Handle
+from blasmatrix.queues.base import Event, Handle
 from blasmatrix.queues.modes import Queue
 
 IDLE = -1
@@ -20,59 +21,73 @@ def run(site: Site, program: Program | None, chosen: Sequence[int]) -> Reply:
     program = site.kept["program"] = program or site.kept["program"]
     function, reply = site.function(program.prototype), Reply()
     queues = site.queues(program.callers)
-    # The slot holds one call's operand at a time, so calls that use it must never overlap.
-    pieces = 1 if program.moves or program.callers > 1 else _pieces(queues[0])
-    with on_device(site, program) as address:
-        rows = arguments(site, program, address, chosen)
 
-        def work(own: slice, lane: int, handle: Handle) -> None:
-            call = handle.bind(function, program.interface)
-            call = _staging(site, program, call, lane) if program.moves else call
-            site.backend.set_threads(program.threads)
-            progress, mode = site.progress, _floating_point_mode()
-            for progress[lane], row in zip(chosen[own], rows[own], strict=True):
-                if status := call(*row):
-                    reply.refusals[progress[lane]] = site.backend.describe_status(status)
-            if mode != _floating_point_mode():
-                reply.mode_changed = True
-            if program.callers > 1:
-                progress[lane] = IDLE
+    def work(own: slice, lane: int, handle: Handle) -> None:
+        call = handle.bind(function, program.interface)
+        call = _staging(site, program, call, lane) if program.moves else call
+        site.backend.set_threads(program.threads)
+        progress, mode = site.progress, _floating_point_mode()
+        for progress[lane], row in zip(chosen[own], rows[own], strict=True):
+            if status := call(*row):
+                reply.refusals[progress[lane]] = site.backend.describe_status(status)
+        if mode != _floating_point_mode():
+            reply.mode_changed = True
+        if program.callers > 1:
+            progress[lane] = IDLE
 
-        def call_from(lane: int, queue: Queue) -> None:
-            queue.submit(partial(work, slice(lane, None, program.callers), lane))
+    def submit(caller: int) -> None:
+        queue = queues[caller]
+        for piece, own in enumerate(_pieces(program, queue, caller, len(rows))):
+            queue.submit(partial(work, own, caller if queue.ordered else caller + piece), uploaded)
+        if queue.path == "native":
+            finished.extend(queue.barrier())
+        else:
             queue.wait()
 
-        if program.callers > 1 or pieces > 1:
-            site.backend.set_threads(program.threads)  # Never changed while a call runs.
+    finished: list[Event] = []
+    with _relocated(site, program) as (address, uploaded):
+        rows = arguments(site, program, address, chosen)
+        if program.callers > 1 or not queues[0].ordered:
+            site.backend.set_threads(program.threads)  # It must not change while a call runs.
         if program.callers > 1:
-            site.together([partial(call_from, *each) for each in enumerate(queues)])
+            site.together([partial(submit, caller) for caller in range(program.callers)])
         else:
-            (queue,), step = queues, -(-len(rows) // pieces) or 1
-            for piece, first in enumerate(range(0, len(rows), step)):
-                queue.submit(
-                    partial(work, slice(first, first + step), 0 if queue.ordered else piece)
-                )
+            submit(0)
+        site.device.download_after(finished, site.arena[: program.size], program.split)
+        for queue in queues:
             queue.wait()
     return reply
 
 
-def _pieces(queue: Queue) -> int:
+def _pieces(program: Program, queue: Queue, caller: int, count: int) -> list[slice]:
     """Enough submissions to use every lane and to put events between calls, but no more."""
-    return 6 if queue.path == "native" else queue.width
+    # The slot holds one operand at a time, so calls that use it must never overlap.
+    if program.callers > 1 or program.moves:
+        return [slice(caller, None, program.callers)]
+    step = -(-count // (3 if queue.path == "native" else queue.width)) or 1
+    return [slice(first, first + step) for first in range(0, count, step)]
 
 
 @contextmanager
 def on_device(site: Site, program: Program) -> Iterator[int]:
     """Hold the arena on the device, at the address that is yielded."""
+    with _relocated(site, program) as (address, uploaded):
+        for event in uploaded:
+            event.wait()
+        yield address
+        site.device.download(site.arena[: program.size], program.split)
+
+
+@contextmanager
+def _relocated(site: Site, program: Program) -> Iterator[tuple[int, Sequence[Event]]]:
+    """Start the upload, with addresses in the place of offsets in the pointer tables."""
     arena = site.arena[: program.size]
-    address = site.device.upload(arena)
     tables = [arena[start:][: 8 * count].cast("q") for start, count in program.pointers]
     offsets = [table.tobytes() for table in tables]
+    address = site.device.upload(arena) if tables else 0
     for table in tables:
-        for index, offset in enumerate(table):
-            table[index] = address + offset
-    yield site.device.upload(arena) if tables else address
-    site.device.download(arena, program.split)
+        table[:] = array("q", map(address.__add__, table))
+    yield site.device.start_upload(arena)
     for table, original in zip(tables, offsets, strict=True):
         table.cast("B")[:] = original
 

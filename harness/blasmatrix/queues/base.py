@@ -1,12 +1,15 @@
 """What a kind of device supplies: streams, events, gates and memory. The modes are built on it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
 from blasmatrix.dispatch.prototype import Native
 from blasmatrix.errors import UsageError
+
+# Stands for the index of the device that is current on this thread.
+CURRENT = -1
 
 
 class Event(Protocol):
@@ -43,6 +46,8 @@ class Stream:
 
     # What the vendor's handle is made from.
     native: Any = None
+    # The number by which DLPack knows it.
+    dlpack: int | None = None
 
     def after(self, event: Any) -> None:
         """Make later commands wait for an event of this device, without blocking the host."""
@@ -94,6 +99,11 @@ class Device:
     properties: dict[str, str]
     # Without native enqueue a stream's commands run as they are given, so host tasks give them.
     native_enqueue = True
+    # Its number among its kind.
+    index = 0
+
+    def which_is_current(self) -> int:
+        return self.index
 
     def current(self) -> AbstractContextManager[object]:
         """Makes the device current on this thread, then restores what was current before."""
@@ -106,6 +116,18 @@ class Device:
     def download(self, host: memoryview, start: int) -> None:
         """Copy the arena back, from byte `start` on. No stream is busy or held."""
         raise NotImplementedError
+
+    def start_upload(self, host: memoryview) -> tuple[int, Sequence[Event]]:
+        """As `upload`, but the copy may last until the events. Each wait costs a time slice."""
+        return self.upload(host), ()
+
+    def download_after(self, events: Sequence[Any], host: memoryview, start: int) -> None:
+        for event in events:
+            event.wait()
+        self.download(host, start)
+
+    def wait(self) -> None:
+        """Block until every stream is idle, even one that a library made, if that can be done."""
 
     def stream(self) -> Stream:
         """A new stream that never waits for another unless it is told to."""

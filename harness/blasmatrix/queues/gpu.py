@@ -1,7 +1,7 @@
 """A GPU through CuPy, whose CUDA and ROCm builds have the same interface."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from cupy.cuda import runtime
 
 from blasmatrix.errors import UnavailableError, UsageError
-from blasmatrix.queues.base import Device, Stream
+from blasmatrix.queues.base import CURRENT, Device, Stream
 
 _HOLD = """
 extern "C" __global__ void hold(volatile long long *opened, long long ticket) {
@@ -46,6 +46,8 @@ class GpuStream(Stream):
 
     def __init__(self, device: "Gpu", native: int, owner: object = None) -> None:
         self._device, self.native, self._owner = device, native, owner
+        # DLPack has CUDA's default stream as 1, and ROCm's as 0.
+        self.dlpack = native or int(not runtime.is_hip)
 
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, self.native
@@ -72,6 +74,8 @@ class GpuStream(Stream):
     def capture(self, commands: Callable[[], object]) -> Callable[[], object]:
         if runtime.is_hip:
             raise UsageError("CuPy's ROCm build cannot capture a graph")
+        if self.native in (0, runtime.streamLegacy):
+            raise UsageError("the default stream cannot be captured: use a stream of your own")
         stream = self.in_cupy
         stream.begin_capture()
         try:
@@ -95,9 +99,6 @@ class GpuStream(Stream):
             return read
 
         return stop
-
-    def close(self) -> None:
-        self._owner = None
 
 
 class GpuGate:
@@ -132,11 +133,15 @@ class _Current:
 
 
 class Gpu(Device):
+    which_is_current = staticmethod(runtime.getDevice)
+
     def __init__(self, vendor: str, index: int) -> None:
         if runtime.is_hip != (vendor == "AMD"):
             raise UnavailableError(f"the CuPy that is installed is not built for {vendor} GPUs")
         try:
-            self.index = index % runtime.getDeviceCount()
+            self.index = (
+                runtime.getDevice() if index == CURRENT else index % runtime.getDeviceCount()
+            )
             name = runtime.getDeviceProperties(self.index)["name"].decode()
         except (runtime.CUDARuntimeError, ZeroDivisionError) as error:
             raise UnavailableError(f"no usable {vendor} GPU: {error}") from None
@@ -147,19 +152,36 @@ class Gpu(Device):
         return _Current(self.index)
 
     def upload(self, host: memoryview) -> int:
+        address, (event,) = self.start_upload(host)
+        event.wait()
+        return address
+
+    def start_upload(self, host: memoryview) -> tuple[int, Sequence[GpuEvent]]:
         with self.current():
             if self.memory is None or len(host) > self.memory.size:
                 self.memory = None
                 cupy.get_default_memory_pool().free_all_blocks()
-                self.memory = cupy.empty(max(2 * len(host), 16 << 20), np.uint8)
-            address: int = self.memory.data.ptr
-            self._transfer(address, _address(host), len(host), runtime.memcpyHostToDevice)
-        return address
+                self.memory = cupy.empty(max(len(host) * 5 // 4, 32 << 20), np.uint8)
+            address, stream = self.memory.data.ptr, self._transfers
+            kind = runtime.memcpyHostToDevice
+            runtime.memcpyAsync(address, _address(host), len(host), kind, stream.native)
+            return address, [stream.record()]
 
     def download(self, host: memoryview, start: int) -> None:
+        self.download_after((), host, start)
+
+    def download_after(self, events: Sequence[GpuEvent], host: memoryview, start: int) -> None:
         target, source = _address(host) + start, self.memory.data.ptr + start
         with self.current():
-            self._transfer(target, source, len(host) - start, runtime.memcpyDeviceToHost)
+            stream, kind = self._transfers, runtime.memcpyDeviceToHost
+            for event in events:
+                stream.after(event)
+            runtime.memcpyAsync(target, source, len(host) - start, kind, stream.native)
+            stream.wait()
+
+    def wait(self) -> None:
+        with self.current():
+            runtime.deviceSynchronize()
 
     def stream(self) -> GpuStream:
         return self.adopt(self.foreign_stream())
@@ -171,9 +193,10 @@ class Gpu(Device):
         return GpuStream(self, 0)
 
     def adopt(self, stream: Any) -> GpuStream:
+        stream = cupy.cuda.get_current_stream() if stream is None else stream
         if hasattr(stream, "__cuda_stream__"):
             return GpuStream(self, stream.__cuda_stream__()[1], stream)
-        # CuPy before 14, PyTorch before 2.10, and plain addresses.
+        # Streams of CuPy and PyTorch from before that protocol, and plain addresses.
         native = getattr(stream, "ptr", getattr(stream, "cuda_stream", stream))
         if not isinstance(native, int):
             raise UsageError(f"a {type(stream).__name__} is no stream: it has no __cuda_stream__")
@@ -201,10 +224,6 @@ class Gpu(Device):
     @cached_property
     def _transfers(self) -> GpuStream:
         return self.stream()
-
-    def _transfer(self, target: int, source: int, size: int, kind: int) -> None:
-        runtime.memcpyAsync(target, source, size, kind, self._transfers.native)
-        self._transfers.wait()
 
 
 def _address(host: memoryview) -> int:

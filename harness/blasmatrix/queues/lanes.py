@@ -4,7 +4,10 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
+from typing import Any
 
+from blasmatrix.dispatch.prototype import Native
+from blasmatrix.errors import UsageError
 from blasmatrix.queues.base import Device, Event, Handles, Stream, Work
 
 
@@ -72,6 +75,7 @@ class Lane:
         self.device, self.stream = device, stream
         with device.current():
             self.handle = handles(stream.native)
+        self._home: int | None = device.index
 
     def submit(self, work: Work, after: Sequence[Event] = (), record: bool = True) -> Event | None:
         with self.device.current():
@@ -84,15 +88,44 @@ class Lane:
             own = self.handle.take_event()
             return own or self.stream.record() if record else None
 
+    def bind(self, native: Native, interface: str) -> Native:
+        """For `prepare`, on a lane that is used through this interface alone."""
+        self._require_open()
+        return self.handle.bind(native, interface)
+
+    def prepare(
+        self, call: Callable[[], Any], refused: Callable[[int], object]
+    ) -> Callable[[], None]:
+        """`submit` with no events, which skips the scope when the device is current already."""
+        where = self.device.which_is_current
+
+        def submit() -> None:
+            if where() == self._home:
+                status = call()
+            else:
+                self._require_open()
+                with self.device.current():
+                    status = call()
+            if status:
+                refused(status)
+
+        return submit
+
     def wait(self) -> None:
         with self.device.current():
             self.stream.wait()
 
     def close(self) -> None:
-        with self.device.current():
-            self.stream.wait()
-            self.handle.close()
-            self.stream.close()
+        if self._home is not None:
+            self._home = None
+            with self.device.current():
+                self.stream.wait()
+                self.handle.close()
+                self.stream.close()
+
+    def _require_open(self) -> None:
+        if self._home is None:
+            raise UsageError("the library's handle has been closed")
 
 
 class TaskLane(Lane):

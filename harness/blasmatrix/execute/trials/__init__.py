@@ -1,0 +1,1 @@
+"""The queue suite's experiments. They run in the supervised process."""

@@ -1,0 +1,78 @@
+"""Repeats a call, and looks for anything that keeps growing."""
+
+import mmap
+import os
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+from blasmatrix.execute import runner
+from blasmatrix.execute.program import Program
+from blasmatrix.execute.site import Site
+from blasmatrix.execute.trials.ordering import Outcome
+from blasmatrix.oracle.symptoms import Symptom
+from blasmatrix.queues.base import Handle
+from blasmatrix.queues.modes import Graph
+
+_ROUNDS = 10
+# Submissions that cost a graph or a thread's turn carry this many calls each.
+_BURST = 100
+_DEVICE = "bytes of device memory"
+
+
+def examine(site: Site, program: Program, total: int) -> Outcome:
+    """A cache fills once, but a leak shows round after round, and again on a second try."""
+    outcome = Outcome()
+    for _ in range(2):
+        outcome.problems = _grown(site, program, total // _ROUNDS, outcome)
+        if not outcome.problems:
+            break
+    return outcome
+
+
+def _grown(site: Site, program: Program, calls: int, outcome: Outcome) -> dict[str, Symptom]:
+    (queue,), function = site.queues(), site.function(program.prototype)
+    burst = _BURST if queue.path != "native" or isinstance(queue, Graph) else 1
+    refusals: set[str] = set()
+
+    def work(handle: Handle) -> None:
+        call = handle.bind(function, program.interface)
+        for _ in range(burst):
+            if status := call(*row):
+                refusals.add(site.backend.describe_status(status))
+
+    usage = []
+    with runner.on_device(site, program) as address:
+        (row,) = runner.arguments(site, program, address, [0])
+        for _ in range(_ROUNDS + 1):
+            site.progress[0] += 1
+            event = None
+            for _ in range(calls // burst):
+                event = queue.submit(work, [event] if event and not queue.ordered else ())
+            queue.wait()
+            passing = type(queue)(site.device, site.backend.handle)
+            passing.submit(work)
+            passing.wait()
+            passing.close()
+            usage.append(_usage(site))
+            outcome.calls += calls
+    # Less than this in a round is the allocators' own drift.
+    floors = {"bytes of memory": max(64 << 10, 8 * calls), "Python objects": calls / burst / 2 + 30}
+    problems = {f"the library answered: {status}": Symptom.REFUSED for status in refusals}
+    for what in usage[0]:
+        steps = sorted(after[what] - before[what] for before, after in pairwise(usage))
+        # Other processes take device memory too, now and then, so there every round must grow.
+        step = steps[0 if what == _DEVICE else _ROUNDS // 2 - 1]
+        if step >= floors.get(what, 1):
+            problems[f"{step} more {what} for each {calls} calls and one queue"] = Symptom.LEAK
+    return problems
+
+
+def _usage(site: Site) -> dict[str, int]:
+    return {
+        "bytes of memory": int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE,
+        "Python objects": sys.getallocatedblocks(),
+        "open files": len(os.listdir("/proc/self/fd")),  # noqa: PTH208
+        "threads": len(os.listdir("/proc/self/task")),  # noqa: PTH208
+        _DEVICE: site.device.memory_in_use(),
+    }

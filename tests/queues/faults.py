@@ -1,0 +1,132 @@
+"""Faults of real queue layers. Each is a job that plants one in the supervised process."""
+
+import os
+from functools import partial
+
+from blasmatrix.execute.trials import ordering
+from blasmatrix.queues.base import Handle
+from blasmatrix.queues.lanes import Lane
+from queues.simulated import SimulatedHandle
+
+
+def impatient(_site):
+    """No fault: it shortens the tests of those that make a gate time out."""
+    ordering.PATIENCE = (0.05,)
+
+
+def lanes(site):
+    return [lane for queue in site.queues(3) for lane in queue.lanes]
+
+
+def rebind(site, handle, stream):
+    if isinstance(handle, SimulatedHandle):
+        handle.stream = stream
+    else:
+        symbol = site.backend.management.set_stream
+        site.backend.library.function(symbol, "int(uintptr_t, uintptr_t)")(handle.address, stream)
+
+
+def replace_submit(site, submit):
+    for lane in lanes(site):
+        lane.submit = partial(submit, lane.submit)
+
+
+def dependency_ignored(site):
+    replace_submit(site, lambda submit, work, after=(), record=True: submit(work, (), record))
+
+
+def last_dependency_ignored(site):
+    def faulty(submit, work, after=(), record=True):
+        return submit(work, after[:1], record)
+
+    replace_submit(site, faulty)
+
+
+def event_recorded_early(site):
+    def faulty(submit, work, after=(), record=True):
+        event = submit(lambda _: None, after, record)
+        submit(work, (), False)
+        return event
+
+    replace_submit(site, faulty)
+
+
+def wrong_stream(site):
+    site.kept["other"] = other = site.device.stream()
+    for lane in lanes(site):
+        rebind(site, lane.handle, other.native)
+
+
+def default_stream(site):
+    for lane in lanes(site):
+        rebind(site, lane.handle, site.device.default_stream().native)
+
+
+def host_task_does_not_wait(site):
+    def run(lane, work, after):
+        for event in after:
+            event.wait()
+        Lane.submit(lane, work, record=False)
+
+    for lane in lanes(site):
+        lane._run = partial(run, lane)
+
+
+def handle_shared(site):
+    """One handle, given the right stream before each call: sound until two threads use it."""
+    shared = lanes(site)[0].handle
+
+    class Borrowed(Handle):
+        def __init__(self, stream):
+            self.stream = stream
+
+        def bind(self, native, interface):
+            rebind(site, shared, self.stream)
+            return shared.bind(native, interface)
+
+    for lane in lanes(site):
+        lane.handle = Borrowed(lane.stream.native)
+
+
+def around_each_call(site, wrap):
+    for lane in lanes(site):
+
+        def bind(native, interface, bind=lane.handle.bind, lane=lane):
+            return partial(wrap, lane.stream, bind(native, interface))
+
+        lane.handle.bind = bind
+
+
+def enqueue_blocks(site):
+    around_each_call(site, lambda stream, call, *row: call(*row) or stream.wait())
+
+
+def waits_for_default_stream(site):
+    def wrap(stream, call, *row):
+        stream.after(site.device.default_stream().record())
+        return call(*row)
+
+    around_each_call(site, wrap)
+
+
+def runs_at_capture(site):
+    for lane in lanes(site):
+        lane.stream.capture = lambda commands: commands() or (lambda: None)
+
+
+def events_leak(site):
+    kept = []
+    replace_submit(site, lambda submit, *arguments: kept.append(submit(*arguments)) or kept[-1])
+
+
+def handles_leak(site):
+    site.queues()
+
+    def make(stream, make=site.backend.handle):
+        if site.backend.device == "host":
+            os.open(os.devnull, os.O_RDONLY)
+        handle = make(stream)
+        handle.close = lambda: None
+        return handle
+
+    site.backend.handle = make
