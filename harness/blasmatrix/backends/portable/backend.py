@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,8 @@ class Portable(Backend):
         super().__init__(name, replacement)
         self.device = devices.kind()
         self.modes = tuple(mode for mode in QUEUE_MODES if mode not in _LACKING[self.device])
+        for own in tuning.files()[1:]:
+            tuning.read(own)  # A mistake in it is bad input, and is refused before any test.
 
     def find(self) -> Path:
         return KERNEL
@@ -76,6 +79,12 @@ class Portable(Backend):
     def inspect(self) -> None:
         self.properties = {"library": str(self.path), **self.versions()}
         self.exported = frozenset(REDUCTIONS)
+        if self.replaced:  # A mistake in it is one message, not a failure of every call.
+            stream = devices.new_stream()
+            launcher = Launcher(devices.runtime(stream.native), self.path)
+            shape = tuning.choose(None, launcher.runtime.target, 0)
+            for reduction, contiguous in zip(REDUCTIONS.values(), cycle((True, False))):
+                launcher.kernel(launcher.variant(reduction, contiguous, shape))
 
     def handle(self, stream: Any) -> PortableHandle:
         return PortableHandle(stream, self.path)

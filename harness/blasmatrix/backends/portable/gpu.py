@@ -1,27 +1,35 @@
 """Kernels on a CUDA or HIP stream, through CuPy."""
 
 import ctypes
+import hashlib
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import cupy
 import numpy as np
-from cupy.cuda import compiler, driver, runtime
+from cupy.cuda import compiler, driver, nvrtc, runtime
 from numpy.typing import NDArray
 
 from blasmatrix.backends.portable import early_launch
 from blasmatrix.backends.portable.kernels import SCRATCH_BYTES
 from blasmatrix.backends.portable.runtime import Pointer, Target, does_not_compile
+from blasmatrix.dispatch.ct import cache_folder
+from blasmatrix.results.files import write_atomically
 
 
 def _compile(device: int, source: str) -> bytes:
-    # cupy.RawKernel would compile with -ftz=true, and so lose subnormal floats.
-    with cupy.cuda.Device(device):
-        try:
-            return bytes(compiler.compile_using_nvrtc(source, ("--std=c++17",))[0])
-        except compiler.CompileException as error:
-            raise does_not_compile(error) from None
+    """cupy.RawKernel would compile with -ftz=true, and so lose subnormal floats."""
+    with cupy.cuda.Device(device) as current:
+        inputs = f"{current.compute_capability}{nvrtc.getVersion()}{cupy.__version__}{source}"
+        path = cache_folder() / "portable" / hashlib.sha256(inputs.encode()).hexdigest()
+        if not path.exists():
+            try:
+                binary, _ = compiler.compile_using_nvrtc(source, ("--std=c++17",))
+            except compiler.CompileException as error:
+                raise does_not_compile(error) from None
+            write_atomically(path, binary)
+        return path.read_bytes()
 
 
 @cache

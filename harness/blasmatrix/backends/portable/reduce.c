@@ -88,40 +88,48 @@ FUNCTION Result finish(Total total, float addend) {
 #define SECOND(load, otherwise) (otherwise)
 #endif
 
+/* The input is cut into tiles, in which each work-item has `loads` places, GROUP_SIZE apart. */
 typedef struct { Index first, step, end; } Share;
 
-/* Neighbours take neighbouring elements on a GPU; on a CPU each takes one unbroken run. */
-FUNCTION Share share_of(Index count) {
-    const unsigned item = GROUP * GROUP_SIZE + ITEM, items = GROUPS * GROUP_SIZE;
+/* Groups take the tiles in turn on a GPU. On a CPU each takes one unbroken run of them. */
+FUNCTION Share share_of(Index count, int loads) {
+    const Index tile = GROUP_SIZE * loads;
 #if CHUNKED
-    const Index run = (count + items - 1) / items;
-    const Share share = {item * run, 1, min(count, (item + 1) * run)};
+    const Index run = (count / tile / GROUPS + 1) * tile;
+    const Share share = {GROUP * run + ITEM, tile, min(count, (GROUP + 1) * run)};
 #else
-    const Share share = {item, items, count};
+    const Share share = {GROUP * tile + ITEM, GROUPS * tile, count};
 #endif
     return share;
+}
+
+/* How many of its places in the tile at `i` lie inside the input. */
+FUNCTION int places(Share share, Index i, int loads) {
+    const Index left = share.end - i;
+    return left < GROUP_SIZE * loads ? ((unsigned)left + GROUP_SIZE - 1) / GROUP_SIZE : loads;
 }
 
 #if CONTIGUOUS
 /* 16-byte loads. x and y point at their first whole pack: `head` reals precede it, n follow. */
 FUNCTION Total sum_share(Index n, int head, GLOBAL const Real *x, GLOBAL const Real *y) {
     const Index packs = (Bits64)n / PACK;
-    GLOBAL const Pack *xs = (GLOBAL const Pack *)x, *ys = (GLOBAL const Pack *)y;
-    const Share share = share_of(packs);
+    const Share share = share_of(packs, UNROLL);
     const Pack zeros = {{0}};
     Total totals[PACK];
     EACH(k, PACK) totals[k] = nothing();
-    _Pragma("unroll 1") for (Index i = share.first; i < share.end; i += UNROLL * share.step) {
+    _Pragma("unroll 1") for (Index i = share.first; i < share.end; i += share.step) {
+        GLOBAL const Pack *xs = (GLOBAL const Pack *)x + i, *ys = (GLOBAL const Pack *)y + i;
+        const int inside = places(share, i, UNROLL);
         Pack a[UNROLL], b[UNROLL];
         EACH(u, UNROLL) {
-            const Index at = i + u * share.step;
             a[u] = b[u] = zeros;
-            if (at < share.end) a[u] = xs[at], b[u] = SECOND(ys[at], zeros);
+            if (u == 0 || u < inside)
+                a[u] = xs[u * GROUP_SIZE], b[u] = SECOND(ys[u * GROUP_SIZE], zeros);
         }
         EACH(u, UNROLL) EACH(k, PACK) totals[k] = absorb(totals[k], a[u].at[k], b[u].at[k]);
     }
-    const Share ends = share_of(head + (int)(n & (PACK - 1)));
-    _Pragma("unroll 1") for (Index i = ends.first; i < ends.end; i += ends.step) {
+    const int ends = GROUP == 0 ? head + (int)(n & (PACK - 1)) : 0;
+    _Pragma("unroll 1") for (int i = ITEM; i < ends; i += GROUP_SIZE) {
         const Index at = i - head + (i < head ? 0 : packs * PACK);
         totals[0] = absorb(totals[0], x[at], SECOND(y[at], 0));
     }
@@ -133,16 +141,18 @@ FUNCTION Total sum_share(Index n, int head, GLOBAL const Real *x, GLOBAL const R
 FUNCTION Total sum_share(Index n, GLOBAL const Real *x, Index incx, GLOBAL const Real *y,
                          Index incy) {
     enum { LOADS = UNROLL * PACK / WIDTH };
-    const Share share = share_of(n);
+    const Share share = share_of(n, LOADS);
     Total total = nothing();
-    _Pragma("unroll 1") for (Index i = share.first; i < share.end; i += LOADS * share.step) {
+    _Pragma("unroll 1") for (Index i = share.first; i < share.end; i += share.step) {
+        const int inside = places(share, i, LOADS);
+        /* Opaque to the compiler, which would otherwise set up a 64-bit counter for every load. */
+        const Index start = i & ~((Bits64)1 << 63);
+        GLOBAL const Real *xs = x + start * incx, *ys = y + start * incy;
         Real a[LOADS][WIDTH], b[LOADS];
-        Index ix = i * incx, iy = i * incy;
         EACH(u, LOADS) {
-            const bool inside = i + u * share.step < share.end;
-            EACH(w, WIDTH) a[u][w] = inside ? x[ix + w] : 0;
-            b[u] = SECOND(inside ? y[iy] : 0, 0);
-            ix += share.step * incx, iy += share.step * incy;
+            EACH(w, WIDTH) a[u][w] = u < inside ? xs[w] : 0;
+            b[u] = SECOND(u < inside ? *ys : 0, 0);
+            xs += GROUP_SIZE * incx, ys += GROUP_SIZE * incy;
         }
         Total batch = nothing();
         EACH(u, LOADS) EACH(w, WIDTH) batch = absorb(batch, a[u][w], b[u]);
@@ -193,23 +203,22 @@ FUNCTION Total collect(GLOBAL Slot *slots, unsigned count, unsigned lane) {
     Total total = nothing();
     _Pragma("unroll 1") for (unsigned done = 0; done < count; done += GATHER * LANES) {
         const unsigned first = done + lane;
-        GLOBAL Slot *mine = slots + first * PARTS;
         Slot seen[GATHER][PARTS];
         bool ready;
-        do {
-            ready = true;
+        do { /* Lanes past the end reread the last slot: guarded loads would go one by one. */
             EACH(g, GATHER) EACH(p, PARTS) {
-                seen[g][p] = ~(Slot)0;
-                if (first + g * LANES < count)
-                    seen[g][p] = ATOMIC_LOAD(mine + g * LANES * PARTS + p);
+                seen[g][p] = ATOMIC_LOAD(slots + min(first + g * LANES, count - 1) * PARTS + p);
             }
+            ready = true;
             EACH(g, GATHER) EACH(p, PARTS) ready &= seen[g][p] != 0;
-        } while (!ALL_LANES(ready)); /* a team that splits up here shuffles slowly afterwards */
+        } while (!ALL_LANES(ready)); /* A team that splits up here shuffles slowly afterwards. */
         EACH(g, GATHER) EACH(p, PARTS) {
             SumCast sum;
             sum.bits = ~seen[g][p];
-            total.part[p] += sum.value;
-            if (first + g * LANES < count) ATOMIC_STORE(mine + g * LANES * PARTS + p, (Slot)0);
+            if (first + g * LANES < count) {
+                total.part[p] += sum.value;
+                ATOMIC_STORE(slots + (first + g * LANES) * PARTS + p, (Slot)0);
+            }
         }
     }
     return sum_team(total);
