@@ -1,0 +1,88 @@
+"""The part of the CLBlast backend that needs pyopencl. It runs in the supervised process."""
+
+from array import array
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import pyopencl as cl
+
+from blasmatrix.dispatch.prototype import Native, Param, Prototype
+from blasmatrix.dispatch.rt import ffi
+from blasmatrix.queues.base import Handle
+from blasmatrix.queues.opencl import OpenclEvent
+
+
+class ClblastHandle(Handle):
+    """Every routine ends in the address of a queue, and one at which it leaves its event."""
+
+    def __init__(self, queue: cl.CommandQueue) -> None:
+        self._queue, self._slots = queue, array("Q", [queue.int_ptr, 0])
+        self._event: cl.Event | None = None
+
+    def bind(self, native: Native, interface: str) -> Native:
+        slots, start = self._slots, self._slots.buffer_info()[0]
+
+        def call(*row: Any) -> int | None:
+            slots[1] = 0
+            status = native(*row, start, start + slots.itemsize)
+            self._event = cl.Event.from_int_ptr(slots[1], retain=False) if slots[1] else None
+            return status
+
+        return call
+
+    def take_event(self) -> OpenclEvent | None:
+        event, self._event = self._event, None
+        return OpenclEvent(event, self._queue) if event else None
+
+
+def adapted(native: Native, prototype: Prototype) -> Native:
+    """`native` for arguments that all point into the one buffer of the arena."""
+    params = prototype.inputs
+    return (_per_member if any(p.table for p in params) else _in_sub_buffers)(native, params)
+
+
+@lru_cache(1)
+def _alignment(buffer: int) -> int:
+    return cl.Buffer.from_int_ptr(buffer).context.devices[0].mem_base_addr_align // 8
+
+
+def _in_sub_buffers(native: Native, params: Sequence[Param]) -> Native:
+    """Start each operand's buffer just before it, since the fast kernels need an offset of 0."""
+    buffers = {at: p.element for at, p in enumerate(params) if p.passing == "buffer"}
+    widest = max(element.size for element in buffers.values())
+    # The offset of a complex routine's real result counts complex elements.
+    places = [(at, e.size, e.size if e.is_integer else widest) for at, e in buffers.items()]
+
+    def call(*given: Any) -> int | None:
+        row, held = list(given), []
+        arena = cl.Buffer.from_int_ptr(row[places[0][0]])
+        size, alignment = arena.size, _alignment(arena.int_ptr)
+        for at, width, unit in places:
+            start = row[at + 1] * width
+            origin = start - start % alignment
+            held.append(arena.get_sub_region(origin, size - origin))
+            row[at : at + 2] = held[-1].int_ptr, (start - origin) // unit
+        return native(*row)
+
+    return call
+
+
+def _per_member(native: Native, params: Sequence[Param]) -> Native:
+    """Turn a group's tables of addresses into offsets, and repeat its scalars for each member."""
+    tables = [(at, param) for at, param in enumerate(params) if param.table]
+
+    def call(*given: Any) -> int | None:
+        row, count, held = list(given), given[len(params) - 1], []
+        for at, param in tables:
+            if param.operand:
+                addresses = ffi.unpack(ffi.cast("int64_t *", row[at]), count)
+                width = params[at - 1].element.size
+                held.append(array("Q", [(each - row[at - 1]) // width for each in addresses]))
+            else:
+                scalar = ffi.buffer(ffi.cast("char *", row[at]), param.element.size)
+                held.append(array("B", scalar[:] * count))
+            row[at] = held[-1].buffer_info()[0]
+        return native(*row)
+
+    return call

@@ -1,0 +1,120 @@
+// The SYCL runtime behind a C interface. It is host code only, so any C++17 compiler builds it.
+#include "sycl.h"
+
+#include <future>
+#include <string>
+
+struct Gate {
+    std::promise<void> opening;
+    std::shared_future<void> opened = opening.get_future().share();
+};
+
+static thread_local std::string text;
+
+static void rethrow(sycl::exception_list errors) {
+    for (auto &error : errors) std::rethrow_exception(error);
+}
+
+// A queue stands for its device and context. It also carries the arena to and fro.
+static sycl::queue like(const sycl::context &context, const sycl::device &device) {
+    return sycl::queue(context, device, rethrow, sycl::property::queue::in_order());
+}
+
+extern "C" {
+
+int blasmatrix_fail(const char *message) { return text = message, 1; }
+
+const char *blasmatrix_text() { return text.c_str(); }
+
+// Leaves the device's name, its driver and the types that it lacks as three lines of text.
+int device_open(sycl::queue **opened, size_t index) {
+    return guarded([&] {
+        namespace info = sycl::info;
+        sycl::device best(sycl::default_selector_v);
+        auto platform = best.get_platform();
+        auto alike = platform.get_devices(best.get_info<info::device::device_type>());
+        auto device = alike[index % alike.size()];
+        *opened = new sycl::queue(like(sycl::context(device), device));
+        text = device.get_info<info::device::name>() + "\n" +
+               platform.get_info<info::platform::name>() + " " +
+               device.get_info<info::device::driver_version>() + "\n" +
+               (device.has(sycl::aspect::fp16) ? "" : "float16 ") +
+               (device.has(sycl::aspect::fp64) ? "" : "float64");
+    });
+}
+
+int device_reallocate(void **memory, sycl::queue *device, void *old, size_t size) {
+    return guarded([&] {
+        sycl::free(old, *device);
+        *memory = sycl::aligned_alloc_device(256, size, *device);
+        if (!*memory) throw std::bad_alloc();
+    });
+}
+
+int device_copy(sycl::queue *device, void *target, const void *source, size_t size) {
+    return guarded([&] { device->memcpy(target, source, size).wait_and_throw(); });
+}
+
+int stream_open(Stream **opened, sycl::queue *device) {
+    return guarded([&] { *opened = new Stream{like(device->get_context(), device->get_device())}; });
+}
+
+int stream_close(Stream *stream) { return delete stream, 0; }
+
+int stream_after(Stream *stream, sycl::event *event) {
+    return guarded([&] { stream->dependencies.push_back(*event); });
+}
+
+int stream_mark(Stream *stream) {
+    return stream->submit([&] {
+        return stream->queue.submit([&](sycl::handler &group) {
+            group.depends_on(stream->dependencies);
+            group.host_task([] {});
+        });
+    });
+}
+
+int stream_copy(Stream *stream, void *target, const void *source, size_t size) {
+    return stream->submit(
+        [&] { return stream->queue.memcpy(target, source, size, stream->dependencies); });
+}
+
+int stream_hold(Stream *stream, Gate *gate) {
+    return stream->submit([&] {
+        return stream->queue.submit([&](sycl::handler &group) {
+            group.depends_on(stream->dependencies);
+            group.host_task([opened = gate->opened] { opened.wait(); });
+        });
+    });
+}
+
+int stream_wait(Stream *stream) {
+    return guarded([&] { stream->queue.wait_and_throw(); });
+}
+
+// The last command's event, or null if it has been taken.
+int event_take(sycl::event **taken, Stream *stream) {
+    *taken = stream->last ? new sycl::event(*stream->last) : nullptr;
+    return stream->last.reset(), 0;
+}
+
+int event_done(size_t *done, sycl::event *event) {
+    namespace info = sycl::info;
+    return guarded([&] {
+        auto status = event->get_info<info::event::command_execution_status>();
+        *done = status == info::event_command_status::complete;
+    });
+}
+
+int event_wait(sycl::event *event) {
+    return guarded([&] { event->wait_and_throw(); });
+}
+
+int event_close(sycl::event *event) { return delete event, 0; }
+
+int gate_make(Gate **made) { return *made = new Gate, 0; }
+
+int gate_open(Gate *gate) { return gate->opening.set_value(), 0; }
+
+int gate_close(Gate *gate) { return delete gate, 0; }
+}

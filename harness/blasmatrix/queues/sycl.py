@@ -1,0 +1,165 @@
+"""SYCL devices, through the C interface of sycl.cpp. A native stream is a `SyclStream`."""
+
+import ctypes
+import os
+import shlex
+import shutil
+import sys
+import weakref
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from blasmatrix.dispatch import ct
+from blasmatrix.dispatch.rt import Library, ffi
+from blasmatrix.errors import UnavailableError
+from blasmatrix.queues.base import Device, Stream
+
+# Names the built sycl.cpp to the supervised process, which would take seconds to look it up.
+_BUILT = "BLASMATRIX_SYCL_RUNTIME"
+
+
+class Toolchain:
+    """The SYCL runtime that belongs to `$CXX`, or else to oneAPI's setvars or this environment."""
+
+    def __init__(self) -> None:
+        compiler = shutil.which(shlex.split(os.environ.get("CXX") or "c++")[0])
+        roots = [compiler and Path(compiler).parents[1], os.environ.get("CMPLR_ROOT"), sys.prefix]
+        found = [Path(r) for r in roots if r and Path(r, "include/sycl/sycl.hpp").exists()]
+        if not found:
+            raise UnavailableError("no SYCL runtime: install blasmatrix's extra `onemkl_sycl`")
+        if not compiler:
+            raise UnavailableError("SYCL needs a C++ compiler: install g++ or clang, or set CXX")
+        self.root = found[0]
+
+    def build(self, text: str, folders: tuple[Path, ...] = (), *flags: str) -> Path:
+        lib = self.root / "lib"
+        # Intel's OpenCL loader has no run path of its own, so it needs the old, inherited kind.
+        linking = (f"-L{lib}", "-Xlinker", f"-rpath={lib}", "-Wl,--disable-new-dtags")
+        runtime = ("-lsycl", *map(str, lib.glob("libOpenCL.so.1")))
+        folders = (Path(__file__).parent, *folders, self.root / "include")
+        headers = ct.Headers(
+            (), folders, ("-std=c++17", "-Wl,--no-as-needed", *linking, *flags, *runtime)
+        )
+        return ct.build(text, headers, None, "CXX")
+
+    def runtime(self) -> Path:
+        return self.build('#include "sycl.cpp"\n')
+
+    def environment(self, runtime: Path) -> dict[str, str]:
+        # With the default of one thread for host tasks, a held stream holds every other too.
+        variables = {_BUILT: str(runtime), "SYCL_QUEUE_THREAD_POOL_SIZE": "8"}
+        # The .icd file in the wheel of Intel's CPU driver holds a placeholder for this path.
+        driver = self.root / "lib/libintelocl.so"
+        return variables | ({"OCL_ICD_FILENAMES": str(driver)} if driver.exists() else {})
+
+
+@cache
+def _function(name: str, signature: str) -> Any:
+    return Library(Path(os.environ[_BUILT])).function(name, signature)
+
+
+def message() -> str:
+    """What the last failed call on this thread threw."""
+    return os.fsdecode(ffi.string(_function("blasmatrix_text", "char *(void)")()))
+
+
+def _call(name: str, *arguments: int) -> None:
+    if _function(name, f"int({', '.join(['uintptr_t'] * len(arguments))})")(*arguments):
+        raise RuntimeError(message())
+
+
+def _make(name: str, *arguments: int) -> int:
+    """Call a function that stores its result through its first argument."""
+    made = ctypes.c_size_t()
+    _call(name, ctypes.addressof(made), *arguments)
+    return made.value
+
+
+class SyclEvent:
+    def __init__(self, address: int) -> None:
+        self.address = address
+        weakref.finalize(self, _call, "event_close", address)
+
+    def done(self) -> bool:
+        return bool(_make("event_done", self.address))
+
+    def wait(self) -> None:
+        _call("event_wait", self.address)
+
+
+class SyclStream(Stream):
+    """`address` is that of the `Stream` in sycl.h."""
+
+    def __init__(self, device: "Sycl") -> None:
+        self._device, self.native = device, self
+        self.address = _make("stream_open", device.address)
+
+    def after(self, event: SyclEvent) -> None:
+        _call("stream_after", self.address, event.address)
+
+    def take_event(self) -> SyclEvent | None:
+        address = _make("event_take", self.address)
+        return SyclEvent(address) if address else None
+
+    def record(self) -> SyclEvent:
+        _call("stream_mark", self.address)
+        return SyclEvent(_make("event_take", self.address))
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        start = self._device.memory
+        _call("stream_copy", self.address, start + target, start + source, size)
+
+    def wait(self) -> None:
+        _call("stream_wait", self.address)
+
+    def close(self) -> None:
+        _call("stream_close", self.address)
+
+
+class SyclGate:
+    def __init__(self) -> None:
+        self._address = _make("gate_make")
+        weakref.finalize(self, _call, "gate_close", self._address)
+
+    def hold(self, stream: SyclStream) -> None:
+        _call("stream_hold", stream.address, self._address)
+
+    def open(self) -> None:
+        _call("gate_open", self._address)
+
+
+class Sycl(Device):
+    def __init__(self, index: int) -> None:
+        try:
+            self.address = _make("device_open", index)
+        except RuntimeError as error:
+            raise UnavailableError(f"no usable SYCL device: {error}") from None
+        lines = map(str.strip, message().split("\n"))
+        self.properties = dict(zip(("device", "driver", "lacks"), lines, strict=True))
+        self.memory = self._size = 0
+
+    def upload(self, host: memoryview) -> int:
+        if len(host) > self._size:
+            self.memory = _make("device_reallocate", self.address, self.memory, len(host))
+            self._size = len(host)
+        _call("device_copy", self.address, self.memory, _start(host), len(host))
+        return self.memory
+
+    def download(self, host: memoryview, start: int) -> None:
+        size = len(host) - start
+        _call("device_copy", self.address, _start(host) + start, self.memory + start, size)
+
+    def stream(self) -> SyclStream:
+        return SyclStream(self)
+
+    def gate(self) -> SyclGate:
+        return SyclGate()
+
+
+def _start(host: memoryview) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(host))
+
+
+def open_device(index: int) -> Sycl:
+    return Sycl(index)
