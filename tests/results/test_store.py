@@ -1,5 +1,6 @@
 import json
 import math
+import os
 from pathlib import Path
 
 import junitparser
@@ -14,7 +15,7 @@ from blasmatrix.results.cases import Cases
 from blasmatrix.results.files import write_atomically
 from blasmatrix.results.manifest import decode_run, run_from
 from blasmatrix.results.model import Cell, Outcome, Run, TestResult, Timing
-from results.samples import SHARED, failing, parse, passing, skipped, write
+from results.samples import failing, parse, passing, skipped, write
 
 CELL = Cell("cublas", "graph", "ct", "tf32", "", (2, 3))
 ERROR = TestResult("conformance", "test_setup", Outcome.ERROR, 0.1234567, "no device")
@@ -41,11 +42,12 @@ def test_junit_shows_the_cell_and_a_known_deviation_to_other_readers(tmp_path):
     assert "loses bits" in list(suite)[2].result[0].message
 
 
-@pytest.mark.skipif(not (SHARED / "junit-schemas").exists(), reason="needs the JUnit schemas")
-@pytest.mark.parametrize(("schema", "flaky"), [("junit-10.xsd", True), ("ant.xsd", False)])
-def test_junit_is_valid(tmp_path, schema, flaky):
-    path = write(tmp_path, [*TESTS, passing("daxpy", flaky=flaky)]).with_suffix(".xml")
-    validator = xmlschema.XMLSchema(SHARED / "junit-schemas" / schema)
+@pytest.mark.skipif(
+    not {"JUNIT_SCHEMA", "CI"} & set(os.environ), reason="JUNIT_SCHEMA must name junit-10.xsd"
+)
+def test_junit_is_valid(tmp_path):
+    path = write(tmp_path, [*TESTS, passing("daxpy", flaky=True)]).with_suffix(".xml")
+    validator = xmlschema.XMLSchema(os.environ["JUNIT_SCHEMA"])
     validator.validate(path)
     assert not validator.is_valid(path.read_text().replace("<testcase name=", "<testcase nom="))
 

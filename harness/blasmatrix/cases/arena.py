@@ -13,6 +13,8 @@ from blasmatrix.errors import UsageError
 from blasmatrix.routines.elements import Element
 
 ALIGNMENT = 64
+# Each block's first call is aligned to this, which GPU libraries' fastest kernels ask for.
+_SECTION = 512
 # Above this many elements a call, a strided copy per call beats one indexed copy per block.
 _INDEXED_ELEMENTS = 600
 # Signalling NaNs: arithmetic quiets them, so even adding zero to one changes its bits.
@@ -153,15 +155,15 @@ class Arena:
         room = (offset + inside + extent + 2 * lanes - 1) // lanes * lanes
         if members.routine.batch == "strided":
             room = room * (members["member"] == members["batch"] - 1)
-        ends = lanes + np.cumsum(room)
-        size = int(ends[-1]) if len(ends) else lanes
+        ends = _SECTION // array.element.size + np.cumsum(room)
+        size = int(ends[-1])
         base = self._reserve(size + 1, array.element)
         skew = members.setup.skew * array.element.real.size * array.element.is_complex
         return Operand(geometry, base + skew, ends - room + offset + inside, size)
 
     def _reserve(self, count: int, element: Element) -> int:
         base = self.size
-        self.size += -(-count * element.size // 256) * 256
+        self.size += -(-count * element.size // _SECTION) * _SECTION
         if self.size > len(self.image):
             limit = len(self.image) >> 30
             raise UsageError(f"this {self.calls.routine.name} call needs more than {limit} GiB")

@@ -26,7 +26,7 @@ _PRELUDE = f"""#include <stddef.h>
     T *a; const T *b; PART *c; const PART *d; void *e; const void *f; }}
 #define TABLE(T) union __attribute__((transparent_union)) {{ \\
     T **a; const T **b; T *const *c; const T *const *d; \\
-    void **e; const void **f; void *const *g; const void *const *h; }}
+    void **e; const void **f; void *const *g; const void *const *h; void *i; const void *j; }}
 #define SAME(NAME, TYPE) _Static_assert(__builtin_types_compatible_p(__typeof__(NAME), TYPE), \\
     "the header declares " #NAME " otherwise than as " #TYPE)
 """

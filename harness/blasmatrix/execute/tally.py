@@ -15,7 +15,9 @@ from blasmatrix.oracle.judge import Evidence
 from blasmatrix.oracle.symptoms import Detail, Symptom
 
 # Each of these costs a process. Past so many in one test, which has failed by then, it stops.
-_COSTLY = {Symptom.CRASH: 25, Symptom.EXIT: 25, Symptom.MODE_CHANGED: 5, Symptom.HANG: 2}
+_COSTLY = {Symptom.CRASH: 250, Symptom.EXIT: 250, Symptom.MODE_CHANGED: 5, Symptom.HANG: 2}
+# It stops sooner, at this many, if they are a third or more of its calls so far.
+_MOSTLY_DYING = 25
 # Past so many deaths from one known deviation in one test, the calls that it covers are left out.
 # One hang counts as all of them.
 _KNOWN_DEATHS = 3
@@ -89,7 +91,9 @@ class Tally:
         if cause is Symptom.HANG:
             self._checker.lose_patience()
             self._checker.wait_for(block)
-        self.gave_up |= self._deaths[symptom] >= _COSTLY[symptom]
+        deaths = self._deaths[symptom]
+        mostly = deaths >= max(_MOSTLY_DYING, (self.checked + index) / 3)
+        self.gave_up |= mostly or deaths >= _COSTLY[symptom]
         return self._worth_running(block)
 
     def _sort(self, block: Calls, evidence: Evidence) -> None:

@@ -181,6 +181,7 @@ class Judge:
             indexes = own[:_SPOTS] - operand.start[np.searchsorted(self.arena.owner, call)]
             old, new = (number(operand.elements(m)[own[0]]) for m in (self.arena.image, self.after))
             message = f"{name}[{indexes[0]}] in memory, {what}, was changed from {old} to {new}"
+            message += ", with other bits" * (old == new)
             return Detail(message, spots=[(name, int(index)) for index in indexes])
 
         for symptom, chosen, what in (

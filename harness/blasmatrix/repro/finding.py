@@ -62,7 +62,8 @@ def spread(groups: Sequence[Calls]) -> dict[str, list[str]]:
     found = {}
     for name in ids.names(groups[0].routine):
         values = np.unique(np.concatenate([ids.column(calls, name) for calls in groups]))
-        if name == "salt" or name.endswith("_offset") or name in ("at", "tie"):
+        unused = name == "scale" and not values.any()
+        if unused or name.endswith("_offset") or name in ("salt", "at", "tie"):
             continue
         if len(values) <= _LISTED_VALUES:
             found[name] = [ids.spell(value) for value in values]
