@@ -146,6 +146,7 @@ def test_base_and_head_are_both_built(bench, source, tmp_path):
     cell = ("--matrix", tmp_path / "matrix.yaml", "--cell", "custom-in_order-perf-rt")
     status, run = bench(*cell, "--base", "HEAD", shape=None)
     assert (status, [(t.label, t.verdict) for t in run.timings]) == (1, [("ddot:5", "slower")])
+    assert run.timings[0].against == "base HEAD"
 
 
 @pytest.mark.parametrize(

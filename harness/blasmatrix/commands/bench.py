@@ -69,6 +69,6 @@ def _planned(
         "shape": () if args.shapes else planned.shapes,
         "against": against or None,
         "cells": max(1, sum(each.cell.suite == "perf" for each in loaded.cells)),
-        "origin": ("--cell", args.cell, "--base", args.base) if base else (),
+        "built": (args.cell, args.base) if base else None,
     }
     return head, base and replace(base, expectations=None), defaults

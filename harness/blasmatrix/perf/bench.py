@@ -130,8 +130,8 @@ def undecided(timing: Timing) -> str:
 
 def _command(label: str, settings: Settings, request: Request) -> str:
     words = ["blasmatrix", "bench", "--shape", label]
-    if request.origin:
-        return shlex.join([*words, *request.origin])
+    if request.built:
+        return shlex.join([*words, "--cell", request.built[0], "--base", request.built[1]])
     for source, names in (
         (settings, ("backend", "library", "queue", "api")),
         (request, ("against", "baseline", "threshold")),

@@ -24,12 +24,9 @@ class Contender:
         self.plan, self.backend = plan, plan.target.backend
         self.supervisor = stack.enter_context(Supervisor(plan.target))
         self.checker = Checker(self.supervisor)
-
-    @property
-    def name(self) -> str:
         version = self.backend.properties.get("library_version", "unknown")
         known = f" ({version})" * (version != "unknown")
-        return f"{self.plan.settings.library or self.backend.name}{known}"
+        self.name = f"{plan.settings.library or self.backend.name}{known}"
 
     def calls(self, configuration: Configuration) -> Calls | str:
         """The call through this library's most direct interface, or why it cannot be made."""

@@ -1,6 +1,7 @@
 """One benchmark: check each configuration, time those that are right, and give each its verdict."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -56,7 +57,7 @@ class Contest:
         request: Request,
         baseline: Baseline | None = None,
     ) -> None:
-        self._plans, self._baseline = plans, baseline
+        self._plans, self._baseline, self._built = plans, baseline, request.built
         self.results = [Result(configuration) for configuration in configurations]
         threshold = (request.threshold or (25 if baseline else 5)) / 100
         self.rule = Rule(threshold, len(configurations) * request.cells)
@@ -68,6 +69,10 @@ class Contest:
             for device in sorted({plan.target.backend.device for plan in self._plans}):
                 stack.enter_context(turns.alone(device))
             contenders = [Contender(plan, stack) for plan in self._plans]
+            if self._built:  # Its path is a temporary one.
+                contenders[1].name = re.sub(
+                    r"(?<=[0-9a-f]{12})[0-9a-f]{28}$", "", f"base {self._built[1]}"
+                )
             deadline, done, total = time.monotonic() + self._seconds, 0, len(self.results)
             for group in self._groups():
                 share = time.monotonic() + (deadline - time.monotonic()) * len(group) / (

@@ -14,8 +14,8 @@ from blasmatrix.options import positive
 class Request:
     """Most fields are the option of that name.
 
-    So many `cells` share one rate of false alarms. `origin` holds the options that chose the
-    libraries, where the settings do not tell them.
+    So many `cells` share one rate of false alarms. `built` names the cell of the matrix and the
+    commit of its base, when that was built to be compared with.
     """
 
     routines: str | None = None
@@ -28,7 +28,7 @@ class Request:
     threshold: float | None = None
     seconds: float | None = None
     cells: int = 1
-    origin: Sequence[str] = ()
+    built: tuple[str, str] | None = None
 
 
 def _amount(text: str) -> float:
