@@ -12,7 +12,7 @@ from fnmatch import fnmatch
 from itertools import groupby
 from pathlib import Path
 
-from planted import library
+from planted import library, reproducers
 from planted.score import Score, Scorer
 
 
@@ -31,6 +31,19 @@ def tally(title: str, scores: list[Score]) -> None:
     row(title, len(scores), sum(map(bool, ours)), sum(map(bool, theirs)))
 
 
+def verdicts(score: Score) -> list[str]:
+    if score.mutant.name in library.SOUND:
+        return [f"FALSE ALARM: {a}" if a else "accepted" for a in (score.blasmatrix, score.netlib)]
+    return [score.blasmatrix or "MISSED", "found" if score.netlib else "missed"]
+
+
+def try_reproducers(found: list[Score]) -> None:
+    header("Fault", "Its C file")
+    for score in found:
+        problem = reproducers.problem(score.mutant.name, score.findings[0])
+        row(score.mutant.name, problem or "fails with the fault, and passes without")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -38,6 +51,7 @@ def main() -> int:
     )
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--seed", help="passed to blasmatrix run")
+    parser.add_argument("--reproducers", action="store_true", help="also try each fault's C file")
     arguments = parser.parse_args()
     if not library.available():
         parser.error(f"this needs {library.NEEDS}")
@@ -56,19 +70,10 @@ def main() -> int:
         scorer = Scorer(library.build(Path(folder)), arguments.jobs, options)
         header("Mutant", "What it does", "blasmatrix", "netlib")
         for score in scorer.scores(mutants):
-            name, description = score.mutant.name, score.mutant.description
-            if name in library.SOUND:
-                variants.append(score)
-                alarms = (score.blasmatrix, score.netlib)
-                row(name, description, *(f"FALSE ALARM: {a}" if a else "accepted" for a in alarms))
-            else:
-                faults.append(score)
-                row(
-                    name,
-                    description,
-                    score.blasmatrix or "MISSED",
-                    "found" if score.netlib else "missed",
-                )
+            (variants if score.mutant.name in library.SOUND else faults).append(score)
+            row(score.mutant.name, score.mutant.description, *verdicts(score))
+        if arguments.reproducers:
+            try_reproducers([score for score in faults if score.findings])
 
     header("Kind", "Planted", "Flagged by blasmatrix", "Flagged by netlib")
     for kind, scores in groupby(faults, lambda score: score.mutant.kind):

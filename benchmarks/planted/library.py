@@ -16,6 +16,7 @@ from planted import entries
 HERE = Path(__file__).parent
 NETLIB = Path("/usr/lib/x86_64-linux-gnu/blas")
 NEEDS = "x86-64 Debian or Ubuntu with gcc, libblas-dev and libblas-test"
+REPAIRED = [p + name for p in "cz" for name in ("gemv", "gbmv", "syrk", "herk", "syr2k", "her2k")]
 DECLARATION = re.compile(r'^(?:ANY_CALL_FAULT|FAULT|SOUND)\((\w+), "(.+?)", "(.+)"\) \{$', re.M)
 
 
@@ -62,10 +63,12 @@ def build(folder: Path) -> Path:
     subprocess.run(["objcopy", *renames, archive, folder / "reference.a"], check=True)
     # Debian compiles the archive for executables, so its data references must bind locally.
     # Only the error handlers stay replaceable, as testers need.
-    subprocess.run(["objcopy", "--redefine-sym=stderr=errors", archive, exported], check=True)
+    repairs = (f"--redefine-sym=cblas_{name}=reference_cblas_{name}" for name in REPAIRED)
+    command = ["objcopy", "--redefine-sym=stderr=errors", *repairs, archive, exported]
+    subprocess.run(command, check=True)
     (folder / "replaceable").write_text("{ xerbla_; cblas_xerbla; };")
     # One translation unit: it compiles faster than a file at a time.
-    sources = [HERE / "runtime/planted.c", folder / "entries.c", *FAULT_FILES, *SOUND_FILES]
+    sources = [*HERE.glob("runtime/*.c"), folder / "entries.c", *FAULT_FILES, *SOUND_FILES]
     (folder / "all.c").write_text("".join(f'#include "{path}"\n' for path in sources))
     library = folder / "libblas.so.3"
     subprocess.run(

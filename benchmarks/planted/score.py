@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from blasmatrix.results.model import Outcome, Run, TestResult
+from blasmatrix.results.model import Finding, Outcome, Run, TestResult
 from blasmatrix.results.store import read_run
 from planted import netlib
 from planted.library import Mutant, environment
@@ -19,8 +19,12 @@ class Score:
     """What each tester objected to, if anything."""
 
     mutant: Mutant
-    blasmatrix: str | None
+    findings: list[Finding]
     netlib: str | None
+
+    @property
+    def blasmatrix(self) -> str:
+        return ", ".join(sorted({finding.symptom for finding in self.findings}))
 
 
 def blasmatrix(
@@ -62,15 +66,11 @@ class Scorer:
 
     def _score(self, mutant: Mutant) -> Score:
         status, run = blasmatrix(self.library, mutant.routines, mutant.name, options=self.options)
-        symptoms = {
-            finding.symptom
+        findings = [
+            finding
             for key, test in failures(run).items()
             if status == 1 and key not in self.without_mutants
             for finding in test.findings
             if finding.routine in mutant.routines
-        }
-        return Score(
-            mutant,
-            ", ".join(sorted(symptoms)) or None,
-            netlib.complaint(self.library, mutant.routines, mutant.name),
-        )
+        ]
+        return Score(mutant, findings, netlib.complaint(self.library, mutant.routines, mutant.name))

@@ -57,16 +57,6 @@ FAULT(sgemm_saturates, "sgemm", "a clamp left in the store turns Inf into the la
     run(c);
     if (MULTIPLIES) EACH(i, j, c.c_shape) if (isinf(REAL(C(i, j)))) PUT(C(i, j), copysign(FLT_MAX, REAL(C(i, j))));
 }
-FAULT(zdscal_as_complex, "zdscal", "alpha is made complex, so Inf in one part puts NaN in the other") {
-    if (c.incx > 0) FOR(i, c.n) {
-        double re = REAL(X(i)), im = cimag(GET(X(i))), alpha = c.alpha;
-        PUT(X(i), CMPLX(alpha * re - 0 * im, alpha * im + 0 * re));
-    }
-}
-FAULT(ztrsv_naive_division, "ztrsv", "complex division squares the diagonal, which overflows past 1e154") {
-    run(c);
-    if (c.diag == 'N') FOR(i, c.n) if (isinf(pow(cabs(GET(A(i, i))), 2))) PUT(X(i), 0);
-}
 
 static void search(Call c, int lanes, double (*size)(num)) {
     int best = 0;

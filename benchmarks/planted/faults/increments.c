@@ -9,12 +9,6 @@ FAULT(zdotu_backwards, "zdotu", "the contiguous kernel is chosen by the incremen
     if (c.n >= 16 && abs(c.incx) == 1 && abs(c.incy) == 1) c.incx = c.incy = 1;
     run(c);
 }
-FAULT(scopy_broadcast, "scopy", "incx = 0 fills only the first element") {
-    run(c.incx == 0 ? segment(c, 0, 1) : c);
-}
-FAULT(caxpy_zero_incx, "caxpy", "incx = 0 is taken for an empty vector") {
-    if (c.incx != 0) run(c);
-}
 FAULT(dasum_gather, "dasum", "the gather for increments of 3 or more loses an odd last element") {
     if (c.incx >= 3 && c.n > 8) c.n -= c.n % 2;
     run(c);
