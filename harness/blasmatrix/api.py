@@ -10,7 +10,7 @@ from blasmatrix.settings import Settings
 if TYPE_CHECKING:
     from blasmatrix.native.blas import Blas
 
-__all__ = ["Blas", "Run", "Settings", "report", "run"]
+__all__ = ["Blas", "Run", "Settings", "bench", "report", "run"]
 
 
 def __getattr__(name: str) -> Any:
@@ -27,3 +27,11 @@ def run(settings: Settings | None = None, pytest_arguments: Sequence[str] = ()) 
     from blasmatrix.suite.launch import launch
 
     return launch(settings or Settings(), pytest_arguments)
+
+
+def bench(settings: Settings | None = None, **request: Any) -> Run:
+    """Time one cell. The keywords are the fields of `blasmatrix.perf.options.Request`."""
+    from blasmatrix.perf.bench import bench
+    from blasmatrix.perf.options import Request
+
+    return bench(settings or Settings(), Request(**request))

@@ -130,3 +130,8 @@ def handles_leak(site):
         return handle
 
     site.backend.handle = make
+
+
+def last_lane_drops_work(site):
+    lane = site.queues()[0].lanes[-1]
+    lane.handle.bind = lambda native, interface: lambda *row: None

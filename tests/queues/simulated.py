@@ -36,8 +36,10 @@ class SimulatedStream(Stream):
 
     def capture(self, commands):
         self.graph = graph = []
-        commands()
-        self.graph = None
+        try:
+            commands()
+        finally:
+            self.graph = None
         return lambda: self.enqueue(lambda: [command() for command in graph])
 
     def close(self):

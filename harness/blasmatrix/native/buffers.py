@@ -1,6 +1,8 @@
 """Where an array lies, read through DLPack without a copy."""
 
 import ctypes
+import math
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -56,7 +58,7 @@ def borrow(name: str, array: Any, stream: int | None) -> Buffer:
     """The array's library makes `stream` wait for what it has enqueued on its current stream."""
     try:
         kind, device = array.__dlpack_device__()
-        place = _PLACES.get(kind, f"DLPack device {kind}")
+        place = _PLACES.get(kind, "some other")
         capsule = _export(array, None if place == "host" else stream)
     except AttributeError:
         raise UsageError(f"{name} is a {type(array).__name__}, not an array with DLPack") from None
@@ -68,12 +70,30 @@ def borrow(name: str, array: Any, stream: int | None) -> Buffer:
     else:
         managed = _ffi.cast(_VERSIONED, _pointer(capsule, label))
         tensor, flags = managed.tensor, managed.flags
-    count, bits = tensor.ndim, tensor.bits * tensor.lanes
+    count = tensor.ndim
     shape = tuple(_ffi.unpack(tensor.shape, count)) if count else ()
-    strides = tuple(_ffi.unpack(tensor.strides, count)) if tensor.strides else _compact(shape)
-    element = f"{_KINDS.get(tensor.code, 'unknown')}{bits}"
-    form = Form(place, element, shape, strides, not flags & (_READ_ONLY | _IS_COPY))
+    strides = tuple(_ffi.unpack(steps, count)) if (steps := tensor.strides) else None
+    bits = tensor.bits * tensor.lanes
+    form = _form(place, tensor.code, bits, shape, strides, flags)
     return Buffer(form, tensor.data + tensor.byte_offset, bits // 8, device, capsule)
+
+
+@lru_cache(4096)
+def _form(
+    place: str,
+    code: int,
+    bits: int,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...] | None,
+    flags: int,
+) -> Form:
+    width = max(bits // 8, 1)
+    if strides is None:
+        strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    # CuPy divides a negative stride by the element's size as if it were unsigned.
+    strides = tuple(ctypes.c_int64(stride * width).value // width for stride in strides)
+    element = f"{_KINDS.get(code, 'unknown')}{bits}"
+    return Form(place, element, shape, strides, not flags & (_READ_ONLY | _IS_COPY))
 
 
 def _export(array: Any, stream: int | None) -> object:
@@ -81,10 +101,6 @@ def _export(array: Any, stream: int | None) -> object:
         return array.__dlpack__(stream=stream, max_version=(1, 0))
     except TypeError:  # The standard's own way to find a producer from before DLPack 1.0.
         return array.__dlpack__(stream=stream)
-
-
-def _compact(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(int(np.prod(shape[axis + 1 :])) for axis in range(len(shape)))
 
 
 def reach(form: Form) -> tuple[int, int]:

@@ -184,7 +184,7 @@ class Gpu(Device):
             runtime.deviceSynchronize()
 
     def stream(self) -> GpuStream:
-        return self.adopt(self.foreign_stream())
+        return self.adopt(cupy.cuda.Stream(non_blocking=True))
 
     def gate(self) -> GpuGate:
         return GpuGate(self)
@@ -203,7 +203,7 @@ class Gpu(Device):
         return GpuStream(self, native, stream)
 
     def foreign_stream(self) -> object:
-        return cupy.cuda.Stream(non_blocking=True)
+        return cupy.cuda.Stream(non_blocking=True, priority=-1)
 
     def memory_in_use(self) -> int:
         with self.current():

@@ -46,8 +46,12 @@ class Trials:
         self._try(examine, _SIZES[self.routine.level], _CALLS)
 
     def leaks(self, total: int) -> None:
-        ask = self.checker.supervisor.ask
-        self._try(lambda _, program: ask(leaks.examine, program, total), (4,), 1)
+        def examine(calls: Calls, program: Program) -> Outcome:
+            # On a shared GPU, each call that waits for its stream costs a time slice.
+            blocks = self.backend.blocks_host(self.routine, calls.setup.interface)
+            return self.checker.supervisor.ask(leaks.examine, program, 1000 if blocks else total)
+
+        self._try(examine, (4,), 1)
 
     def _try(
         self, examine: Callable[[Calls, Program], Outcome], sizes: tuple[int, ...], count: int

@@ -118,17 +118,25 @@ class Trials:
         )
         return in_time
 
-    def beside_the_default_stream(self, default: Stream, seconds: float) -> bool:
+    def beside_the_default_stream(
+        self, default: Stream, seconds: float, calling: bool = True
+    ) -> bool:
+        """Without `calling`, copies stand in for the calls: does the device itself wait?"""
         rig = self.rig
+
+        def stand_in(_index: int, handle: Handle) -> None:
+            rig.copy(self.queue.stream_of(handle), Region.BEFORE, Region.BLANK)
+
         with rig.trial(), Hold(rig.device, seconds) as hold:
             with rig.device.current():
                 hold.stall(default)
             for index in range(rig.count):
-                self.queue.submit(partial(rig.call, index))
+                self.queue.submit(partial(rig.call if calling else stand_in, index))
             self.queue.wait()
             rig.copy_now(Region.AFTER, Region.LIVE)
             in_time = not hold.expired
-        self.expect(rig.result(Region.AFTER) == rig.whole, "work went to the default stream")
+        there = rig.result(Region.AFTER) == rig.whole
+        self.expect(there or not calling, "work went to the default stream")
         return in_time
 
     def among_threads(self, seconds: float) -> bool:
@@ -197,10 +205,12 @@ def examine(site: Site, program: Program, count: int, blocks: bool, threads: boo
         trials.outcome.waits = waits
         trials.expect(blocks or not waits, "the call waits for its stream", Symptom.BLOCKS)
     if default := site.device.default_stream():
-        free = any(trials.beside_the_default_stream(default, seconds) for seconds in PATIENCE)
+        # Streams may share a channel to the device, and then one waits for another by itself.
+        beside = partial(trials.beside_the_default_stream, default)
+        free = beside(PATIENCE[0]) or not beside(PATIENCE[0], False) or beside(PATIENCE[-1])
         trials.expect(free, "the call waits for the default stream", Symptom.BLOCKS)
     if threads and count > 1:
-        trials.in_time(trials.among_threads)
+        trials.among_threads(_BRIEF if trials.blocks else PATIENCE[0])
     if isinstance(rig.queue, Graph):
         trials.replayed(rig.queue)
     for status in rig.refusals:

@@ -58,6 +58,7 @@ class Rig:
         site.arena[: len(self._image)] = self._image
         with runner.on_device(site, self._all) as address:
             self._rows = runner.arguments(site, self._program, address, range(self.count))
+            self._relocated = site.arena[: self._size].tobytes()
             if live is not Region.INPUTS:
                 self.copy_now(Region.LIVE, live)
             try:
@@ -83,7 +84,7 @@ class Rig:
             self.call(index, handle)
             return
         own = slice(self._program.split, self._size)
-        self.site.arena[own] = self.inputs[own]
+        self.site.arena[own] = self._relocated[own]
         self.call(index, handle)
         self.site.arena[own] = self.blank
 
