@@ -11,7 +11,8 @@ from blasmatrix.routines.routine import Routine
 
 Column = NDArray[Any]
 
-DATA = ("exact", "sparse", "wide", "random", "huge", "tiny", "peak", "mixed", "nan", "inf")
+DATA = ("exact", "sparse", "wide", "random", "huge", "tiny", "peak", "near", "mixed", "nan", "inf")
+PEAKED = ("peak", "near")
 PLACES = ("packed", "end", "start", "far")
 
 

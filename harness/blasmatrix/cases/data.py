@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from blasmatrix.cases.arena import dtype_of
-from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.calls import PEAKED, Calls, Column
 from blasmatrix.cases.geometry import ROTATION_READS, Geometry
 from blasmatrix.routines.arguments import Array, By, Dim
 from blasmatrix.routines.elements import Element
+from blasmatrix.routines.routine import Routine
 
 POOL = 32749
 PERIOD = 17
@@ -37,6 +38,11 @@ def amplitude(calls: Calls) -> Column:
 def has_exact_reciprocal(alpha: Column) -> Column:
     """A solver may scale by 1/alpha, as cuBLAS's batched trsm does. Zero needs no reciprocal."""
     return np.isin(np.frexp((alpha * alpha.conj()).real)[0], (0, 0.5))
+
+
+def extreme(routine: Routine) -> int:
+    """A power of two near the limit of the routine's type, with room left for a sum."""
+    return 100 if min(array.element.digits for array in routine.data) <= 24 else 996
 
 
 def scales(element: Element) -> range:
@@ -110,7 +116,9 @@ def _numbers(geometry: Geometry, precise: bool) -> Column:
     kind = "random" if wide else setup.data if setup.data in ("random", "sparse") else "exact"
     # Small integers are as exact in single precision, which halves the memory to move.
     precise = (
-        precise or setup.data in ("wide", "huge", "tiny", "mixed") or routine.element.is_integer
+        precise
+        or setup.data in ("wide", "huge", "tiny", "mixed", "near")
+        or routine.element.is_integer
     )
     unit = (amplitude(calls) == 1) | (routine.solves and array.structure == "triangular")
     if kind == "random":
@@ -121,7 +129,9 @@ def _numbers(geometry: Geometry, precise: bool) -> Column:
         return values[..., 0] + 1j * values[..., 1] if array.element.is_complex else values[..., 0]
     if unit.any() and not unit.all():
         parts(values)[unit] = np.sign(parts(values)[unit])
-    if setup.data == "peak":
+    if kind == "random" and array.role == "inout" and "scale" in calls.columns:
+        values *= 2.0 ** calls["scale"][:, None, None]
+    if setup.data in PEAKED:
         _raise_peaks(calls, values)
     if array.structure not in ("triangular", "rotation") and setup.data in (
         "huge",
@@ -135,11 +145,11 @@ def _numbers(geometry: Geometry, precise: bool) -> Column:
 def _scale(calls: Calls, array: Array, length: int) -> Any:
     """A power of two that takes results close to the limits of their type, but not past them."""
     routine = calls.routine
-    limit = 100 if min(a.element.digits for a in routine.data) <= 24 else 996
+    limit = extreme(routine)
     if calls.setup.data == "mixed":
         # Equal, near or distant powers of two, up to `scale` and down to the least subnormal.
         salt, top = calls["salt"][:, None], calls.get("scale")[:, None]
-        steps = (np.arange(length) + salt) * 5 % 7 * np.array([0, 1, 2, limit // 4])[salt % 4]
+        steps = np.arange(length) * (1 + salt % 6) % 7 * np.array([0, 1, 2, limit // 4])[salt % 4]
         steps = steps[:, :, None, None]
         if array.element.is_complex:
             # Either part may be the one that is far smaller.
@@ -154,6 +164,9 @@ def _raise_peaks(calls: Calls, values: Column) -> None:
     peak = 0.5 if calls.routine.family == "iamin" else PEAK
     # Complex peaks share |re| + |im| while their moduli differ, the later one's being larger.
     first, second = (0.5 - 0.5j, -1j) if values.dtype.kind == "c" else (-1, 1)
+    if calls.setup.data == "near":
+        # The later one wins by its last bit.
+        first, second = -1, 1 + 2.0 ** (1 - calls.routine.element.digits) * np.sign(peak - 1)
     for name, direction in (("tie", second), ("at", first)):
         chosen = np.flatnonzero((calls.get(name, -1) >= 0) & (calls.get(name) < calls["n"]))
         values[chosen, calls.get(name)[chosen], 0] = peak * direction

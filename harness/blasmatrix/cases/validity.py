@@ -37,7 +37,8 @@ def _invalid_value(calls: Calls, argument: Argument) -> Column:
     if isinstance(argument, Flag):
         # Where only two of N, T and C mean something, the third is the likeliest to slip through.
         others = set("NTC") - set(argument.letters) if argument.kind == "trans" else set()
-        return np.full(len(calls), others.pop() if others else BAD_LETTER)
+        tolerated = calls.setup.layout == "row"  # As the reference CBLAS does.
+        return np.full(len(calls), others.pop() if others and not tolerated else BAD_LETTER)
     if isinstance(argument, Size):
         return np.full(len(calls), -1)
     array = next(array for array in calls.routine.arrays if array.stride == argument.name)
@@ -100,7 +101,8 @@ def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
     yield setup.place != "packed" and not (alone and setup.focus in movable), "it needs a focus"
     if setup.place == "far":
         yield calls.shapes().max() > 5, "far calls have no size above 5"
-    yield setup.data in ("peak", "mixed") and len(readable) > 1, "this data is for reductions"
+    yield setup.data == "peak" and len(readable) != 1, "this data is for reductions"
+    yield setup.data == "near" and not routine.finds_index, "this data is for iamax and iamin"
     yield setup.data == "mixed" and not routine.rounds and bool(routine.maths), "mixed is for nrm2"
     yield setup.place == "packed" and not focused and bool(setup.focus), "nothing uses its focus"
     yield setup.skew not in (0, 1), "skew must be 0 or 1"

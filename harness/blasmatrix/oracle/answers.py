@@ -52,7 +52,7 @@ def prepare(arena: Arena, index_base: int = 1) -> dict[str, Answer]:
         for name, magnitude in _evaluate(arena, inputs, Magnitude, forward=True).items():
             limit = bound(calls, arena.operands[name].array, expected[name], magnitude)
             answers[name] = Answer(expected[name], limit * ~exact[:, None, None], magnitude)
-    if index_base == 0 and routine.level == 1 and routine.outputs[0].element.is_integer:
+    if index_base == 0 and routine.finds_index:
         answers["result"].expected = np.maximum(expected["result"] - 1, 0)
     stored = dict(inputs)
     if routine.solves:

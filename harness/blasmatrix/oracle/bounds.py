@@ -26,10 +26,9 @@ def is_exact(calls: Calls) -> Column:
     """Whether every order of evaluation gives the same bits."""
     routine, data = calls.routine, calls.setup.data
     integers = all(array.element.is_integer for array in routine.data)
-    indexes = routine.outputs[0].element.is_integer and not integers
     if routine.rounds or (data == "random" and routine.products and not integers):
         return np.zeros(len(calls), bool)
-    if indexes or not routine.products:
+    if routine.finds_index or not routine.products:
         return np.ones(len(calls), bool)
     growth = np.ones(len(calls))
     for scalar in routine.of_kind(Scalar):

@@ -65,8 +65,10 @@ class Deviation:
         """Which calls have the arguments that this entry names."""
         covered = np.full(len(calls), calls.routine.name in self.routines)
         for name, wanted in self.when.items() if covered.any() else ():
-            column = ids.column(calls, name)
-            covered &= np.logical_or.reduce([_matches(column, value) for value in wanted])
+            if name == "invalid":
+                covered &= not set(calls.setup.invalid.split("+")).isdisjoint(wanted)
+            else:
+                covered &= np.any([_matches(ids.column(calls, name), v) for v in wanted], axis=0)
         return covered
 
 

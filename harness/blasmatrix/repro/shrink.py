@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from blasmatrix.cases import ids
-from blasmatrix.cases.calls import Calls, Setup
+from blasmatrix.cases.calls import PEAKED, Calls, Setup
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import is_valid, member_span
 from blasmatrix.execute.checker import Checker
@@ -131,7 +131,7 @@ def _below(size: int) -> list[int]:
 def _changed(call: Calls, changes: dict[str, Any], base: Calls | None = None) -> Calls:
     """The call with other sizes or flags. Strides keep their padding, and peaks their end."""
     changed = (base or call).having(**changes)
-    for name in ("at", "tie") if call.setup.data == "peak" else ():
+    for name in ("at", "tie") if call.setup.data in PEAKED else ():
         if call.get(name)[0] >= changed["n"][0]:
             changed = changed.having(**{name: np.maximum(call[name] + changed["n"] - call["n"], 0)})
     for array in call.routine.arrays:

@@ -85,6 +85,10 @@ class Routine:
         return sum(not array.scalar for array in self.arrays) > 1
 
     @cached_property
+    def finds_index(self) -> bool:
+        return self.level == 1 and self.outputs[0].element.is_integer
+
+    @cached_property
     def has_layout(self) -> bool:
         return any(array.matrix for array in self.arrays)
 

@@ -10,17 +10,21 @@ import pytest
 
 import blasmatrix_suites
 from blasmatrix.errors import UsageError
+from blasmatrix.gtest.devices import worker_environments
 from blasmatrix.results.model import Run
 from blasmatrix.routines import select
 from blasmatrix.settings import Settings
+from blasmatrix.suite.cell import Plan
 from blasmatrix.suite.console import progress_bar
 from blasmatrix.suite.hooks import Hooks
 from blasmatrix.suite.session import session
 
 _SUITES = Path(blasmatrix_suites.__file__).parent
 _ISOLATED = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
-# Each worker needs this much at most in the standard tier, on the host and on a device alike.
+# Each worker needs this much at most in the standard tier.
 _WORKER_BYTES = 1 << 30
+# Processes take turns on a GPU, so more than these only wait.
+_WORKERS_PER_GPU = 8
 
 
 def launch(settings: Settings, pytest_arguments: Sequence[str] = ()) -> Run:
@@ -29,7 +33,7 @@ def launch(settings: Settings, pytest_arguments: Sequence[str] = ()) -> Run:
         arguments += ["-c", str(_SUITES / "pytest.ini"), "--rootdir", str(_SUITES)]
         arguments += ["-p", "blasmatrix.plugin", "-p", "no:terminal", "-p", "no:cacheprovider"]
         arguments += ["-p", "no:unraisableexception", "--assert=plain", "--capture=no"]
-        if (jobs := _jobs(settings)) > 1:
+        if (jobs := settings.jobs or _jobs(recorder.plan)) > 1:
             arguments += ["-p", "xdist.plugin", "-n", str(jobs), "--dist", "worksteal"]
         with mock.patch.dict(os.environ, _ISOLATED):
             plugins = [Hooks(recorder.plan), recorder, *bars]
@@ -43,8 +47,13 @@ def launch(settings: Settings, pytest_arguments: Sequence[str] = ()) -> Run:
     return recorder.run
 
 
-def _jobs(settings: Settings) -> int:
+def _jobs(plan: Plan) -> int:
     """Starting workers takes about as long as checking two routines does."""
+    settings = plan.settings
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _WORKER_BYTES
     useful = len(select(settings.routines)) // (8 if settings.tier == "quick" else 2)
-    return settings.jobs or min(len(os.sched_getaffinity(0)), useful, memory)
+    jobs = min(len(os.sched_getaffinity(0)), useful, memory)
+    if plan.target.backend.device in ("cuda", "hip"):
+        fitting = worker_environments(None, settings.env)
+        return min(jobs, len(fitting), _WORKERS_PER_GPU * len(set(map(repr, fitting))))
+    return jobs

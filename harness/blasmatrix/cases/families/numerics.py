@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from blasmatrix.cases.calls import Calls
-from blasmatrix.cases.data import scales
+from blasmatrix.cases.data import extreme, scales
 from blasmatrix.cases.draw import Draw, representable
 from blasmatrix.cases.families.large import MILLION, afford, past
+from blasmatrix.cases.families.small import peaks
 from blasmatrix.routines.arguments import Scalar
 
 
@@ -16,8 +17,10 @@ def numerics(draw: Draw) -> Iterator[Calls]:
     routine = draw.routine
     count = draw.portion(200 if routine.level == 1 else 60, shared=False) + 12
     sizes = range(1, 97) if routine.level == 1 else range(1, 21)
-    indexes = routine.level == 1 and routine.outputs[0].element.is_integer
-    if not indexes:
+    if routine.finds_index:
+        for lengths in (draw.choose(sizes, count), past(draw, 20_000, 6)):
+            yield from (calls.under(data="near") for calls in peaks(draw, lengths))
+    else:
         yield from _precision(draw, count)
     if routine.rounds:
         tops = draw.spread(scales(routine.element), draw.portion(4200))
@@ -25,7 +28,13 @@ def numerics(draw: Draw) -> Iterator[Calls]:
     kinds = []
     if min(array.element.digits for array in routine.data) >= 24:
         kinds += [("huge", ""), ("tiny", "")]
-    if not indexes and not any(array.element.is_integer for array in routine.data):
+        adds = routine.data[0].role == "in" and routine.data[0].structure != "triangular"
+        for _ in draw.share(range(adds and "alpha" in routine.by_name and draw.tier != "quick")):
+            # An extreme alpha shows only beside an output that is as extreme.
+            scale = draw.choose((-extreme(routine), extreme(routine)), count)
+            calls = draw.calls(draw.shapes(sizes, count) | {"scale": scale}, zero=0, data="random")
+            yield calls.having(alpha=calls["alpha"] * 2.0**scale)
+    if not routine.finds_index and not any(array.element.is_integer for array in routine.data):
         exact = not routine.solves and not routine.rounds and routine.digits >= 24
         operands = [array.name for array in (routine.outputs if routine.solves else routine.data)]
         kinds += itertools.product(("nan", "inf", "wide")[: 2 + exact], operands)

@@ -27,6 +27,12 @@ def exact(draw: Draw) -> Iterator[Calls]:
         for _ in draw.share(range(routine.element.is_complex)):
             yield draw.calls(draw.shapes(range(17, 25), draw.portion(60)), zero=0, skew=1)
     yield from _remainders(draw)
+    if len(routine.dimensions) > 1 and draw.tier != "quick":
+        # Round sizes, all equal and with no padding, are the ones that get kernels of their own.
+        for sizes in draw.share([(2, 3, 4, 8), (16,), (32,), (64,)]):
+            equal = np.repeat(sizes, draw.portion(2 * draw.options, shared=False))
+            calls = draw.calls(dict.fromkeys(routine.dimensions, equal), zero=0)
+            yield draw.strided(calls, tight=0.8, aligned=0.8)
     if is_reduction(draw):
         yield from peaks(draw, draw.spread(range(1, _LONGEST[1]), draw.portion(1500)))
 
