@@ -210,7 +210,7 @@ def examine(site: Site, program: Program, count: int, blocks: bool, threads: boo
         free = beside(PATIENCE[0]) or not beside(PATIENCE[0], False) or beside(PATIENCE[-1])
         trials.expect(free, "the call waits for the default stream", Symptom.BLOCKS)
     if threads and count > 1:
-        trials.among_threads(_BRIEF if trials.blocks else PATIENCE[0])
+        trials.in_time(trials.among_threads)
     if isinstance(rig.queue, Graph):
         trials.replayed(rig.queue)
     for status in rig.refusals:
