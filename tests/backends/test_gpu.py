@@ -17,6 +17,13 @@ from blasmatrix.backends.base import package_folders
 from blasmatrix.cases.ids import parse_id
 from blasmatrix.errors import BlasmatrixError, UsageError
 from blasmatrix.execute import marshal
+from blasmatrix.execute.checker import Checker
+from blasmatrix.execute.site import Target
+from blasmatrix.execute.supervisor import Supervisor
+from blasmatrix.oracle import expectations
+from blasmatrix.oracle.symptoms import Detail, Symptom
+from blasmatrix.repro.shrink import Failure
+from blasmatrix.repro.source import reproducer
 from blasmatrix.routines import ROUTINES
 
 ROCM_HEADERS = os.environ.get("ROCBLAS_HEADERS", "").split(":")
@@ -83,6 +90,18 @@ def test_geam_is_given_the_sizes_of_the_copy(cublas, trans, sizes):
     prototype = cublas.prototype(call.routine, "host")
     values = marshal.argument_values(call, prototype)
     assert [marshal.numbers(param, values, 1)[0] for param in prototype.params[3:5]] == sizes
+
+
+def test_the_reproducers_of_cublas_compile(cublas, tmp_path):
+    cublas.properties["device"] = "no device"
+    with Supervisor(Target(cublas)) as supervisor:
+        checker = Checker(supervisor)
+        for known in expectations.load(cublas.expectations(), cublas.properties):
+            failure = Failure(parse_id(known.example), Symptom(min(known.symptoms)), Detail(""))
+            source = reproducer(failure, checker)
+            (tmp_path / "repro.c").write_text(source)
+            build = re.search(r"^ \*   (cc .*)", source, re.MULTILINE)[1]
+            subprocess.run(build, shell=True, cwd=tmp_path, check=True)
 
 
 _BATCH = "transa=N,transb=N,m=4,n=4,k=4,alpha=1,beta=0,batch=2"

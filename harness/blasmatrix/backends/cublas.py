@@ -71,8 +71,6 @@ class Cublas(_gpu.GpuBackend):
     conventions = _gpu.pointer_modes(_HOST)
     stride_type = "long long"
     runtime_header = "cuda_runtime_api.h"
-    # Streams that share a channel to the device wait for each other.
-    environment = {"CUDA_DEVICE_MAX_CONNECTIONS": "32"}  # noqa: RUF012
     management = _gpu.Management(
         "cublasCreate_v2",
         "cublasDestroy_v2",

@@ -1,9 +1,11 @@
+# Faults of BLIS itself, seen with 0.9.0 and 2.0. `blasmatrix repro EXAMPLE --backend blis`
+# writes a C file that shows each.
 deviations:
   - reason: >-
-      a row-major call with the conjugate transpose conjugates y in a loop that misses its end
-      when x is empty
+      A row-major call with the conjugate transpose conjugates y in a loop that misses its end
+      when x is empty.
     routines: cgemv, zgemv, cgbmv, zgbmv
     symptom: hang
     when: {layout: row, trans: C, m: 0, n: 1..}
     versions: <=2.0
-    example: zgemv:trans=C,m=0,n=2,alpha=1,lda=2,incx=1,beta=1,incy=1,interface=cblas,layout=row
+    example: zgemv:trans=C,m=0,n=2,alpha=1,lda=2,incx=1,beta=1,incy=1,layout=row

@@ -1,78 +1,125 @@
-# Seen with cuBLAS 13.1.0 on an H100.
+# Faults of cuBLAS itself, seen with 13.1.0 on an H100. `blasmatrix repro EXAMPLE --backend cublas`
+# writes a C file that shows each.
 deviations:
-  - reason: with scalars on the device, gemm multiplies by an alpha of 0, so NaN in A or B reaches C
+  - reason: With scalars on the device, an alpha of 0 is multiplied in, so NaN in A or B reaches C.
     routines: "?gemm"
-    symptom: unexpected NaN or infinity
+    versions: &seen ==13.*
+    symptom: &nan unexpected NaN or infinity
     when: {interface: device, alpha: 0}
-    versions: ==13.*
-    example: dgemm:transa=N,transb=N,m=2,n=1,k=1,alpha=0,lda=2,ldb=1,beta=1,ldc=2,interface=device
+    example: dgemm:transa=N,transb=N,m=2,n=1,k=1,alpha=0,beta=1,interface=device
 
-  - reason: with scalars on the device, gemv of a single column multiplies by an alpha of 0
+  - reason: &thin With scalars on the device and sums of one term, an alpha of 0 is multiplied in.
     routines: "?gemv"
-    symptom: unexpected NaN or infinity
+    versions: *seen
+    symptom: *nan
     when: {interface: device, alpha: 0, trans: N, n: 1}
-    versions: ==13.*
-    example: dgemv:trans=N,m=3,n=1,alpha=0,lda=3,incx=1,beta=1,incy=1,interface=device
-
-  - reason: with scalars on the device, transposed gemv of a single row multiplies by an alpha of 0
+    example: dgemv:trans=N,m=3,n=1,alpha=0,beta=1,interface=device
+  - reason: *thin
     routines: "?gemv"
-    symptom: unexpected NaN or infinity
+    versions: *seen
+    symptom: *nan
     when: {interface: device, alpha: 0, trans: [T, C], m: 1}
-    versions: ==13.*
-    example: dgemv:trans=T,m=1,n=3,alpha=0,lda=1,incx=1,beta=1,incy=1,interface=device
+    example: dgemv:trans=T,m=1,n=3,alpha=0,beta=1,interface=device
 
-  - reason: syrk multiplies by an alpha of 0, so NaN in A reaches C
+  - reason: &blocked With scalars on the device and A past order 128, an alpha of 0 is multiplied in.
+    routines: "?trmm"
+    versions: *seen
+    symptom: *nan
+    when: {interface: device, alpha: 0, side: L, m: 129..}
+    sometimes: true
+    example: ztrmm:side=L,uplo=L,transa=N,diag=N,m=192,n=7,alpha=0,interface=device
+  - reason: *blocked
+    routines: "?trmm"
+    versions: *seen
+    symptom: *nan
+    when: {interface: device, alpha: 0, side: R, n: 129..}
+    sometimes: true
+    example: ztrmm:side=R,uplo=L,transa=N,diag=N,m=7,n=192,alpha=0,interface=device
+
+  - reason: An alpha of 0 is multiplied in, so NaN in A reaches C.
     routines: "?syrk"
-    symptom: unexpected NaN or infinity
+    versions: *seen
+    symptom: *nan
     when: {alpha: 0}
-    versions: ==13.*
-    example: dsyrk:uplo=U,trans=N,n=1,k=1,alpha=0,lda=1,beta=1,ldc=1,interface=host
+    example: dsyrk:uplo=U,trans=N,n=1,k=1,alpha=0,beta=2,interface=host
 
-  - reason: trsm reads A and B when alpha is 0, though its manual says that they need not be valid
+  - reason: With alpha = 0, A and B are read, though the manual says that they need not be valid.
     routines: "?trsm"
-    symptom: unexpected NaN or infinity
+    versions: *seen
+    symptom: *nan
     when: {alpha: 0}
-    versions: ==13.*
-    example: dtrsm:side=L,uplo=L,transa=N,diag=N,m=1,n=1,alpha=0,lda=1,ldb=1,interface=host
+    example: dtrsm:side=L,uplo=L,transa=N,diag=N,m=1,n=1,alpha=0,interface=host
 
-  - reason: when the first group has k = 0, the later groups read C although beta is 0
-    routines: dgemm_batch
-    symptom: unexpected NaN or infinity
+  - reason: When the first group has k = 0 and beta is 0, NaN in the old C of later groups stays.
+    routines: [sgemm_batch, dgemm_batch]
+    versions: *seen
+    symptom: *nan
     when: {interface: host, k: 0, beta: 0, groups: 2..}
-    versions: ==13.*
-    example: dgemm_batch:transa=T,transb=T,m=6,n=5,k=0,alpha=1,lda=1,ldb=5,beta=0,ldc=6,groups=2,batch=3,interface=host
+    example: dgemm_batch:transa=T,transb=T,m=6,n=5,k=0,alpha=1,beta=0,groups=2,batch=3,interface=host
 
-  - reason: nrm2 takes subnormal elements for zero
-    routines: snrm2, scnrm2
-    symptom: [wrong value, lost precision]
-    when: {data: mixed, scale: ..-114}
-    versions: ==13.*
-    example: snrm2:n=1,incx=1,scale=-140,interface=host,data=mixed
+  - reason: &subnormal Subnormal elements are lost.
+    routines: [snrm2, scnrm2]
+    versions: *seen
+    symptom: &inexact [wrong value, lost precision]
+    when: {data: mixed, scale: ..-110}
+    example: snrm2:n=1,scale=-140,data=mixed,interface=host
+  - reason: *subnormal
+    routines: [dnrm2, dznrm2]
+    versions: *seen
+    symptom: *inexact
+    when: {data: mixed, scale: ..-992}
+    example: dnrm2:n=1,scale=-1050,data=mixed,interface=host
 
-  - reason: nrm2 takes subnormal elements for zero
-    routines: dnrm2, dznrm2
-    symptom: [wrong value, lost precision]
-    when: {data: mixed, scale: ..-996}
-    versions: ==13.*
-    example: dnrm2:n=1,incx=1,scale=-1050,interface=host,data=mixed
+  - reason: A real part near the least normal number spoils the share of a far larger imaginary part.
+    routines: [scnrm2, dznrm2]
+    versions: *seen
+    symptom: *inexact
+    when: {data: mixed, scale: -50..-10}
+    example: scnrm2:n=18,salt=1408,scale=-34,data=mixed,interface=host
 
-  - reason: gemv returns success for a bad option, size or increment, and does nothing
+  - reason: &workspace The copy of x has to fit in the handle's workspace of 32 MiB.
+    routines: ztbmv
+    versions: *seen
+    symptom: valid call refused
+    when: {n: 2090000..}
+    example: ztbmv:uplo=U,trans=T,diag=N,n=2200000,k=0,interface=host
+  - reason: *workspace
+    routines: [dtbmv, ctbmv]
+    versions: *seen
+    symptom: valid call refused
+    when: {n: 4190000..}
+    example: dtbmv:uplo=U,trans=T,diag=N,n=4300000,k=0,interface=host
+  - reason: *workspace
+    routines: stbmv
+    versions: *seen
+    symptom: valid call refused
+    when: {n: 8380000..}
+    example: stbmv:uplo=U,trans=T,diag=N,n=8500000,k=0,interface=host
+
+  - reason: &unchecked Only lda is checked, and only if the matrix is not empty. Success is returned.
     routines: "?gemv"
+    versions: *seen
     symptom: invalid call accepted
     when: {invalid: [trans, m, n, incx, incy]}
-    versions: ==13.*
-    example: dgemv:trans=N,m=2,n=3,alpha=1,lda=2,incx=1,beta=1,incy=1,interface=host,invalid=n
+    example: dgemv:trans=N,m=2,n=3,alpha=1,beta=1,invalid=n,interface=host
+  - reason: *unchecked
+    routines: "?gemv"
+    versions: *seen
+    symptom: invalid call accepted
+    when: {invalid: lda, n: 0}
+    example: dgemv:trans=N,m=3,n=0,alpha=1,beta=1,invalid=lda,interface=host
 
-  - reason: complex rank updates take both T and C, of which BLAS allows each only one
-    routines: csyrk, zsyrk, csyr2k, zsyr2k, ?herk, ?her2k
+  - reason: Both T and C are taken, where BLAS allows one of them.
+    routines: [csyrk, zsyrk, csyr2k, zsyr2k, "?herk", "?her2k"]
+    versions: *seen
     symptom: invalid call accepted
     when: {invalid: trans}
-    versions: ==13.*
-    example: zherk:uplo=U,trans=C,n=3,k=2,alpha=1,lda=3,beta=1,ldc=3,interface=host,invalid=trans
+    example: zherk:uplo=U,trans=C,n=3,k=2,alpha=1,beta=1,invalid=trans,interface=host
 
-  - reason: int8 gemm is not supported with B transposed, though its manual's conditions are met
+  - reason: >-
+      Many shapes that meet the manual's conditions are not supported: most with B transposed, and
+      some others whose k is no multiple of 4.
     routines: gemm_s8s8s32*
+    versions: *seen
     symptom: valid call refused
-    when: {transb: [T, C]}
-    versions: ==13.*
-    example: gemm_s8s8s32:transa=N,transb=T,m=4,n=4,k=4,alpha=1,lda=4,ldb=4,beta=0,ldc=4,interface=host
+    example: gemm_s8s8s32:transa=N,transb=N,m=1,n=4,k=2,alpha=-3,lda=4,ldb=16,beta=0,interface=host

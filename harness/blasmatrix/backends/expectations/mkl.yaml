@@ -1,57 +1,67 @@
-# Seen with MKL 2026.1 and 2026.2.
+# Faults of MKL itself, seen with 2026.2. `blasmatrix repro EXAMPLE --backend mkl`
+# writes a C file that shows each.
 deviations:
-  - reason: complex rotg squares its inputs unscaled, so it overflows and underflows needlessly
+  - reason: It squares its inputs unscaled, so it overflows and underflows needlessly.
     routines: crotg, zrotg
     symptom: [wrong value, unexpected NaN or infinity]
     when: {data: mixed}
     versions: <=2026.2
-    example: crotg:a=1e-30,b=1e-30j,interface=cblas,data=mixed
+    example: crotg:a=1e-30,b=1e-30j,data=mixed
 
-  - reason: rotmg never returns when d1·x1² + d2·y1² is within rounding of zero
+  - reason: It never returns when d1·x1² + d2·y1² is within rounding of zero.
     routines: "?rotmg"
     symptom: hang
     when: {data: wide}
     versions: <=2026.2
-    example: drotmg:d1=1,d2=-24.999999999999996,x1=5,y1=1,interface=cblas,data=wide
+    example: drotmg:d1=1,d2=-24.999999999999996,x1=5,y1=1,data=wide
 
-  - reason: rotmg rescales its weights by a constant that is not quite a power of two
+  - reason: It rescales its weights by a constant that is not quite a power of two.
     routines: "?rotmg"
     symptom: wrong value
     when: {data: mixed}
     versions: <=2026.2
-    example: srotmg:d1=2.786146868771766e-09,d2=365340.34375,x1=-1.25,y1=-1.75,interface=cblas,data=mixed
+    example: srotmg:d1=2.786146868771766e-09,d2=365340.34375,x1=-1.25,y1=-1.75,data=mixed
 
-  - reason: a row-major grouped gemv with the conjugate transpose crashes when y is empty
+  - reason: >-
+      In a row-major call with the conjugate transpose, an empty y is taken for a failed allocation.
+      It then crashes or skips the later groups.
     routines: cgemv_batch, zgemv_batch
-    symptom: crash
+    symptom: [crash, wrong value, unexpected NaN or infinity]
     when: {layout: row, trans: C, n: 0}
     versions: <=2026.2
-    example: zgemv_batch:trans=C,m=2,n=0,alpha=1,lda=1,beta=1,groups=1,batch=1,interface=cblas,layout=row
+    example: zgemv_batch:trans=C,m=5,n=0,alpha=2,beta=-1,groups=2,batch=1,layout=row
 
-  - reason: it demands lda ≥ n of a column-major A that has only k rows
+  - reason: In a row-major call with the conjugate transpose, an empty x upsets the later groups.
+    routines: cgemv_batch, zgemv_batch
+    symptom: [wrong value, unexpected NaN or infinity]
+    when: {layout: row, trans: C, m: 0, groups: 2..}
+    versions: <=2026.2
+    example: zgemv_batch:trans=C,m=0,n=5,alpha=1,beta=2,groups=2,batch=2,layout=row
+
+  - reason: It demands lda ≥ n of a column-major A that has only k rows.
     routines: ssyrk_batch_strided
     symptom: valid call refused
     when: {layout: col, trans: [T, C]}
     versions: <=2026.2
-    example: ssyrk_batch_strided:uplo=U,trans=T,n=4,k=1,alpha=1,lda=1,stridea=4,beta=1,ldc=4,stridec=16,batch=1,interface=cblas
+    example: ssyrk_batch_strided:uplo=U,trans=T,n=4,k=1,alpha=1,lda=1,stridea=4,beta=1,ldc=4,stridec=16,batch=1
 
-  - reason: it demands lda ≥ n of a row-major A that has only k columns
+  - reason: It demands lda ≥ n of a row-major A that has only k columns.
     routines: ssyrk_batch_strided
     symptom: valid call refused
     when: {layout: row, trans: N}
     versions: <=2026.2
-    example: ssyrk_batch_strided:uplo=U,trans=N,n=4,k=1,alpha=1,lda=1,stridea=4,beta=1,ldc=4,stridec=16,batch=1,interface=cblas,layout=row
+    example: ssyrk_batch_strided:uplo=U,trans=N,n=4,k=1,alpha=1,lda=1,stridea=4,beta=1,ldc=4,stridec=16,batch=1,layout=row
 
-  - reason: omatcopy2 finds no leading dimension large enough for a matrix without rows
+  - reason: It finds no leading dimension large enough for a matrix without rows.
     routines: "?omatcopy2"
     symptom: valid call refused
     when: {m: 0}
     versions: <=2026.2
-    example: domatcopy2:trans=N,m=0,n=2,alpha=1,lda=4,stepa=2,ldb=4,stepb=2,interface=cblas
+    example: domatcopy2:trans=N,m=0,n=2,alpha=1,lda=4,stepa=2,ldb=4,stepb=2
 
-  - reason: omatcopy2 finds no leading dimension large enough for a matrix without columns
+  - reason: It finds no leading dimension large enough for a matrix without columns.
     routines: "?omatcopy2"
     symptom: valid call refused
     when: {n: 0}
     versions: <=2026.2
-    example: domatcopy2:trans=T,m=2,n=0,alpha=1,lda=4,stepa=2,ldb=4,stepb=2,interface=cblas
+    example: domatcopy2:trans=T,m=2,n=0,alpha=1,lda=4,stepa=2,ldb=4,stepb=2
