@@ -60,11 +60,11 @@ def run(site: Site, program: Program | None, chosen: Sequence[int]) -> Reply:
 
 
 def _pieces(program: Program, queue: Queue, caller: int, count: int) -> list[slice]:
-    """Enough submissions to use every lane and to put events between calls, but no more."""
-    # The slot holds one operand at a time, so calls that use it must never overlap.
-    if program.callers > 1 or program.moves:
+    """Enough submissions to use every stream and to put events between calls, but no more."""
+    # Each host task costs a wait. The slot holds one operand, so its calls must never overlap.
+    if program.callers > 1 or program.moves or (queue.ordered and queue.path != "native"):
         return [slice(caller, None, program.callers)]
-    step = -(-count // (3 if queue.path == "native" else queue.width)) or 1
+    step = -(-count // 3) or 1
     return [slice(first, first + step) for first in range(0, count, step)]
 
 

@@ -1,8 +1,10 @@
 """Chooses the calls for the queue suite's trials, and turns what they show into findings."""
 
 import shlex
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -43,22 +45,29 @@ class Trials:
                 self.batch.record.behaviour[question] = "waits for the stream"
             return outcome
 
-        self._try(examine, _SIZES[self.routine.level], _CALLS)
+        interfaces = self._interfaces()
+        if self.batch.settings.tier == "quick":
+            interfaces = [interfaces[zlib.crc32(self.routine.name.encode()) % len(interfaces)]]
+        self._try(examine, interfaces, _SIZES[self.routine.level], _CALLS)
 
     def leaks(self, total: int) -> None:
-        def examine(calls: Calls, program: Program) -> Outcome:
-            # On a shared GPU, each call that waits for its stream costs a time slice.
-            blocks = self.backend.blocks_host(self.routine, calls.setup.interface)
-            return self.checker.supervisor.ask(leaks.examine, program, 1000 if blocks else total)
-
-        self._try(examine, (4,), 1)
+        # On a shared GPU, each call that waits for its stream costs a time slice.
+        interface = min(self._interfaces(), key=partial(self.backend.blocks_host, self.routine))
+        ask = self.checker.supervisor.ask
+        self._try(lambda _, program: ask(leaks.examine, program, total), [interface], (4,), 1)
 
     def _try(
-        self, examine: Callable[[Calls, Program], Outcome], sizes: tuple[int, ...], count: int
+        self,
+        examine: Callable[[Calls, Program], Outcome],
+        interfaces: list[str],
+        sizes: tuple[int, ...],
+        count: int,
     ) -> None:
         record, supervisor = self.batch.record, self.checker.supervisor
-        for draw in self._draws():
-            drawn = candidates(draw, sizes)
+        settings = self.batch.settings
+        for interface in interfaces:
+            setup = replace(self.batch.subject.setup, interface=interface)
+            drawn = candidates(Draw(self.routine, setup, settings.tier, settings.seed), sizes)
             fit = self.backend.supports(drawn) & ~self._avoided(drawn)
             if not len(calls := drawn.take(np.flatnonzero(fit)[:count])):
                 continue
@@ -75,15 +84,12 @@ class Trials:
             self._sort(calls, outcome)
         self.batch.conclude(*map(describe, record.findings))
 
-    def _draws(self) -> Iterator[Draw]:
+    def _interfaces(self) -> list[str]:
         """A device's interfaces differ in where scalars lie, so each is tried. A CPU's do not."""
-        settings, setup = self.batch.settings, self.batch.subject.setup
-        for name in (
-            [setup.interface] if self.backend.device == "host" else self.backend.conventions
-        ):
-            if not self.backend.skip_reason(self.routine, name, settings.queue):
-                own = replace(setup, interface=name)
-                yield Draw(self.routine, own, settings.tier, settings.seed, "queues")
+        if self.backend.device == "host":
+            return [self.batch.subject.setup.interface]
+        skip = partial(self.backend.skip_reason, self.routine, mode=self.batch.settings.queue)
+        return [interface for interface in self.backend.conventions if not skip(interface)]
 
     def _avoided(self, calls: Calls) -> Column:
         """Calls that are known to go wrong by themselves say nothing about the queue."""

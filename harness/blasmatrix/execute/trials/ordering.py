@@ -62,6 +62,7 @@ class Trials:
                     for half, side in enumerate(rig.sides)
                 ]
             )
+            before = self.queue.barrier()
             events = rig.covering(
                 [self.queue.submit(partial(rig.call, i), ready) for i in range(rig.count)]
             )
@@ -69,7 +70,7 @@ class Trials:
             free.wait()
             for half, side in enumerate(rig.sides):
                 side.submit(partial(exchange, half, Region.AFTER, Region.BLANK), events)
-            rig.settle()
+            rig.settle(before)
             early = any(event.done() for event in events) and not hold.expired
         self.expect(not early, "the call's event completed before an event that it had to wait for")
         self.expect(
@@ -101,6 +102,7 @@ class Trials:
             reached.set()
 
         with rig.trial(Region.BLANK), Hold(rig.device, seconds) as hold:
+            before = queue.barrier()
             event = queue.submit(first)
             after = [] if queue.ordered else rig.covering([event])
             later = [partial(rig.call_and_forget, i) for i in range(1, rig.count)]
@@ -108,7 +110,7 @@ class Trials:
             reached.wait(seconds)
             in_time, side = not hold.expired, rig.sides[0]
             side.submit(lambda _: rig.copy(side.stream, Region.AFTER, Region.LIVE), events)
-            rig.settle()
+            rig.settle(before)
             early = any(event.done() for event in events) and not hold.expired
         self.expect(not early, "the call's event completed while its stream was still held")
         self.expect(

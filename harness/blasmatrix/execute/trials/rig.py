@@ -100,8 +100,10 @@ class Rig:
         lane.submit(lambda _: self.copy(lane.stream, target, source), record=False)
         lane.wait()
 
-    def settle(self) -> None:
-        """Leave a call that waits for nothing the time to run."""
+    def settle(self, before: Sequence[Event] = ()) -> None:
+        """Leave a call that waits for nothing the time to run, once its stream has got to it."""
+        for event in before:
+            event.wait()
         time.sleep(self._settling)
 
     def covering(self, events: Sequence[Event | None]) -> list[Event]:
