@@ -3,109 +3,106 @@ format: 1
 targets:
   cuda-sm_90:
     sdot:
-    - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
+    - {bytes: 4096, group_size: 32, groups: 1, unroll: 4, local_memory: false}
     - {bytes: 8192, group_size: 128, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 16384, group_size: 128, groups: 1, unroll: 4, local_memory: true}
     - {bytes: 32768, group_size: 128, groups: 1, unroll: 8, local_memory: true}
-    - {bytes: 65536, group_size: 128, groups: 8, unroll: 2, local_memory: false}
-    - {bytes: 131072, group_size: 128, groups: 8, unroll: 4, local_memory: true}
-    - {bytes: 262144, group_size: 128, groups: 32, unroll: 2, local_memory: true}
-    - {bytes: 524288, group_size: 128, groups: 64, unroll: 2, local_memory: true}
-    - {bytes: 1048576, group_size: 512, groups: 64, unroll: 1, local_memory: true}
+    - {bytes: 65536, group_size: 256, groups: 1, unroll: 8, local_memory: true}
+    - {bytes: 131072, group_size: 128, groups: 8, unroll: 4, local_memory: false}
+    - {bytes: 262144, group_size: 128, groups: 16, unroll: 4, local_memory: true}
+    - {bytes: 524288, group_size: 128, groups: 32, unroll: 4, local_memory: true}
+    - {bytes: 1048576, group_size: 128, groups: 64, unroll: 4, local_memory: true}
     - {bytes: 2097152, group_size: 128, groups: 128, unroll: 4, local_memory: true}
     - {bytes: 4194304, group_size: 128, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 8388608, group_size: 256, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 16777216, group_size: 512, groups: 132, unroll: 2, local_memory: true}
-    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 67108864, group_size: 256, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 134217728, group_size: 1024, groups: 132, unroll: 4, local_memory: true}
-    - {bytes: 268435456, group_size: 128, groups: 264, unroll: 8, local_memory: true}
-    - {bytes: 536870912, group_size: 1024, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 8388608, group_size: 256, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 16777216, group_size: 512, groups: 132, unroll: 1, local_memory: true}
+    - {bytes: 33554432, group_size: 256, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 67108864, group_size: 512, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 268435456, group_size: 512, groups: 264, unroll: 4, local_memory: true}
     sdot strided:
     - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
-    - {bytes: 8192, group_size: 256, groups: 1, unroll: 1, local_memory: true}
+    - {bytes: 8192, group_size: 128, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 16384, group_size: 256, groups: 1, unroll: 2, local_memory: true}
-    - {bytes: 32768, group_size: 128, groups: 8, unroll: 1, local_memory: true}
-    - {bytes: 65536, group_size: 256, groups: 8, unroll: 1, local_memory: true}
-    - {bytes: 131072, group_size: 128, groups: 32, unroll: 1, local_memory: true}
-    - {bytes: 262144, group_size: 256, groups: 32, unroll: 1, local_memory: true}
-    - {bytes: 524288, group_size: 128, groups: 128, unroll: 1, local_memory: true}
-    - {bytes: 1048576, group_size: 256, groups: 128, unroll: 1, local_memory: true}
+    - {bytes: 32768, group_size: 256, groups: 1, unroll: 4, local_memory: true}
+    - {bytes: 65536, group_size: 256, groups: 1, unroll: 8, local_memory: true}
+    - {bytes: 131072, group_size: 256, groups: 8, unroll: 2, local_memory: true}
+    - {bytes: 262144, group_size: 128, groups: 32, unroll: 2, local_memory: true}
+    - {bytes: 524288, group_size: 128, groups: 64, unroll: 2, local_memory: true}
+    - {bytes: 1048576, group_size: 128, groups: 128, unroll: 2, local_memory: true}
     - {bytes: 2097152, group_size: 256, groups: 128, unroll: 2, local_memory: true}
     - {bytes: 4194304, group_size: 256, groups: 128, unroll: 4, local_memory: true}
     - {bytes: 8388608, group_size: 512, groups: 128, unroll: 4, local_memory: true}
     - {bytes: 16777216, group_size: 512, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 536870912, group_size: 512, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 33554432, group_size: 1024, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 67108864, group_size: 256, groups: 264, unroll: 8, local_memory: true}
+    - {bytes: 134217728, group_size: 256, groups: 528, unroll: 8, local_memory: true}
+    - {bytes: 268435456, group_size: 512, groups: 264, unroll: 8, local_memory: true}
     ddot:
-    - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
+    - {bytes: 4096, group_size: 32, groups: 1, unroll: 4, local_memory: false}
     - {bytes: 8192, group_size: 128, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 16384, group_size: 128, groups: 1, unroll: 4, local_memory: true}
     - {bytes: 32768, group_size: 128, groups: 1, unroll: 8, local_memory: true}
     - {bytes: 65536, group_size: 256, groups: 1, unroll: 8, local_memory: true}
-    - {bytes: 131072, group_size: 64, groups: 8, unroll: 8, local_memory: false}
-    - {bytes: 262144, group_size: 64, groups: 16, unroll: 8, local_memory: false}
-    - {bytes: 524288, group_size: 64, groups: 32, unroll: 8, local_memory: false}
-    - {bytes: 1048576, group_size: 64, groups: 64, unroll: 8, local_memory: false}
-    - {bytes: 2097152, group_size: 128, groups: 64, unroll: 8, local_memory: true}
-    - {bytes: 4194304, group_size: 256, groups: 64, unroll: 8, local_memory: true}
-    - {bytes: 8388608, group_size: 256, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 16777216, group_size: 256, groups: 132, unroll: 2, local_memory: true}
-    - {bytes: 33554432, group_size: 256, groups: 132, unroll: 4, local_memory: true}
-    - {bytes: 67108864, group_size: 512, groups: 264, unroll: 8, local_memory: true}
-    - {bytes: 268435456, group_size: 512, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 536870912, group_size: 256, groups: 132, unroll: 8, local_memory: true}
-    ddot strided:
-    - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
-    - {bytes: 8192, group_size: 128, groups: 1, unroll: 2, local_memory: true}
-    - {bytes: 16384, group_size: 128, groups: 1, unroll: 4, local_memory: true}
-    - {bytes: 32768, group_size: 256, groups: 1, unroll: 4, local_memory: true}
-    - {bytes: 65536, group_size: 256, groups: 1, unroll: 8, local_memory: true}
     - {bytes: 131072, group_size: 128, groups: 8, unroll: 4, local_memory: false}
-    - {bytes: 262144, group_size: 128, groups: 32, unroll: 2, local_memory: true}
-    - {bytes: 524288, group_size: 32, groups: 128, unroll: 4, local_memory: false}
+    - {bytes: 262144, group_size: 128, groups: 16, unroll: 4, local_memory: true}
+    - {bytes: 524288, group_size: 64, groups: 32, unroll: 8, local_memory: true}
     - {bytes: 1048576, group_size: 128, groups: 64, unroll: 4, local_memory: true}
-    - {bytes: 2097152, group_size: 128, groups: 64, unroll: 8, local_memory: true}
-    - {bytes: 4194304, group_size: 256, groups: 64, unroll: 8, local_memory: true}
+    - {bytes: 2097152, group_size: 128, groups: 128, unroll: 4, local_memory: true}
+    - {bytes: 4194304, group_size: 128, groups: 128, unroll: 8, local_memory: true}
     - {bytes: 8388608, group_size: 256, groups: 128, unroll: 8, local_memory: true}
     - {bytes: 16777216, group_size: 512, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 67108864, group_size: 256, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 33554432, group_size: 256, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 134217728, group_size: 256, groups: 264, unroll: 8, local_memory: true}
+    - {bytes: 268435456, group_size: 256, groups: 528, unroll: 4, local_memory: true}
+    ddot strided:
+    - {bytes: 4096, group_size: 64, groups: 1, unroll: 2, local_memory: true}
+    - {bytes: 8192, group_size: 128, groups: 1, unroll: 2, local_memory: true}
+    - {bytes: 16384, group_size: 128, groups: 1, unroll: 4, local_memory: true}
+    - {bytes: 32768, group_size: 128, groups: 1, unroll: 8, local_memory: true}
+    - {bytes: 65536, group_size: 256, groups: 1, unroll: 8, local_memory: true}
+    - {bytes: 131072, group_size: 128, groups: 8, unroll: 4, local_memory: true}
+    - {bytes: 262144, group_size: 128, groups: 16, unroll: 4, local_memory: true}
+    - {bytes: 524288, group_size: 128, groups: 32, unroll: 4, local_memory: true}
+    - {bytes: 1048576, group_size: 128, groups: 64, unroll: 4, local_memory: true}
+    - {bytes: 2097152, group_size: 128, groups: 128, unroll: 4, local_memory: true}
+    - {bytes: 4194304, group_size: 128, groups: 128, unroll: 8, local_memory: true}
+    - {bytes: 8388608, group_size: 256, groups: 128, unroll: 8, local_memory: true}
+    - {bytes: 16777216, group_size: 512, groups: 128, unroll: 8, local_memory: true}
+    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 67108864, group_size: 512, groups: 264, unroll: 8, local_memory: true}
     - {bytes: 268435456, group_size: 512, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 536870912, group_size: 512, groups: 264, unroll: 1, local_memory: true}
     sdsdot:
     - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
-    - {bytes: 8192, group_size: 256, groups: 1, unroll: 1, local_memory: true}
+    - {bytes: 8192, group_size: 128, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 16384, group_size: 128, groups: 1, unroll: 4, local_memory: true}
     - {bytes: 32768, group_size: 128, groups: 1, unroll: 8, local_memory: true}
     - {bytes: 65536, group_size: 128, groups: 8, unroll: 2, local_memory: false}
-    - {bytes: 131072, group_size: 256, groups: 16, unroll: 1, local_memory: true}
-    - {bytes: 262144, group_size: 256, groups: 32, unroll: 1, local_memory: true}
-    - {bytes: 524288, group_size: 256, groups: 64, unroll: 1, local_memory: true}
-    - {bytes: 1048576, group_size: 256, groups: 64, unroll: 2, local_memory: true}
-    - {bytes: 2097152, group_size: 128, groups: 64, unroll: 8, local_memory: true}
-    - {bytes: 4194304, group_size: 128, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 8388608, group_size: 256, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 33554432, group_size: 512, groups: 264, unroll: 1, local_memory: true}
-    - {bytes: 536870912, group_size: 1024, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 131072, group_size: 128, groups: 8, unroll: 4, local_memory: false}
+    - {bytes: 262144, group_size: 128, groups: 32, unroll: 2, local_memory: true}
+    - {bytes: 524288, group_size: 128, groups: 32, unroll: 4, local_memory: true}
+    - {bytes: 1048576, group_size: 128, groups: 64, unroll: 4, local_memory: true}
+    - {bytes: 2097152, group_size: 512, groups: 128, unroll: 1, local_memory: true}
+    - {bytes: 16777216, group_size: 512, groups: 132, unroll: 1, local_memory: true}
+    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 134217728, group_size: 512, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 268435456, group_size: 512, groups: 264, unroll: 4, local_memory: true}
     sdsdot strided:
     - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
     - {bytes: 8192, group_size: 256, groups: 1, unroll: 1, local_memory: true}
-    - {bytes: 16384, group_size: 256, groups: 1, unroll: 2, local_memory: true}
-    - {bytes: 32768, group_size: 128, groups: 8, unroll: 1, local_memory: true}
+    - {bytes: 16384, group_size: 128, groups: 1, unroll: 4, local_memory: true}
+    - {bytes: 32768, group_size: 128, groups: 1, unroll: 8, local_memory: true}
     - {bytes: 65536, group_size: 256, groups: 8, unroll: 1, local_memory: true}
-    - {bytes: 131072, group_size: 128, groups: 32, unroll: 1, local_memory: true}
-    - {bytes: 262144, group_size: 128, groups: 64, unroll: 1, local_memory: true}
+    - {bytes: 131072, group_size: 128, groups: 32, unroll: 1, local_memory: false}
+    - {bytes: 262144, group_size: 256, groups: 32, unroll: 1, local_memory: true}
     - {bytes: 524288, group_size: 256, groups: 64, unroll: 1, local_memory: true}
     - {bytes: 1048576, group_size: 256, groups: 64, unroll: 2, local_memory: true}
-    - {bytes: 2097152, group_size: 256, groups: 64, unroll: 4, local_memory: true}
-    - {bytes: 4194304, group_size: 256, groups: 128, unroll: 4, local_memory: true}
-    - {bytes: 8388608, group_size: 512, groups: 128, unroll: 4, local_memory: true}
-    - {bytes: 16777216, group_size: 1024, groups: 128, unroll: 4, local_memory: true}
-    - {bytes: 33554432, group_size: 1024, groups: 132, unroll: 2, local_memory: true}
-    - {bytes: 67108864, group_size: 512, groups: 132, unroll: 4, local_memory: true}
-    - {bytes: 268435456, group_size: 256, groups: 264, unroll: 4, local_memory: true}
-    - {bytes: 536870912, group_size: 512, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 2097152, group_size: 256, groups: 128, unroll: 2, local_memory: true}
+    - {bytes: 4194304, group_size: 128, groups: 128, unroll: 8, local_memory: true}
+    - {bytes: 33554432, group_size: 1024, groups: 132, unroll: 1, local_memory: true}
+    - {bytes: 134217728, group_size: 512, groups: 264, unroll: 2, local_memory: true}
+    - {bytes: 268435456, group_size: 512, groups: 528, unroll: 2, local_memory: true}
     sasum:
+    - {bytes: 4096, group_size: 128, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 8192, group_size: 128, groups: 1, unroll: 4, local_memory: true}
     - {bytes: 16384, group_size: 128, groups: 1, unroll: 8, local_memory: true}
     - {bytes: 32768, group_size: 256, groups: 1, unroll: 8, local_memory: true}
@@ -113,64 +110,66 @@ targets:
     - {bytes: 131072, group_size: 128, groups: 8, unroll: 8, local_memory: false}
     - {bytes: 262144, group_size: 128, groups: 32, unroll: 4, local_memory: true}
     - {bytes: 524288, group_size: 128, groups: 64, unroll: 4, local_memory: true}
-    - {bytes: 1048576, group_size: 256, groups: 64, unroll: 4, local_memory: true}
+    - {bytes: 1048576, group_size: 128, groups: 128, unroll: 4, local_memory: true}
+    - {bytes: 2097152, group_size: 128, groups: 128, unroll: 8, local_memory: true}
+    - {bytes: 4194304, group_size: 256, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 8388608, group_size: 128, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 33554432, group_size: 256, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 67108864, group_size: 512, groups: 528, unroll: 8, local_memory: true}
+    - {bytes: 134217728, group_size: 512, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 268435456, group_size: 512, groups: 264, unroll: 8, local_memory: true}
+    sasum strided:
+    - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
+    - {bytes: 8192, group_size: 128, groups: 1, unroll: 2, local_memory: true}
+    - {bytes: 16384, group_size: 128, groups: 1, unroll: 4, local_memory: true}
+    - {bytes: 32768, group_size: 128, groups: 1, unroll: 8, local_memory: true}
+    - {bytes: 65536, group_size: 256, groups: 1, unroll: 8, local_memory: true}
+    - {bytes: 131072, group_size: 128, groups: 8, unroll: 8, local_memory: true}
+    - {bytes: 262144, group_size: 256, groups: 64, unroll: 1, local_memory: true}
+    - {bytes: 524288, group_size: 256, groups: 64, unroll: 2, local_memory: true}
+    - {bytes: 1048576, group_size: 256, groups: 132, unroll: 1, local_memory: true}
+    - {bytes: 2097152, group_size: 256, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 4194304, group_size: 128, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 8388608, group_size: 256, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 16777216, group_size: 512, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 67108864, group_size: 512, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 134217728, group_size: 512, groups: 528, unroll: 8, local_memory: true}
+    - {bytes: 268435456, group_size: 512, groups: 264, unroll: 2, local_memory: true}
+    dasum:
+    - {bytes: 4096, group_size: 32, groups: 1, unroll: 8, local_memory: false}
+    - {bytes: 8192, group_size: 128, groups: 1, unroll: 4, local_memory: true}
+    - {bytes: 16384, group_size: 128, groups: 1, unroll: 8, local_memory: true}
+    - {bytes: 32768, group_size: 256, groups: 1, unroll: 8, local_memory: true}
+    - {bytes: 65536, group_size: 128, groups: 8, unroll: 4, local_memory: false}
+    - {bytes: 131072, group_size: 128, groups: 8, unroll: 8, local_memory: false}
+    - {bytes: 262144, group_size: 128, groups: 16, unroll: 8, local_memory: true}
+    - {bytes: 524288, group_size: 128, groups: 32, unroll: 8, local_memory: true}
+    - {bytes: 1048576, group_size: 128, groups: 64, unroll: 8, local_memory: true}
     - {bytes: 2097152, group_size: 128, groups: 128, unroll: 8, local_memory: true}
     - {bytes: 4194304, group_size: 256, groups: 128, unroll: 8, local_memory: true}
     - {bytes: 8388608, group_size: 512, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 16777216, group_size: 256, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 268435456, group_size: 512, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 536870912, group_size: 128, groups: 528, unroll: 8, local_memory: true}
-    sasum strided:
-    - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
-    - {bytes: 8192, group_size: 256, groups: 1, unroll: 1, local_memory: true}
-    - {bytes: 16384, group_size: 512, groups: 1, unroll: 1, local_memory: true}
-    - {bytes: 32768, group_size: 256, groups: 1, unroll: 4, local_memory: true}
-    - {bytes: 65536, group_size: 128, groups: 8, unroll: 4, local_memory: false}
-    - {bytes: 131072, group_size: 256, groups: 8, unroll: 4, local_memory: true}
-    - {bytes: 262144, group_size: 256, groups: 64, unroll: 1, local_memory: true}
-    - {bytes: 524288, group_size: 128, groups: 132, unroll: 1, local_memory: true}
-    - {bytes: 1048576, group_size: 256, groups: 132, unroll: 1, local_memory: true}
-    - {bytes: 2097152, group_size: 256, groups: 128, unroll: 4, local_memory: true}
-    - {bytes: 4194304, group_size: 256, groups: 132, unroll: 4, local_memory: true}
-    - {bytes: 8388608, group_size: 256, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 67108864, group_size: 512, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 134217728, group_size: 256, groups: 264, unroll: 8, local_memory: true}
-    - {bytes: 268435456, group_size: 512, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 536870912, group_size: 256, groups: 264, unroll: 4, local_memory: true}
-    dasum:
-    - {bytes: 4096, group_size: 64, groups: 1, unroll: 4, local_memory: true}
-    - {bytes: 8192, group_size: 128, groups: 1, unroll: 4, local_memory: true}
-    - {bytes: 16384, group_size: 128, groups: 1, unroll: 8, local_memory: true}
-    - {bytes: 32768, group_size: 256, groups: 1, unroll: 8, local_memory: true}
-    - {bytes: 65536, group_size: 512, groups: 1, unroll: 8, local_memory: true}
-    - {bytes: 131072, group_size: 128, groups: 8, unroll: 8, local_memory: false}
-    - {bytes: 262144, group_size: 128, groups: 32, unroll: 4, local_memory: true}
-    - {bytes: 524288, group_size: 128, groups: 64, unroll: 4, local_memory: true}
-    - {bytes: 1048576, group_size: 128, groups: 64, unroll: 8, local_memory: true}
-    - {bytes: 2097152, group_size: 256, groups: 64, unroll: 8, local_memory: true}
-    - {bytes: 4194304, group_size: 256, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 8388608, group_size: 512, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 16777216, group_size: 1024, groups: 132, unroll: 4, local_memory: true}
-    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 536870912, group_size: 1024, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 16777216, group_size: 512, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 134217728, group_size: 256, groups: 528, unroll: 8, local_memory: true}
+    - {bytes: 268435456, group_size: 256, groups: 264, unroll: 8, local_memory: true}
     dasum strided:
     - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
     - {bytes: 8192, group_size: 128, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 16384, group_size: 128, groups: 1, unroll: 4, local_memory: true}
     - {bytes: 32768, group_size: 128, groups: 1, unroll: 8, local_memory: true}
     - {bytes: 65536, group_size: 256, groups: 1, unroll: 8, local_memory: true}
-    - {bytes: 131072, group_size: 128, groups: 32, unroll: 2, local_memory: true}
+    - {bytes: 131072, group_size: 128, groups: 8, unroll: 8, local_memory: true}
     - {bytes: 262144, group_size: 128, groups: 32, unroll: 4, local_memory: true}
     - {bytes: 524288, group_size: 128, groups: 64, unroll: 4, local_memory: true}
-    - {bytes: 1048576, group_size: 128, groups: 64, unroll: 8, local_memory: true}
-    - {bytes: 2097152, group_size: 256, groups: 64, unroll: 8, local_memory: true}
-    - {bytes: 4194304, group_size: 512, groups: 64, unroll: 8, local_memory: true}
-    - {bytes: 8388608, group_size: 512, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 16777216, group_size: 256, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 4, local_memory: true}
-    - {bytes: 67108864, group_size: 512, groups: 264, unroll: 8, local_memory: true}
-    - {bytes: 268435456, group_size: 512, groups: 132, unroll: 4, local_memory: true}
-    - {bytes: 536870912, group_size: 256, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 1048576, group_size: 128, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 2097152, group_size: 128, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 4194304, group_size: 512, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 8388608, group_size: 256, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 67108864, group_size: 512, groups: 264, unroll: 4, local_memory: true}
+    - {bytes: 134217728, group_size: 256, groups: 264, unroll: 8, local_memory: true}
+    - {bytes: 268435456, group_size: 256, groups: 528, unroll: 8, local_memory: true}
     snrm2:
     - {bytes: 4096, group_size: 128, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 8192, group_size: 128, groups: 1, unroll: 4, local_memory: true}
@@ -178,63 +177,58 @@ targets:
     - {bytes: 32768, group_size: 256, groups: 1, unroll: 8, local_memory: true}
     - {bytes: 65536, group_size: 128, groups: 8, unroll: 4, local_memory: false}
     - {bytes: 131072, group_size: 128, groups: 8, unroll: 8, local_memory: false}
-    - {bytes: 262144, group_size: 128, groups: 64, unroll: 2, local_memory: true}
-    - {bytes: 524288, group_size: 128, groups: 64, unroll: 4, local_memory: true}
-    - {bytes: 1048576, group_size: 256, groups: 64, unroll: 4, local_memory: true}
-    - {bytes: 2097152, group_size: 256, groups: 64, unroll: 8, local_memory: true}
-    - {bytes: 4194304, group_size: 256, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 8388608, group_size: 512, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 33554432, group_size: 512, groups: 264, unroll: 2, local_memory: true}
-    - {bytes: 268435456, group_size: 512, groups: 264, unroll: 4, local_memory: true}
-    - {bytes: 536870912, group_size: 512, groups: 264, unroll: 8, local_memory: true}
+    - {bytes: 262144, group_size: 128, groups: 32, unroll: 4, local_memory: true}
+    - {bytes: 524288, group_size: 128, groups: 32, unroll: 8, local_memory: true}
+    - {bytes: 1048576, group_size: 128, groups: 128, unroll: 4, local_memory: true}
+    - {bytes: 2097152, group_size: 128, groups: 128, unroll: 8, local_memory: true}
+    - {bytes: 16777216, group_size: 512, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 33554432, group_size: 256, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 67108864, group_size: 512, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 268435456, group_size: 256, groups: 264, unroll: 8, local_memory: true}
     snrm2 strided:
     - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
     - {bytes: 8192, group_size: 128, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 16384, group_size: 256, groups: 1, unroll: 2, local_memory: true}
-    - {bytes: 32768, group_size: 128, groups: 1, unroll: 8, local_memory: true}
-    - {bytes: 65536, group_size: 128, groups: 8, unroll: 4, local_memory: false}
-    - {bytes: 131072, group_size: 128, groups: 32, unroll: 2, local_memory: true}
-    - {bytes: 262144, group_size: 128, groups: 64, unroll: 2, local_memory: true}
+    - {bytes: 32768, group_size: 256, groups: 1, unroll: 4, local_memory: true}
+    - {bytes: 65536, group_size: 512, groups: 1, unroll: 4, local_memory: true}
+    - {bytes: 131072, group_size: 256, groups: 16, unroll: 2, local_memory: true}
+    - {bytes: 262144, group_size: 256, groups: 32, unroll: 2, local_memory: true}
     - {bytes: 524288, group_size: 256, groups: 64, unroll: 2, local_memory: true}
-    - {bytes: 1048576, group_size: 256, groups: 64, unroll: 4, local_memory: true}
-    - {bytes: 2097152, group_size: 256, groups: 128, unroll: 4, local_memory: true}
-    - {bytes: 4194304, group_size: 256, groups: 132, unroll: 4, local_memory: true}
-    - {bytes: 16777216, group_size: 256, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 33554432, group_size: 512, groups: 264, unroll: 2, local_memory: true}
-    - {bytes: 67108864, group_size: 1024, groups: 264, unroll: 4, local_memory: true}
-    - {bytes: 134217728, group_size: 1024, groups: 264, unroll: 1, local_memory: true}
-    - {bytes: 268435456, group_size: 256, groups: 264, unroll: 4, local_memory: true}
-    - {bytes: 536870912, group_size: 1024, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 1048576, group_size: 256, groups: 128, unroll: 2, local_memory: true}
+    - {bytes: 8388608, group_size: 256, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 67108864, group_size: 1024, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 134217728, group_size: 1024, groups: 264, unroll: 4, local_memory: true}
+    - {bytes: 268435456, group_size: 512, groups: 264, unroll: 4, local_memory: true}
     dnrm2:
     - {bytes: 4096, group_size: 128, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 8192, group_size: 128, groups: 1, unroll: 4, local_memory: true}
     - {bytes: 16384, group_size: 128, groups: 1, unroll: 8, local_memory: true}
     - {bytes: 32768, group_size: 256, groups: 1, unroll: 8, local_memory: true}
-    - {bytes: 65536, group_size: 128, groups: 8, unroll: 4, local_memory: true}
-    - {bytes: 131072, group_size: 128, groups: 32, unroll: 2, local_memory: true}
+    - {bytes: 65536, group_size: 128, groups: 8, unroll: 4, local_memory: false}
+    - {bytes: 131072, group_size: 128, groups: 8, unroll: 8, local_memory: false}
     - {bytes: 262144, group_size: 128, groups: 32, unroll: 4, local_memory: true}
-    - {bytes: 524288, group_size: 128, groups: 32, unroll: 8, local_memory: true}
-    - {bytes: 1048576, group_size: 256, groups: 64, unroll: 4, local_memory: true}
+    - {bytes: 524288, group_size: 128, groups: 64, unroll: 4, local_memory: true}
+    - {bytes: 1048576, group_size: 128, groups: 128, unroll: 4, local_memory: true}
     - {bytes: 2097152, group_size: 256, groups: 128, unroll: 4, local_memory: true}
     - {bytes: 4194304, group_size: 256, groups: 128, unroll: 8, local_memory: true}
-    - {bytes: 8388608, group_size: 256, groups: 132, unroll: 8, local_memory: true}
-    - {bytes: 33554432, group_size: 1024, groups: 132, unroll: 1, local_memory: true}
-    - {bytes: 134217728, group_size: 256, groups: 264, unroll: 8, local_memory: true}
-    - {bytes: 536870912, group_size: 1024, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 33554432, group_size: 512, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 67108864, group_size: 512, groups: 132, unroll: 8, local_memory: true}
+    - {bytes: 134217728, group_size: 512, groups: 264, unroll: 8, local_memory: true}
+    - {bytes: 268435456, group_size: 256, groups: 264, unroll: 8, local_memory: true}
     dnrm2 strided:
-    - {bytes: 4096, group_size: 128, groups: 1, unroll: 1, local_memory: true}
+    - {bytes: 4096, group_size: 64, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 8192, group_size: 128, groups: 1, unroll: 2, local_memory: true}
     - {bytes: 16384, group_size: 128, groups: 1, unroll: 4, local_memory: true}
     - {bytes: 32768, group_size: 128, groups: 1, unroll: 8, local_memory: true}
-    - {bytes: 65536, group_size: 128, groups: 8, unroll: 4, local_memory: true}
-    - {bytes: 131072, group_size: 128, groups: 32, unroll: 2, local_memory: true}
+    - {bytes: 65536, group_size: 256, groups: 1, unroll: 8, local_memory: true}
+    - {bytes: 131072, group_size: 128, groups: 8, unroll: 8, local_memory: true}
     - {bytes: 262144, group_size: 128, groups: 32, unroll: 4, local_memory: true}
-    - {bytes: 524288, group_size: 128, groups: 132, unroll: 1, local_memory: true}
-    - {bytes: 1048576, group_size: 128, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 524288, group_size: 128, groups: 64, unroll: 4, local_memory: true}
+    - {bytes: 1048576, group_size: 128, groups: 128, unroll: 4, local_memory: true}
     - {bytes: 2097152, group_size: 128, groups: 132, unroll: 4, local_memory: true}
-    - {bytes: 8388608, group_size: 256, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 4194304, group_size: 256, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 8388608, group_size: 256, groups: 132, unroll: 2, local_memory: true}
     - {bytes: 33554432, group_size: 512, groups: 132, unroll: 2, local_memory: true}
-    - {bytes: 67108864, group_size: 1024, groups: 132, unroll: 2, local_memory: true}
-    - {bytes: 134217728, group_size: 512, groups: 264, unroll: 2, local_memory: true}
-    - {bytes: 268435456, group_size: 1024, groups: 264, unroll: 2, local_memory: true}
-    - {bytes: 536870912, group_size: 1024, groups: 132, unroll: 2, local_memory: true}
+    - {bytes: 67108864, group_size: 1024, groups: 132, unroll: 4, local_memory: true}
+    - {bytes: 268435456, group_size: 1024, groups: 264, unroll: 4, local_memory: true}
