@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 from blasmatrix.backends.portable import sweep, tuning
 from blasmatrix.backends.portable.kernels import REDUCTIONS
 from blasmatrix.backends.portable.launcher import Launcher, Vector
-from blasmatrix.backends.portable.runtime import Target
+from blasmatrix.backends.portable.runtime import Pointer, Target
 from blasmatrix.backends.portable.tuning import Shape
 from blasmatrix.cli import main
 from blasmatrix.errors import UsageError
@@ -46,6 +48,28 @@ def test_every_device_has_a_default_and_something_to_measure(units, kind, power)
     target = Target("new", units, *kind)
     assert tuning.choose(None, target, 1 << power).fits(target)
     assert any(sweep.candidates(REDUCTIONS["sdot"], target, 1 << power))
+
+
+def asked_of_hopper(routine, n, increment):
+    """The launcher, the one variant that it loads for a call, and its number of groups."""
+    runtime = Mock(target=HOPPER)
+    launcher, vector = Launcher(runtime), Vector(Pointer(None, 0), increment)
+    launcher.kernel = lambda variant: variant
+    launcher.enqueue(routine, n, *[vector] * REDUCTIONS[routine].operands, result=vector.pointer)
+    return launcher, *runtime.launch.call_args.args[:2]
+
+
+@quick
+@given(st.sampled_from(list(REDUCTIONS)), st.integers(0, 31), st.integers(-9, 9))
+def test_every_kernel_that_a_call_needs_is_among_those_built_ahead(routine, power, increment):
+    launcher, variant, _ = asked_of_hopper(routine, 1 << power, increment)
+    assert variant in launcher.variants()
+
+
+def test_a_wide_stride_is_spread_over_the_groups_that_are_launched():
+    _, variant, groups = asked_of_hopper("ddot", 100_000, 17)
+    tiles = 100_000 / (variant.group_size * variant.unroll * 2)
+    assert tiles > groups / 2 > 16
 
 
 def test_the_users_table_is_laid_over_the_shipped_one(own_table):

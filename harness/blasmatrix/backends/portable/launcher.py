@@ -9,7 +9,7 @@ import numpy as np
 
 from blasmatrix.backends.portable import tuning
 from blasmatrix.backends.portable.kernels import KERNEL, PACK_BYTES, REDUCTIONS, Reduction, Variant
-from blasmatrix.backends.portable.runtime import Pointer, Runtime
+from blasmatrix.backends.portable.runtime import Pointer, Runtime, Target
 
 SECTOR_BYTES = 32  # the least that a device fetches
 
@@ -82,7 +82,8 @@ class Launcher:
             and (x.pointer.offset - y.pointer.offset) % PACK_BYTES == 0
         )
         rows = self._rows.get(reduction.tuning_key(contiguous))
-        shape = shape or tuning.choose(rows, target, size)
+        sparsity = size // max(1, n * element * reduction.operands)
+        shape = shape or _thinned(tuning.choose(rows, target, size), target, sparsity)
         groups = min(shape.groups, groups_for(reduction, size, shape.group_size, shape.unroll))
 
         head = 0
@@ -108,12 +109,14 @@ class Launcher:
 
     def variants(self) -> set[Variant]:
         """All that the tuning table can ask for."""
-        untuned = {0: tuning.choose(None, self.runtime.target, 0)}
+        target = self.runtime.target
+        untuned = {0: tuning.choose(None, target, 0)}
         return {
-            self.variant(reduction, contiguous, shape)
+            self.variant(reduction, contiguous, _thinned(shape, target, sparsity))
             for reduction in REDUCTIONS.values()
             for contiguous in (True, False)
             for shape in (self._rows.get(reduction.tuning_key(contiguous)) or untuned).values()
+            for sparsity in range(1, 2 if contiguous else SECTOR_BYTES // reduction.real + 1)
         }
 
     def binary(self, variant: Variant) -> Path:
@@ -128,6 +131,16 @@ class Launcher:
             )
             self._kernels[variant] = self.runtime.load(code)
         return self._kernels[variant]
+
+
+def _thinned(shape: tuning.Shape, target: Target, sparsity: int) -> tuning.Shape:
+    """Each load of a wide stride fetches `sparsity` times its size, so tiles shrink as much.
+
+    Otherwise a GPU would have fewer tiles than the row has groups. Rows are measured up to 2.
+    """
+    if target.is_cpu or sparsity <= 2:
+        return shape
+    return shape._replace(unroll=max(1, shape.unroll >> (sparsity.bit_length() - 1)))
 
 
 def groups_for(reduction: Reduction, size: int, group_size: int, unroll: int) -> int:
