@@ -8,11 +8,12 @@ import pytest
 
 from blasmatrix.errors import BlasmatrixError
 from blasmatrix.options import RUN_OPTIONS, to_settings
+from blasmatrix.perf.options import BENCH_OPTIONS
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("blasmatrix", "the cell that blasmatrix_suites tests")
-    for name, option in RUN_OPTIONS.items():
+    for name, option in (RUN_OPTIONS | BENCH_OPTIONS).items():
         if name != "jobs":
             group.addoption(f"--blas-{name}", **option)
 

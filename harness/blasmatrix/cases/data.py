@@ -92,7 +92,12 @@ def generate(geometry: Geometry, precise: bool) -> Column:
         values[:, 0] = calls["form"]
         return values[:, :, None]
     if array.structure == "triangular":
-        return _triangular(geometry, values)
+        values = _triangular(geometry, values)
+        if calls.setup.data in ("huge", "tiny"):
+            # A diagonal far below the machine epsilon is no reason to give up.
+            power = (calls.routine.digits + 8) * (1 if calls.setup.data == "tiny" else -1)
+            values *= np.where(calls["diag"] == "U", 1, 2.0**power)[:, None, None]
+        return values
     mirrored = array.structure in ("symmetric", "hermitian") and array.role == "in"
     if geometry.held is not None and (mirrored or geometry.banded):
         values *= geometry.held

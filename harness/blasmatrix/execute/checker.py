@@ -23,7 +23,9 @@ from blasmatrix.oracle.judge import Evidence, Judge
 from blasmatrix.oracle.symptoms import Detail, Symptom
 
 # How xerbla complains in netlib, OpenBLAS, BLIS, MKL, Accelerate and cuBLAS.
-_COMPLAINT = re.compile(r"parameter (?:number|no\.?)?\s*(-?\d+)", re.IGNORECASE)
+_COMPLAINT = re.compile(
+    r"(?:parameter (?:number|no\.?)?|ERROR: Condition)\s*(-?\d+)", re.IGNORECASE
+)
 # Even an unoptimised library on a busy machine does this many multiply-adds a second.
 _SLOWEST = 3e7
 # Is told of each death and of the call that it is blamed on. Says which calls are still to run.

@@ -79,7 +79,7 @@ def numbers(param: Param, values: Mapping[str, Column], count: int) -> Column:
     codes = np.full(len(column), _BAD_CODE)
     for letter, (_, code) in param.enumeration.members.items():
         codes[column == letter] = code
-    return codes + values["case"] if param.element == CHAR else codes
+    return codes + values.get("case", 0) if param.element == CHAR else codes
 
 
 def _plain(column: Column, param: Param | None = None) -> Sequence[Any]:

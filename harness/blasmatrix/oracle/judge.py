@@ -71,6 +71,9 @@ class Judge:
                 worst = np.max(error / limit, where=True if mask is None else mask, initial=0)
                 if np.isfinite(worst):
                     self.accuracy.append((int(terms(self.arena.members).max()), float(worst)))
+        if operand.array.structure == "hermitian":
+            diagonal = operand.geometry.diagonal
+            diagonal(wrong)[...] |= diagonal(actual).imag != 0  # Not even a rounding error.
         if answer.tainted is not None:
             # A kernel may spread a NaN further than the maths does, but it may not drop one.
             wrong = np.isfinite(actual) & (wrong | answer.tainted)

@@ -203,9 +203,10 @@ def _checks(arena: Arena, name: str, answer: Answer, failure: Failure) -> Iterat
         for a in (answer.expected, limit)
     )
     expected = expected + (np.nan if answer.tainted is not None else 0)
+    real = np.broadcast_to(np.eye(*shape[1:]) * (operand.array.structure == "hermitian"), shape)
     rows = [
-        f"{{{i}, {_real(e.real)}, {_real(e.imag)}, {t.real * 1.01:.3g}}}"
-        for i, e, t in zip(index[chosen], expected, limit, strict=True)
+        f"{{{i}, {_real(e.real)}, {_real(e.imag)}, {t.real * 1.01:.3g}{', 1' * bool(r)}}}"
+        for i, e, t, r in zip(index[chosen], expected, limit, real[chosen], strict=True)
     ]
     if rows:
         element = operand.array.element

@@ -31,13 +31,12 @@ def guarded(draw: Draw) -> Iterator[Calls]:
                 yield _twice(_against(draw, array.name, place, range(longest + 1), count // 4))
             else:
                 calls = _against(draw, array.name, place, range(2 * longest, 5 * longest), 64)
-                yield afford(draw, calls, 150_000)
+                yield _twice(afford(draw, calls, 80_000))
         for place in draw.share(draw.by_tier((), ("end", "start"), ("end", "start") * 4)):
             # Past the small-matrix paths, where operands are packed or split between threads.
             lengths = {1: range(20_000, 20_064), 2: range(260, 324), 3: range(130, 194)}
-            yield afford(
-                draw, _against(draw, array.name, place, lengths[routine.level], 4), 200_000
-            )
+            calls = _against(draw, array.name, place, lengths[routine.level], 4)
+            yield _twice(afford(draw, calls, 100_000))
         if draw.tier == "full" and array.stride and not routine.banded:
             shapes = draw.shapes((3, 4, 5), 4 * draw.options)
             yield draw.strided(draw.calls(shapes, zero=0, place="far", focus=array.name), tight=1)
@@ -78,3 +77,5 @@ def invalid(draw: Draw) -> Iterator[Calls]:
             calls[scalar][-2] = scalar == "beta"
         limits = [value for key, value in invalid_values(calls).items() if key.startswith("ld")]
         yield calls.take(np.all(limits, axis=0)) if limits else calls
+    # An error must leave nothing behind that affects the next call.
+    yield draw.calls(draw.shapes((2, 3, 5), 1), zero=0)
