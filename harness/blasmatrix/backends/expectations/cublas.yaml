@@ -1,5 +1,5 @@
-# Faults of cuBLAS itself, seen with 13.1.0 on an H100. `blasmatrix repro EXAMPLE --backend cublas`
-# writes a C file that shows each.
+# Faults of cuBLAS itself, seen with 13.1.0 on an H100 and an H200.
+# `blasmatrix repro EXAMPLE --backend cublas` writes a C file that shows each.
 deviations:
   - reason: With scalars on the device, an alpha of 0 is multiplied in, so NaN in A or B reaches C.
     routines: "?gemm"
@@ -77,7 +77,7 @@ deviations:
     when: {data: mixed, scale: -50..-10}
     example: scnrm2:n=18,salt=1408,scale=-34,data=mixed,interface=host
 
-  - reason: &workspace The copy of x has to fit in the handle's workspace of 32 MiB.
+  - reason: &workspace It fails to allocate once x is past 32 MiB, the size of a handle's workspace.
     routines: ztbmv
     versions: *seen
     symptom: valid call refused
@@ -96,7 +96,7 @@ deviations:
     when: {n: 8380000..}
     example: stbmv:uplo=U,trans=T,diag=N,n=8500000,k=0,interface=host
 
-  - reason: &unchecked Only lda is checked, and only if the matrix is not empty. Success is returned.
+  - reason: &unchecked Only lda is checked, and only when there is work to do.
     routines: "?gemv"
     versions: *seen
     symptom: invalid call accepted
@@ -108,6 +108,12 @@ deviations:
     symptom: invalid call accepted
     when: {invalid: lda, n: 0}
     example: dgemv:trans=N,m=3,n=0,alpha=1,beta=1,invalid=lda,interface=host
+  - reason: *unchecked
+    routines: "?gemv"
+    versions: *seen
+    symptom: invalid call accepted
+    when: {invalid: lda, alpha: 0, beta: 1, interface: host}
+    example: dgemv:trans=N,m=2,n=1,alpha=0,beta=1,invalid=lda,interface=host
 
   - reason: Both T and C are taken, where BLAS allows one of them.
     routines: [csyrk, zsyrk, csyr2k, zsyr2k, "?herk", "?her2k"]
