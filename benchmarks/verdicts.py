@@ -36,7 +36,7 @@ SLOWDOWN = 0.05
 # The plant reads a clock around each call, so it goes where calls are long beside that.
 PLANTABLE = {
     False: "dgemm sgemm cgemm zgemm dsyrk dsymm dtrsm dtrmm dgemv dsymv dger dtrsv dnrm2 sdot",
-    True: "dgemm sgemm dsyrk dsymm dtrsm dtrmm dtrsv zgemm",
+    True: "dgemm sgemm dsyrk dsymm dtrsm dtrmm dtrsv",
 }
 PLAIN = {
     False: ["daxpy:16", "dgemm:4", "dgemm:8", "dgemm:96", "dgemm:127", "dgemm:256", "dgemv:1024"],

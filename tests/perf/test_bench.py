@@ -173,3 +173,11 @@ def test_plain_pytest_gives_the_same_verdict(library, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 failed, 1 passed" in done.stdout, done.stdout + done.stderr
     assert "test_no_slower[ddot:8]" in done.stdout
+
+
+def test_a_device_has_a_submit_time_of_its_own(bench):
+    status, run = bench("--backend", "portable", shape="sdot:1000000")
+    if status == 3:
+        pytest.skip("no OpenCL device or GPU")
+    (timing,) = run.timings
+    assert 0 < timing.submit_seconds != timing.seconds

@@ -46,8 +46,8 @@ def test_a_certain_but_slight_change_is_no_regression():
     assert RULE.judge([0.02] * 5).verdict == "same"
 
 
-def test_pairing_cancels_what_slows_both():
-    assert paired([1.1, 5.5, 2.2, 90], [1, 5, 2, 1]) == pytest.approx(math.log(1.1))
+def test_disturbed_samples_do_not_count():
+    assert paired([1.1, 5.5, 1.1, 90], [7, 1, 2, 1]) == pytest.approx(math.log(1.1))
 
 
 @settings(derandomize=True, deadline=None)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from blasmatrix import backends, yamlfile
 from blasmatrix.errors import UsageError
-from blasmatrix.perf import shapes, stored
+from blasmatrix.perf import shapes, stored, turns
 from blasmatrix.perf.contest import Contest, Progress, Result, on_gpu
 from blasmatrix.perf.options import Request
 from blasmatrix.perf.sampling import at_once
@@ -58,7 +58,8 @@ def prepare(
     earlier = stored.read_runs(request.baseline) if request.baseline else []
     shapes.choose(request, gpu=False)
     other = base or (_rival(settings, request.against) if request.against else None)
-    plans = at_once(Plan.make, [settings, *filter(None, [other])])
+    with turns.sharing(backends.kind(settings.backend_name).device):
+        plans = at_once(Plan.make, [settings, *filter(None, [other])])
     run = store.new_run(cell_of(settings))
     run.properties = {"seed": "0", "tier": "perf", **plans[0].target.backend.properties}
     run.properties["routines"] = request.routines or "*"

@@ -41,21 +41,26 @@ class Control(ctypes.Structure):
 
 def build(wanted: Iterable[tuple[Prototype, Restored]]) -> Path:
     """One build serves every library. Raises `UnavailableError` if there is no compiler."""
-    bodies = sorted({_body(*each) for each in wanted})
-    text = _PRELUDE + "".join(f"int {_name(body)}{body}" for body in bodies)
+    bodies = sorted({(_returns(each), _body(each, restored)) for each, restored in wanted})
+    text = _PRELUDE + "".join(f"{returns} {_name(body)}{body}" for returns, body in bodies)
     return ct.build(text, ct.Headers(flags=("-O2",)), None)
 
 
 def bind(loops: Path, prototype: Prototype, restored: Restored) -> tuple[Native, Control]:
     """A function that takes what the prototype's `Native` takes, and makes that call in a loop."""
     library = Library(loops)
-    signature = f"int({', '.join(_types(prototype))})"
+    # Spelled as the `Native` is, since cffi is slow to parse a signature that it has not seen.
+    signature = f"{_returns(prototype)}({', '.join(_types(prototype))})"
     native = library.function(_name(_body(prototype, restored)), signature)
     return native, Control.from_address(library.address("control"))
 
 
 def _name(body: str) -> str:
     return f"loop_{hashlib.sha256(body.encode()).hexdigest()[:12]}"
+
+
+def _returns(prototype: Prototype) -> str:
+    return "int" if prototype.status else "void"
 
 
 def _types(prototype: Prototype) -> list[str]:
@@ -75,11 +80,13 @@ def _body(prototype: Prototype, restored: Restored) -> str:
             ctype = value_type(param.element)
             keep += f"{ctype} old_{name} = *({ctype} *){name}; "
             restore += f"*({ctype} *){name} = old_{name}; "
-    plain = f"status = {call('int', len(types))} if (status) break;"
-    loop = f"TIMED({restore}{plain if prototype.status else call('void', len(types))}) {restore}"
+    plain = call(_returns(prototype), len(types))
+    if prototype.status:
+        keep, plain = f"{keep}int status = 0; ", f"status = {plain} if (status) break;"
+    loop = f"TIMED({restore}{plain}) {restore}"
     if prototype.result and prototype.returned:
         store = f"*({value_type(prototype.result.element)} *){names[-1]}"
         returning = call(value_type(prototype.returned), len(types) - 1)
         loop = f"if (control.returns) TIMED({store} = {returning}) else {loop}"
     params = ", ".join(map(" ".join, zip(types, names, strict=True)))
-    return f"({params}) {{ int status = 0; {keep}{loop} return status; }}\n"
+    return f"({params}) {{ {keep}{loop} {'return status;' * bool(prototype.status)} }}\n"

@@ -47,7 +47,7 @@ class Sample(NamedTuple):
     preempted: bool = False
 
 
-class Loaded(NamedTuple):
+class Estimate(NamedTuple):
     """A rough time for one call, and whether Python stands between the calls."""
 
     seconds: float
@@ -62,19 +62,23 @@ def start(site: Site) -> None:
         site.queues()
 
 
-def load(site: Site, staged: Staged, loops: Path | None, cores: set[int]) -> Loaded:
-    """Make this the call that `sample` times, with the caller on one of the `cores`."""
+def load(site: Site, staged: Staged, loops: Path | None, cores: set[int]) -> None:
+    """Make this the call that is timed, with the caller on one of the `cores`."""
     start(site)
     site.kept.pop("probe", None)
     kind = HostProbe if site.backend.device == "host" else DeviceProbe
     probe = site.kept["probe"] = kind(site, staged, loops, cores)
     # The first call may load kernels or start threads.
-    if (seconds := probe.sample(1, warm=False).seconds) < 1 or kind is DeviceProbe:
-        seconds = probe.sample(1, warm=False).seconds
-    if seconds < 50e-6:
-        seconds = min(probe.sample(16, warm=False).seconds for _ in range(2))
-    probe.seconds = seconds
-    return Loaded(seconds, probe.interpreted)
+    probe.seconds = probe.sample(1, warm=False).seconds
+
+
+def estimate(site: Site) -> Estimate:
+    probe: Probe = site.kept["probe"]
+    if probe.seconds < 1:
+        probe.seconds = probe.sample(1, warm=False).seconds
+    if probe.seconds < 50e-6:
+        probe.seconds = min(probe.sample(16, warm=False).seconds for _ in range(2))
+    return Estimate(probe.seconds, probe.interpreted)
 
 
 def sample(site: Site, count: int) -> Sample:
@@ -184,7 +188,7 @@ class DeviceProbe(Probe):
 
     def sample(self, count: int, warm: bool) -> Sample:
         if warm:
-            self._run(1, 0)
+            self._run(1, 0)  # Takes the device over from the other process, and fills its cache.
         # The stream is held while the calls are enqueued, so the device never waits for the host.
         held = self._submit_seconds > 0 and not self.staged.blocks_host
         on_device, on_host = self._run(count, held * (5e-3 + 3 * count * self._submit_seconds))

@@ -20,12 +20,14 @@ from blasmatrix.perf.conditions import HostWatch, NvidiaWatch
 from blasmatrix.perf.contender import Contender
 from blasmatrix.perf.verdicts import paired
 
+# Tables give a value for the host, and one for other devices.
 # A sample is far shorter than a time slice, so that most see no other program at all.
-_SAMPLE_SECONDS = {True: 300e-6, False: 1e-3}
+_SAMPLE_SECONDS = {True: 300e-6, False: 600e-6}
 # A driver makes the host wait once about a thousand launches are pending.
 _MAX_CALLS = {True: 100_000, False: 100}
 # Each process gives this many samples of a configuration, or as few as 2 if they are long.
-_SAMPLES, _ROUND_SECONDS = 8, 20e-3
+_SAMPLES, _ROUND_SECONDS = {True: 8, False: 4}, 20e-3
+_NOISY_ROUNDS = 14
 # Python adds up to a microsecond to each call.
 _INTERPRETED_SECONDS = 20e-6
 Item = TypeVar("Item")
@@ -73,7 +75,8 @@ def rounds(
     for number in count():
         if not left or (number and time.monotonic() > deadline):
             break
-        at_once(_restart, contenders)
+        if number:  # The first round has the processes that were checked.
+            at_once(_restart, contenders)
         random.shuffle(left)
         core = random.choice(cores)
         for trial in left:
@@ -107,22 +110,32 @@ def _restart(contender: Contender) -> None:
 
 def _round(trial: Trial, loops: Path | None, cores: set[int]) -> None:
     contenders = [contender for contender, _ in trial.entries]
-    order, side = random.sample(range(len(contenders)), len(contenders)), 0
+    order = random.sample(range(len(contenders)), len(contenders))
     samples: list[list[probe.Sample]] = [[] for _ in contenders]
+
+    def load(side: int) -> None:
+        contenders[side].supervisor.patience = trial.entries[side][1].patience
+        with suppress(Died):  # It is loaded again below, where a death is blamed on it.
+            contenders[side].supervisor.ask(probe.load, trial.entries[side][1], loops, cores)
+
+    at_once(load, order)
+    side = 0
     try:
-        loaded = {}
+        estimates = {}
         for side in order:
-            contender, staged = trial.entries[side]
-            contender.supervisor.patience = staged.patience
-            loaded[side] = contender.supervisor.ask(probe.load, staged, loops, cores)
-        counts = [_calls(c, loaded[side], trial) for side, c in enumerate(contenders)]
+            if not (supervisor := contenders[side].supervisor).alive:
+                supervisor.ask(probe.load, trial.entries[side][1], loops, cores)
+            estimates[side] = supervisor.ask(probe.estimate)
+        counts = [_calls(each, estimates[side], trial) for side, each in enumerate(contenders)]
         if trial.skip:
             return
         # Equal counts spread the clock's own cost equally.
         counts = [min(counts)] * len(counts) if max(counts) <= 4 * min(counts) else counts
-        longest = max(each.seconds for each in loaded.values())
-        pairs = 2 * min(_SAMPLES // 2, math.ceil(_ROUND_SECONDS / 2 / longest))
-        for turn in random.sample([order, order[::-1]] * (pairs // 2), pairs):
+        most = _SAMPLES[contenders[0].backend.device == "host"]
+        fitting = math.ceil(_ROUND_SECONDS / max(each.seconds for each in estimates.values()))
+        # Once few configurations are left, a new process costs far more than its samples.
+        half = -(-min(most, fitting) // 2) * (3 if len(trial.rounds) >= _NOISY_ROUNDS else 1)
+        for turn in random.sample([order, order[::-1]] * half, 2 * half):
             for side in turn:
                 samples[side].append(contenders[side].supervisor.ask(probe.sample, counts[side]))
     except Died as death:
@@ -136,19 +149,19 @@ def _round(trial: Trial, loops: Path | None, cores: set[int]) -> None:
     trial.rounds.append(samples)
 
 
-def _calls(contender: Contender, loaded: probe.Loaded, trial: Trial) -> int:
+def _calls(contender: Contender, estimate: probe.Estimate, trial: Trial) -> int:
     """How many calls make one sample."""
     on_host = contender.backend.device == "host"
     if (
-        loaded.interpreted
+        estimate.interpreted
         and on_host
-        and loaded.seconds < _INTERPRETED_SECONDS
+        and estimate.seconds < _INTERPRETED_SECONDS
         and not trial.rounds
     ):
         trial.skip = (
             "a call this short is timed from C, which needs a compiler: install one or set CC"
         )
-    elif loaded.interpreted:
+    elif estimate.interpreted:
         what = "time" if on_host else "submit time"
         trial.notes.add(f"called from Python, whose overhead is part of the {what}")
-    return min(math.ceil(_SAMPLE_SECONDS[on_host] / loaded.seconds), _MAX_CALLS[on_host])
+    return min(math.ceil(_SAMPLE_SECONDS[on_host] / estimate.seconds), _MAX_CALLS[on_host])

@@ -21,11 +21,11 @@ _DEFAULT = """
     dgemm:4                           dgemm:4
     dgemm:32                          dgemm:128
     dgemm:127                         dgemm:1023
-    dgemm:384                         dgemm:2048
-    dgemm:2048x32x32                  dgemm:16384x64x64
-    dgemm:32x2048x32                  dgemm:64x16384x64
-    dgemm:32x32x2048                  dgemm:64x64x16384
-    dgemm:128,transa=T                dgemm:1024,transa=T
+    dgemm:384                         dgemm:1536
+    dgemm:2048x32x32                  dgemm:8192x64x64
+    dgemm:32x2048x32                  dgemm:64x8192x64
+    dgemm:32x32x2048                  dgemm:64x64x8192
+    dgemm:128,transa=T                dgemm:768,transa=T
     sgemm:8                           sgemm:8
     sgemm:64                          sgemm:256
     sgemm:255                         sgemm:1023
@@ -39,9 +39,9 @@ _DEFAULT = """
     dtrsm:256                         dtrsm:1024
     dtrmm:256                         dtrmm:1024
     dgemv:256                         dgemv:2048
-    sgemv:4096x31,trans=T             sgemv:65536x63,trans=T
-    dsymv:256                         dsymv:2048
-    dger:256                          dger:2048
+    sgemv:4096x31,trans=T             sgemv:32768x63,trans=T
+    dsymv:256                         dsymv:1024
+    dger:256                          dger:1024
     dtrsv:256                         dtrsv:1024
     daxpy:16                          daxpy:1024
     daxpy:16384                       daxpy:1048576

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from statistics import fmean, median, variance
+from statistics import fmean, variance
 
 FALSE_ALARMS = 0.01
 # The numbers of process pairs after which the evidence is weighed. Time may run out in between.
@@ -66,8 +66,9 @@ class Rule:
 
 
 def paired(ours: Sequence[float], theirs: Sequence[float]) -> float:
-    """One pair of processes' log ratio. Samples with the same index were taken back to back."""
-    return median(math.log(a / b) for a, b in zip(ours, theirs, strict=True))
+    """One pair of processes' log ratio. Noise only adds time, so the fastest third counts."""
+    kept = -(-len(ours) // 3)
+    return math.log(fmean(sorted(ours)[:kept]) / fmean(sorted(theirs)[:kept]))
 
 
 @cache
