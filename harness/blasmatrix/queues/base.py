@@ -99,6 +99,8 @@ class Device:
     properties: dict[str, str]
     # Without native enqueue a stream's commands run as they are given, so host tasks give them.
     native_enqueue = True
+    # Whether a library has read what it takes from host memory by the time that its call returns.
+    reads_host_at_once = True
     # Its number among its kind.
     index = 0
 

@@ -80,7 +80,7 @@ class Rig:
 
     def call_and_forget(self, index: int, handle: Handle) -> None:
         """Scalars that a device's library takes from the host are wiped as the call returns."""
-        if not self.device.native_enqueue:
+        if not (self.device.native_enqueue and self.device.reads_host_at_once):
             self.call(index, handle)
             return
         own = slice(self._program.split, self._size)
