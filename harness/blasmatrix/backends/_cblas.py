@@ -88,12 +88,15 @@ def symbols(routine: Routine, interface: str, pattern: str, mkl: bool) -> list[s
 def mkl_serves(calls: "Calls") -> "Column | bool":
     """The conditions that MKL's manual adds to the table's."""
     routine = calls.routine
+    served: Column | bool = True
     if layout := _MKL_BIASED.get(routine.name):
-        return (calls.setup.layout == layout) & (calls["transa"] != "C") & (calls["transb"] != "C")
-    if routine.family == "imatcopy" and routine.batch == "strided":
+        served = (
+            (calls.setup.layout == layout) & (calls["transa"] != "C") & (calls["transb"] != "C")
+        )
+    elif routine.family == "imatcopy" and routine.batch == "strided":
         longest = calls["lda"].clip(calls["ldb"]) * calls["m"].clip(calls["n"])
-        return calls["stridea"] >= longest
-    return True
+        served = calls["stridea"] >= longest
+    return served
 
 
 def with_layout_type(convention: Convention, ctype: str) -> Convention:

@@ -104,8 +104,9 @@ class GpuBackend(Backend):
 
     def supports(self, calls: "Calls") -> "Column | bool":
         prototype = self.prototype(calls.routine, calls.setup.interface)
-        grouped = isinstance(prototype, Prototype) and "groups" in _sources(prototype)
-        return super().supports(calls) & (grouped | (calls.get("groups", 1) == 1))
+        sources = [p.source for p in prototype.params] if isinstance(prototype, Prototype) else []
+        expressible: Column = (calls.get("groups", 1) == 1) | ("groups" in sources)
+        return expressible & super().supports(calls)
 
     def blocks_host(self, routine: Routine, interface: str) -> bool:
         return interface == "host" and any(array.scalar for array in routine.outputs)
@@ -140,10 +141,6 @@ class GpuBackend(Backend):
         return os.fsdecode(ffi.string(name))
 
 
-def _sources(prototype: Prototype) -> list[str]:
-    return [param.source for param in prototype.params]
-
-
 def with_target(prototype: Prototype) -> Prototype:
     """trmm with a third matrix for its result. B is passed for it, which is the in-place form."""
     return prototype.inserting("ldb", prototype.param("b"), prototype.param("ldb"))
@@ -153,9 +150,8 @@ def as_sum(routine: Routine, prototype: Prototype) -> Prototype:
     """omatcopy as both manuals spell it: geam with a beta of 0, and the sizes of the result."""
     handle, trans, m, n, alpha, a, lda, b, ldb = prototype.params
     target = routine.outputs[0]
-    plain = replace(
-        trans, source="transb", constant=trans.enumeration and trans.enumeration.members["N"][1]
-    )
+    assert trans.enumeration
+    plain = fixed(trans.header, *trans.enumeration.members["N"])
     sizes = replace(m, source="rows", dim=target.rows), replace(n, source="cols", dim=target.cols)
     zero = replace(alpha, source="beta", constant=0)
     return replace(
