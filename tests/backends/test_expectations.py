@@ -24,6 +24,14 @@ def test_each_entry_covers_its_example(name):
         assert deviation.covers(parse_id(deviation.example)).all(), deviation.origin
 
 
+def test_the_documented_faults_are_examples():
+    page = (Path(__file__).parents[2] / "docs" / "backends.md").read_text()
+    listed = re.findall(r"`(\w+:\w+=\S+)` \|$", page, re.MULTILINE)
+    known = "".join(path.read_text() for path in FOLDER.glob("*.yaml"))
+    assert listed
+    assert [call for call in listed if f"example: {call}\n" not in known] == []
+
+
 def shows_a_fault(source):
     build = re.search(r"^ \*   (cc .*)", source.read_text(), re.MULTILINE)[1]
     subprocess.run(build, shell=True, cwd=source.parent, check=True)

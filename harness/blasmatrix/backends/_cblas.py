@@ -90,9 +90,9 @@ def mkl_serves(calls: "Calls") -> "Column | bool":
     routine = calls.routine
     served: Column | bool = True
     if layout := _MKL_BIASED.get(routine.name):
-        served = (
-            (calls.setup.layout == layout) & (calls["transa"] != "C") & (calls["transb"] != "C")
-        )
+        # On Intel CPUs without VNNI, sums of two full-range products saturate at 16 bits.
+        served = calls.setup.layout == layout and calls.setup.data != "random"
+        served = served & (calls["transa"] != "C") & (calls["transb"] != "C")
     elif routine.family == "imatcopy" and routine.batch == "strided":
         longest = calls["lda"].clip(calls["ldb"]) * calls["m"].clip(calls["n"])
         served = calls["stridea"] >= longest

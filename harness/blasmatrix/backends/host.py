@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from blasmatrix.backends import _cblas, _identity
 from blasmatrix.backends.base import Attempt, Backend
 from blasmatrix.dispatch.ct import Headers
-from blasmatrix.dispatch.prototype import CHAR, SIZE, Convention, Param, Prototype
+from blasmatrix.dispatch.prototype import SIZE, Convention, Param, Prototype
 from blasmatrix.errors import UnavailableError
 from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.arguments import Flag
-from blasmatrix.routines.elements import INT32, INT64, D, S
+from blasmatrix.routines.elements import INT8, INT32, INT64, D, S
 from blasmatrix.routines.routine import Routine
 
 if TYPE_CHECKING:
@@ -76,7 +76,8 @@ class HostBackend(Backend):
         elif routine.family == "gemm_bias":
             # MKL adds the offsets that the table subtracts.
             params = tuple(
-                replace(p, element=CHAR, sign=-1) if p.source in ("ao", "bo") else p for p in params
+                replace(p, element=INT8, header="char", sign=-1) if p.source in ("ao", "bo") else p
+                for p in params
             )
         return replace(prototype, params=params, result=result)
 
