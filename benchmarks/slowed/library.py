@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from blasmatrix.dispatch import ct
+from blasmatrix.dispatch.prototype import Param, Prototype
 from blasmatrix.dispatch.rt import PAIRS, Library, flat_type, origin, value_type
 
 HERE = Path(__file__).parent
@@ -18,6 +19,8 @@ def build(backend, prototypes, shares, folder):
         if not kernels.exists():
             command = ["nvcc", "-cubin", "-arch=native", "-o", kernels, HERE / "kernels.cu"]
             subprocess.run(command, check=True)
+        # It shows that this file is cuBLAS.
+        prototypes = [*prototypes, Prototype(backend.management.create, (Param("out", "host"),))]
         driver = origin(Library(Path("libcuda.so.1")).address("cuInit"))
         toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
         flags += [

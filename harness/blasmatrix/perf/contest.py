@@ -61,7 +61,7 @@ class Contest:
         self.results = [Result(configuration) for configuration in configurations]
         threshold = (request.threshold or (25 if baseline else 5)) / 100
         self.rule = Rule(threshold, len(configurations) * request.cells)
-        usual = (40 if on_gpu(plans[0]) else 90) * max(1, len(configurations) / _GROUP)
+        usual = (45 if on_gpu(plans[0]) else 90) * max(1, len(configurations) / _GROUP)
         self._seconds = request.seconds or usual
 
     def run(self, progress: Progress = lambda *_: None) -> list[Result]:

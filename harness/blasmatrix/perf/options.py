@@ -67,7 +67,7 @@ BENCH_OPTIONS: dict[str, dict[str, Any]] = {
     "seconds": {
         "metavar": "N",
         "type": _amount,
-        "help": "when to call what is left inconclusive (default: 90 on a CPU and 40 on a GPU, "
+        "help": "when to call what is left inconclusive (default: 90 on a CPU and 45 on a GPU, "
         "for each 32 configurations)",
     },
 }

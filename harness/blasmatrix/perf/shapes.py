@@ -16,7 +16,8 @@ from blasmatrix.routines.routine import Routine
 
 MAX_CONFIGURATIONS = 5000
 _MAX_FILE_BYTES = 1 << 20
-# One configuration to a line: on a CPU, and on a GPU.
+# One configuration to a line: on a CPU, and on a GPU. There the cost of a launch differs between
+# processes by about 0.1 µs, so each routine has a size that takes much longer than a launch.
 _DEFAULT = """
     dgemm:4                           dgemm:4
     dgemm:32                          dgemm:128
@@ -32,24 +33,24 @@ _DEFAULT = """
     sgemm:512                         sgemm:2048
     cgemm:128                         hgemm:2048
     zgemm:128                         zgemm:512
-    sgemm_batch_strided:16,batch=64   sgemm_batch_strided:32,batch=512
+    sgemm_batch_strided:16,batch=64   sgemm_batch_strided:64,batch=512
     dgemm_batch:16,batch=64           dgemm_batch:32,batch=512
     dsyrk:256                         dsyrk:1024
     dsymm:192                         dsymm:1024
     dtrsm:256                         dtrsm:1024
     dtrmm:256                         dtrmm:1024
     dgemv:256                         dgemv:2048
-    sgemv:4096x31,trans=T             sgemv:32768x63,trans=T
+    sgemv:4096x31,trans=T             sgemv:131072x63,trans=T
     dsymv:256                         dsymv:1024
-    dger:256                          dger:1024
+    dger:256                          dger:2048
     dtrsv:256                         dtrsv:1024
     daxpy:16                          daxpy:1024
-    daxpy:16384                       daxpy:1048576
-    ddot:1024                         ddot:65536
+    daxpy:16384                       daxpy:2097152
+    ddot:1024                         ddot:2097152
     sdot:1048576                      sdot:8388608
     dnrm2:4096                        dnrm2:1048576
-    sscal:4099                        sscal:1048579
-    idamax:4096                       idamax:1048576
+    sscal:4099                        sscal:8388611
+    idamax:4096                       idamax:4194304
 """
 # By level, the sizes at which any routine is timed: on a CPU, and on a GPU.
 _SIZES = {
