@@ -72,17 +72,18 @@ def rounds(
     deadline, left = time.monotonic() + seconds, list(trials)
     contenders = list({contender for trial in trials for contender, _ in trial.entries})
     cores, host, gpus = sorted(os.sched_getaffinity(0)), HostWatch(), _watch_gpus(contenders)
+    # A thread pool that starts on one core may stay there, so one threaded call unpins them all.
+    threaded = any(trial.entries[0][1].program.threads > 1 for trial in trials)
     for number in count():
         if not left or (number and time.monotonic() > deadline):
             break
         if number:  # The first round has the processes that were checked.
             at_once(_restart, contenders)
         random.shuffle(left)
-        core = random.choice(cores)
+        allowed = set(cores) if threaded else {random.choice(cores)}
         for trial in left:
             if not number or time.monotonic() <= deadline:
-                threads = trial.entries[0][1].program.threads
-                _round(trial, loops, {core} if threads == 1 else set(cores))
+                _round(trial, loops, allowed)
                 trial.notes.update(*(gpu.notes() for gpu in gpus))
         throttled = host.notes()
         for trial in left:
