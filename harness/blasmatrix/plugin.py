@@ -1,6 +1,7 @@
 """The pytest plugin. It adds options, and does nothing more unless pytest is given the suites."""
 
 import pickle
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -22,7 +23,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "routines(where, layouts, once, tiers): the routines that a test is for"
     )
-    paths = [Path(argument).absolute() for argument in config.args]
+    # The performance suite plans its own cell.
+    paths = [Path(a).absolute() for a in config.args if not re.search(r"suites[./]performance", a)]
     if not any("blasmatrix_suites" in str(p) or (p / "blasmatrix_suites").is_dir() for p in paths):
         return
     from blasmatrix.suite.hooks import Hooks

@@ -9,7 +9,8 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from blasmatrix.perf import loop, shapes, stored, turns
+from blasmatrix.execute import turns
+from blasmatrix.perf import loop, shapes, stored
 from blasmatrix.perf.conditions import HostWatch, NvidiaWatch
 from blasmatrix.perf.contender import Contender
 from blasmatrix.results.model import Cell, Run, Timing

@@ -114,6 +114,11 @@ class Cublas(_gpu.GpuBackend):
                 served = served & (calls.get(f"{array.name}_offset") * array.element.size % 16 == 0)
         return served
 
+    def skip_reason(self, routine: Routine, interface: str, mode: str) -> str:
+        if mode == "graph" and routine.name in ("cgemm_batch", "zgemm_batch", "gemm_s8s8s32_batch"):
+            return f"cuBLAS breaks the capture in {routine.name} at some shapes, such as k = 0"
+        return super().skip_reason(routine, interface, mode)
+
     def versions(self) -> dict[str, str]:
         number = ffi.new("int *")
         query = self.library.function("cublasGetProperty", "int(int, int *)")

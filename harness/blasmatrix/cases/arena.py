@@ -152,6 +152,7 @@ class Arena:
         inside = np.zeros_like(offset)
         if members.routine.batch == "strided":
             inside = members["member"] * members[f"stride{array.name}"]
+            extent = np.maximum(extent, members[f"stride{array.name}"])  # As oneMath demands.
         room = (offset + inside + extent + 2 * lanes - 1) // lanes * lanes
         if members.routine.batch == "strided":
             room = room * (members["member"] == members["batch"] - 1)

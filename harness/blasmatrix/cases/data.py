@@ -173,8 +173,9 @@ def _raise_peaks(calls: Calls, values: Column) -> None:
         # The later one wins by its last bit.
         first, second = -1, 1 + 2.0 ** (1 - calls.routine.element.digits) * np.sign(peak - 1)
     for name, direction in (("tie", second), ("at", first)):
-        chosen = np.flatnonzero((calls.get(name, -1) >= 0) & (calls.get(name) < calls["n"]))
-        values[chosen, calls.get(name)[chosen], 0] = peak * direction
+        place = calls.get(name, -1 if name == "tie" else 0)
+        chosen = np.flatnonzero((place >= 0) & (place < calls["n"]))
+        values[chosen, place[chosen], 0] = peak * direction
 
 
 def _triangular(geometry: Geometry, values: Column) -> Column:

@@ -109,7 +109,7 @@ def _spell(param: Param, declared: bool, types: dict[str, str]) -> tuple[str, st
         return "void *", "(void *){}"
     if param.passing in ("context", "buffer"):
         return ctype, f"({ctype}){{}}"
-    pointers = param.table and param.operand
+    pointers = param.table and param.operand and param.passing == "device"
     part = element.real.ctype if element.is_complex else ctype
     definition = f"TABLE({ctype})" if pointers else f"POINTER({ctype}, {part})"
     return types.setdefault(definition, f"pointer{len(types)}"), "(void *){}"

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import _cffi_backend
 from cffi import FFI
 
 from blasmatrix.dispatch.prototype import Native, Param, Prototype
@@ -15,6 +16,8 @@ ffi = FFI()
 # cffi cannot pass _Complex by value. The x86-64 and AArch64 ABIs pass these pairs the same way.
 PAIRS = "typedef struct { float re, im; } complex64; typedef struct { double re, im; } complex128;"
 ffi.cdef(PAIRS)
+# The class behind cffi's compiled modules. It knows no structs, but parses types 100 times faster.
+_COMPILED = _cffi_backend.FFI()
 
 
 class _SymbolInfo(ctypes.Structure):
@@ -51,7 +54,8 @@ class Library:
 
     def function(self, symbol: str, signature: str) -> Any:
         """`signature` is a C function type such as `int(double, char *)`."""
-        return ffi.cast(signature.replace("(", "(*)(", 1), self.address(symbol))
+        parser = ffi if "complex" in signature else _COMPILED
+        return parser.cast(signature.replace("(", "(*)(", 1), self.address(symbol))
 
     def bind(self, prototype: Prototype) -> Native:
         params = ", ".join(map(flat_type, prototype.params))

@@ -66,6 +66,10 @@ def marshal(arena: Arena, prototype: Prototype, added: Mapping[str, int] | None 
         else:
             column = arena.append(param.source, numbers(param, values, len(calls)), param.element)
         program.columns.append((base, _plain(column, param) if not base else _plain(column)))
+    if setup.callers > 1 and not calls.routine.batch:
+        written = (arena.operands[array.alias or array.name] for array in calls.routine.outputs)
+        spans = [(o.addresses, np.append(o.addresses[1:], o.end)) for o in written]
+        program.outputs = np.transpose(spans, (2, 0, 1)).tolist()
     program.size = arena.size
     return program
 

@@ -17,7 +17,8 @@ class Program:
     The arena is `size` bytes long, and those before `split` are results that stay on the host.
     `pointers` lists (offset, count) of tables in it to which the device's address must be added.
     `moves` lists, per call, the (arena offset, slot offset, bytes) to copy in before it, and back
-    after it if `writes_slot`.
+    after it if `writes_slot`. `outputs` lists the (start, end) of what each call writes, where
+    concurrent callers are to repeat their calls.
     """
 
     prototype: Prototype
@@ -30,6 +31,7 @@ class Program:
     pointers: list[tuple[int, int]] = field(default_factory=list)
     moves: Sequence[Sequence[Sequence[int]]] = ()
     writes_slot: bool = False
+    outputs: Sequence[Sequence[Sequence[int]]] = ()
 
 
 @dataclass

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 from blasmatrix.dispatch.prototype import Native
@@ -14,6 +15,8 @@ from blasmatrix.queues.base import Event, Handle
 from blasmatrix.queues.modes import Queue
 
 IDLE = -1
+# Concurrent callers keep calling for this many seconds, so that they overlap even on one core.
+_OVERLAP = 0.008
 
 
 def run(site: Site, program: Program | None, chosen: Sequence[int]) -> Reply:
@@ -25,6 +28,8 @@ def run(site: Site, program: Program | None, chosen: Sequence[int]) -> Reply:
     def work(own: slice, lane: int, handle: Handle) -> None:
         call = handle.bind(function, program.interface)
         call = _staging(site, program, call, lane) if program.moves else call
+        if program.outputs and site.backend.device == "host":
+            call = _repeating(site, program, call, lane, _OVERLAP * program.callers / len(rows))
         site.backend.set_threads(program.threads)
         progress, mode = site.progress, _floating_point_mode()
         for progress[lane], row in zip(chosen[own], rows[own], strict=True):
@@ -119,6 +124,32 @@ def _staging(site: Site, program: Program, call: Native, lane: int) -> Native:
         return status
 
     return staged
+
+
+def _repeating(site: Site, program: Program, call: Native, lane: int, seconds: float) -> Native:
+    """Make each call again from the same start. If results differ, leave the odd one out."""
+
+    def repeated(*row: Any) -> int | None:
+        views = [site.arena[start:end] for start, end in program.outputs[site.progress[lane]]]
+        start, deadline = [view.tobytes() for view in views], perf_counter() + seconds
+
+        def attempt() -> list[bytes]:
+            put(start)
+            call(*row)
+            return [view.tobytes() for view in views]
+
+        def put(contents: list[bytes]) -> None:
+            for view, content in zip(views, contents, strict=True):
+                view[:] = content
+
+        first = attempt()
+        while perf_counter() < deadline:
+            if (later := attempt()) != first:
+                put(later if attempt() == first else first)
+                break
+        return None
+
+    return repeated
 
 
 def _floating_point_mode(one: float = 1.0, subnormal: float = 5e-324) -> tuple[float, ...]:

@@ -158,7 +158,8 @@ class Supervisor:
             started = bool(self._calls())
             if waited > (self.patience if started else max(self.patience, 30)):
                 raise self._bury(Symptom.HANG, f"no return within {waited:.1f} s")
-            self._output.truncate(min(os.fstat(self._output.fileno()).st_size, _OUTPUT_BYTES))
+            if os.fstat(self._output.fileno()).st_size > _OUTPUT_BYTES:
+                self._output.truncate(_OUTPUT_BYTES)
 
     def _calls(self) -> list[int]:
         return [index for index in memoryview(self._progress[:]).cast("q") if index != IDLE]

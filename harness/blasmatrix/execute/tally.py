@@ -21,6 +21,7 @@ _MOSTLY_DYING = 25
 # Past so many deaths from one known deviation in one test, the calls that it covers are left out.
 # One hang counts as all of them.
 _KNOWN_DEATHS = 3
+_DISTURBING = {Symptom.HANG, Symptom.CRASH, Symptom.STRAY_WRITE}
 
 
 @dataclass
@@ -54,10 +55,10 @@ class Tally:
         checker = self._checker
         for calls in plan:
             wanted = checker.backend.supports(calls) & self._worth_running(calls)
-            # Calls that are known to hang or to write astray are kept away from the others.
+            # Calls that are known to die or to write astray are kept away from the others.
             apart = np.zeros(len(calls), bool)
             for deviation in self._deviations:
-                if deviation.symptoms & {Symptom.HANG, Symptom.STRAY_WRITE}:
+                if deviation.symptoms & _DISTURBING:
                     apart |= deviation.covers(calls)
             for chosen in (wanted & ~apart, wanted & apart):
                 for block in blocks(calls if chosen.all() else calls.take(chosen)):

@@ -48,6 +48,9 @@ def prepare(arena: Arena, index_base: int = 1) -> dict[str, Answer]:
     }
     expected = _evaluate(arena, inputs, Value)
     answers = {name: Answer(values) for name, values in expected.items()}
+    for name, values in expected.items():
+        if arena.operands[name].array.structure == "hermitian":
+            arena.operands[name].geometry.diagonal(values).imag = 0
     if precise:
         for name, magnitude in _evaluate(arena, inputs, Magnitude, forward=True).items():
             limit = bound(calls, arena.operands[name].array, expected[name], magnitude)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from blasmatrix import backends, yamlfile
 from blasmatrix.errors import UsageError
-from blasmatrix.perf import shapes, stored, turns
+from blasmatrix.execute import turns
+from blasmatrix.perf import shapes, stored
 from blasmatrix.perf.contest import Contest, Progress, Result, on_gpu
 from blasmatrix.perf.options import Request
 from blasmatrix.perf.sampling import at_once

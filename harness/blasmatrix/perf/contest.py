@@ -10,8 +10,9 @@ from statistics import median
 
 from blasmatrix.cases.calls import Calls
 from blasmatrix.errors import UnavailableError
+from blasmatrix.execute import turns
 from blasmatrix.execute.tally import Tally
-from blasmatrix.perf import cost, loop, sampling, turns
+from blasmatrix.perf import cost, loop, sampling
 from blasmatrix.perf.contender import Contender
 from blasmatrix.perf.options import Request
 from blasmatrix.perf.probe import Staged

@@ -35,8 +35,11 @@ class Recorder:
         if report.failed:
             self.problems.append(report.longreprtext)
 
-    def pytest_internalerror(self, excrepr: object) -> None:
-        self.problems.append(str(excrepr))
+    def pytest_internalerror(self, excrepr: object, excinfo: pytest.ExceptionInfo[Any]) -> bool:
+        # Ctrl-C that lands inside one of xdist's locks comes out as another error.
+        self.interrupted = isinstance(excinfo.value.__context__, KeyboardInterrupt)
+        self.problems += [] if self.interrupted else [str(excrepr)]
+        return True
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[Any]) -> None:
         # pytest and xdist stop a session with a subclass that carries the reason.
@@ -77,7 +80,9 @@ class Recorder:
     def pytest_sessionfinish(self) -> None:
         settings, run = self.plan.settings, self.run
         run.tests.sort(key=lambda test: (test.classname, test.routine, test.name))
-        run.completed = not self.problems and 0 < len(self._finished) == self.collected
+        run.completed = (
+            not (self.problems or self.interrupted) and 0 < len(self._finished) == self.collected
+        )
         run.properties |= {
             "seed": str(settings.seed),
             "tier": settings.tier,

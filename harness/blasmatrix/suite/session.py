@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from blasmatrix import backends
+from blasmatrix.execute import turns
 from blasmatrix.oracle import expectations
 from blasmatrix.results import store
 from blasmatrix.routines import select
@@ -26,6 +27,7 @@ def session(settings: Settings, write: bool = True) -> Iterator[Recorder]:
         recorder = Recorder(Plan.make(settings), store.new_run(cell))
         if write and not earlier:
             stack.enter_context(store.claim(cell, settings.out))
+        stack.enter_context(turns.sharing(recorder.plan.target.backend.device))
         yield recorder
         if write:
             store.write_run(recorder.run, settings.out)

@@ -160,14 +160,13 @@ def threads(draw: Draw) -> Iterator[Calls]:
         shapes = {name: past(draw, middle * scale, many) for name in routine.dimensions}
         yield afford(draw, draw.calls(shapes, zero=0, threads=count), 600_000)
     for _ in draw.share(range(draw.by_tier(0, 1, 4))):
-        # Calls must outlast the waking of a thread to overlap. Strided ones tend to use buffers.
-        size = {1: 40_000, 2: 260, 3: 110}[routine.level] // (3 if routine.batch else 1)
+        size = {1: 4000, 2: 64, 3: 40}[routine.level]
         shapes = {name: past(draw, size, 12) for name in routine.dimensions}
         yield draw.calls(shapes, zero=0, callers=4)
     for name in draw.share(
         routine.dimensions if routine.level == 2 and draw.tier != "quick" else ()
     ):
         # Threads that split one long dimension keep their partial results in a buffer.
-        calls = draw.calls(draw.shapes((4,), 24) | {name: 30_000}, zero=0, threads=2, callers=4)
+        calls = draw.calls(draw.shapes((4,), 12) | {name: 30_000}, zero=0, threads=2, callers=4)
         if len(calls := thin(calls)) and not routine.batch and not routine.banded:
             yield draw.strided(calls, tight=0.6)

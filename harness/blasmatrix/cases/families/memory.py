@@ -64,18 +64,26 @@ def can_be_invalid(routine: Routine, layout: str) -> bool:
 
 
 def invalid(draw: Draw) -> Iterator[Calls]:
-    """Each validated argument in turn, also ahead of a quick return, then two at once."""
+    """Each validated argument in turn, also ahead of a quick return."""
     routine, names = draw.routine, checked_arguments(draw.routine)
-    pairs = ["+".join(draw.spread(names, 2)) for _ in range(draw.by_tier(0, 1, 8))]
-    for name in draw.spread(names, 2).tolist() if draw.tier == "quick" else [*names, *pairs]:
+
+    def calls(count: int, invalid: str = "") -> Calls:
+        sizes = np.array([draw.random.permutation((2, 3, 5)) for _ in range(count)]).T
+        return draw.calls(
+            dict(zip(routine.dimensions, sizes, strict=False)), zero=0, invalid=invalid
+        )
+
+    for name in draw.spread(names, 2).tolist() if draw.tier == "quick" else names:
         # A leading dimension's limit depends on the options.
-        count = min(draw.options, draw.by_tier(1, 6, 24)) if "ld" in name else 1
-        sizes = np.array([draw.random.permutation((2, 3, 5)) for _ in range(count + 2)]).T
-        sizes[draw.random.randint(len(routine.dimensions)), -1] = 0
-        calls = draw.calls(dict(zip(routine.dimensions, sizes, strict=False)), zero=0, invalid=name)
-        for scalar in {"alpha", "beta"} & set(calls.columns):
-            calls[scalar][-2] = scalar == "beta"
-        limits = [value for key, value in invalid_values(calls).items() if key.startswith("ld")]
-        yield calls.take(np.all(limits, axis=0)) if limits else calls
-    # An error must leave nothing behind that affects the next call.
-    yield draw.calls(draw.shapes((2, 3, 5), 1), zero=0)
+        count = min(draw.options, draw.by_tier(1, 6, 24)) if name.startswith("ld") else 1
+        bad = calls(count + 2, name)
+        bad[draw.choose(routine.dimensions, 1)[0]][-1] = 0
+        for scalar in {"alpha", "beta"} & set(bad.columns):
+            bad[scalar][-2] = scalar == "beta"
+        bad = draw.strided(Calls(routine, bad.setup, bad.columns))
+        yield bad.take(invalid_values(bad)[name] != 0) if name.startswith("ld") else bad
+        # An error must leave nothing behind that affects the next call.
+        yield from (calls(1) for _ in draw.share(range(draw.tier != "quick")))
+    if draw.setup.interface == "fortran" and draw.tier != "quick":
+        # Of several invalid arguments, the first is the one to name.
+        yield from (calls(1, "+".join(names[first:])) for first in range(len(names) - 1))
