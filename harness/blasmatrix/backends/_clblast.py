@@ -1,8 +1,9 @@
 """The part of the CLBlast backend that needs pyopencl. It runs in the supervised process."""
 
 from array import array
+from collections import deque
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import pyopencl as cl
@@ -10,7 +11,7 @@ import pyopencl as cl
 from blasmatrix.dispatch.prototype import Native, Param, Prototype
 from blasmatrix.dispatch.rt import ffi
 from blasmatrix.queues.base import Handle
-from blasmatrix.queues.opencl import OpenclEvent
+from blasmatrix.queues.opencl import OpenclEvent, is_complete
 
 
 class ClblastHandle(Handle):
@@ -19,17 +20,25 @@ class ClblastHandle(Handle):
     def __init__(self, queue: cl.CommandQueue) -> None:
         self._queue, self._slots = queue, array("Q", [queue.int_ptr, 0])
         self._event: cl.Event | None = None
+        self._unfinished: deque[tuple[cl.Event, Sequence[cl.Buffer]]] = deque()
 
     def bind(self, native: Native, interface: str) -> Native:
-        slots, start = self._slots, self._slots.buffer_info()[0]
+        """`native` is what `adapted` made."""
+        return partial(native, self)
 
-        def call(*row: Any) -> int | None:
-            slots[1] = 0
-            status = native(*row, start, start + slots.itemsize)
-            self._event = cl.Event.from_int_ptr(slots[1], retain=False) if slots[1] else None
-            return status
-
-        return call
+    def call(
+        self, native: Native, row: Sequence[Any], held: Sequence[cl.Buffer] = ()
+    ) -> int | None:
+        """`held` lasts until the call is done, or NVIDIA's driver crashes on a waiting kernel."""
+        slots, start, unfinished = self._slots, self._slots.buffer_info()[0], self._unfinished
+        while unfinished and is_complete(unfinished[0][0]):
+            unfinished.popleft()
+        slots[1] = 0
+        status = native(*row, start, start + slots.itemsize)
+        self._event = cl.Event.from_int_ptr(slots[1], retain=False) if slots[1] else None
+        if self._event:
+            unfinished.append((self._event, held))
+        return status
 
     def take_event(self) -> OpenclEvent | None:
         event, self._event = self._event, None
@@ -37,14 +46,17 @@ class ClblastHandle(Handle):
 
 
 def adapted(native: Native, prototype: Prototype) -> Native:
-    """`native` for arguments that all point into the one buffer of the arena."""
+    """`native` for a handle, then arguments that all point into the one buffer of the arena."""
     params = prototype.inputs
     return (_per_member if any(p.table for p in params) else _in_sub_buffers)(native, params)
 
 
-@lru_cache(1)
-def _alignment(buffer: int) -> int:
-    return cl.Buffer.from_int_ptr(buffer).context.devices[0].mem_base_addr_align // 8
+@lru_cache(16)  # A repeated call makes none anew: each that exists slows PoCL down.
+def _sub_buffer(buffer: int, start: int) -> tuple[cl.Buffer, int]:
+    """The shortest tail of a buffer that holds byte `start`, and where that lies in it."""
+    whole = cl.Buffer.from_int_ptr(buffer)
+    inside = start % (whole.context.devices[0].mem_base_addr_align // 8)
+    return whole.get_sub_region(start - inside, whole.size - start + inside), inside
 
 
 def _in_sub_buffers(native: Native, params: Sequence[Param]) -> Native:
@@ -54,16 +66,13 @@ def _in_sub_buffers(native: Native, params: Sequence[Param]) -> Native:
     # The offset of a complex routine's real result counts complex elements.
     places = [(at, e.size, e.size if e.is_integer else widest) for at, e in buffers.items()]
 
-    def call(*given: Any) -> int | None:
+    def call(handle: ClblastHandle, *given: Any) -> int | None:
         row, held = list(given), []
-        arena = cl.Buffer.from_int_ptr(row[places[0][0]])
-        size, alignment = arena.size, _alignment(arena.int_ptr)
         for at, width, unit in places:
-            start = row[at + 1] * width
-            origin = start - start % alignment
-            held.append(arena.get_sub_region(origin, size - origin))
-            row[at : at + 2] = held[-1].int_ptr, (start - origin) // unit
-        return native(*row)
+            buffer, inside = _sub_buffer(row[at], row[at + 1] * width)
+            row[at : at + 2] = buffer.int_ptr, inside // unit
+            held.append(buffer)
+        return handle.call(native, row, held)
 
     return call
 
@@ -72,8 +81,8 @@ def _per_member(native: Native, params: Sequence[Param]) -> Native:
     """Turn a group's tables of addresses into offsets, and repeat its scalars for each member."""
     tables = [(at, param) for at, param in enumerate(params) if param.table]
 
-    def call(*given: Any) -> int | None:
-        row, count, held = list(given), given[len(params) - 1], []
+    def call(handle: ClblastHandle, *given: Any) -> int | None:
+        row, count, held = list(given), given[-1], []
         for at, param in tables:
             if param.operand:
                 addresses = ffi.unpack(ffi.cast("int64_t *", row[at]), count)
@@ -83,6 +92,6 @@ def _per_member(native: Native, params: Sequence[Param]) -> Native:
                 scalar = ffi.buffer(ffi.cast("char *", row[at]), param.element.size)
                 held.append(array("B", scalar[:] * count))
             row[at] = held[-1].buffer_info()[0]
-        return native(*row)
+        return handle.call(native, row)
 
     return call

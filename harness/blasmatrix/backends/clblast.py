@@ -124,8 +124,8 @@ class Clblast(Backend):
 
     def supports(self, calls: "Calls") -> "Column | bool":
         """Its integers are unsigned, an empty size is an error, and any of a tie may be chosen."""
-        routine, invalid = calls.routine, calls.setup.invalid
-        wanted = (calls.get("groups", 1) == 1) & super().supports(calls)
+        routine, invalid = calls.routine, calls.setup.invalid.split("+")
+        wanted: Column = (calls.get("groups", 1) == 1) & super().supports(calls)
         for name in routine.dimensions:
             wanted &= calls[name] > 0
         for vector in (a for a in routine.arrays if a.stride and not a.matrix):
@@ -134,7 +134,7 @@ class Clblast(Backend):
             wanted &= calls["n"] * calls.get("m", 1).clip(calls["n"]) <= _DENSE_ELEMENTS
         if routine.family in ("iamax", "iamin"):
             wanted &= (calls.setup.data == "peak") & (calls.get("tie", -1) < 0) | (calls["n"] == 1)
-        return wanted & (not isinstance(routine.by_name.get(invalid), Size))
+        return wanted & all(size.name not in invalid for size in routine.of_kind(Size))
 
     def versions(self) -> dict[str, str]:
         """CLBlast has no function that tells, and some releases' headers name the one before."""

@@ -14,13 +14,17 @@ from blasmatrix.queues.base import Device, Stream
 _COMPLETE = cl.command_execution_status.COMPLETE
 
 
+def is_complete(event: cl.Event) -> bool:
+    return bool(event.command_execution_status <= _COMPLETE)  # Errors are negative.
+
+
 class OpenclEvent:
     def __init__(self, native: cl.Event, queue: cl.CommandQueue) -> None:
         self.native = native
         queue.flush()  # Until then, another queue that waits for the event may wait for ever.
 
     def done(self) -> bool:
-        return self.native.command_execution_status <= _COMPLETE  # Errors are negative.
+        return is_complete(self.native)
 
     def wait(self) -> None:
         self.native.wait()
@@ -66,6 +70,7 @@ class Opencl(Device):
         self.properties = {
             "device": device.name.strip(),
             "driver": f"{device.platform.name} {device.driver_version}",
+            "alignment": str(device.mem_base_addr_align // 8),
             "lacks": ",".join(floats[name] for name in floats if name not in device.extensions),
         }
         self._transfers = cl.CommandQueue(self.context)
@@ -76,7 +81,7 @@ class Opencl(Device):
             self.memory = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, len(host))
         cl.enqueue_copy(self._transfers, self.memory, host)
         self._transfers.finish()
-        return self.memory.int_ptr
+        return int(self.memory.int_ptr)
 
     def download(self, host: memoryview, start: int) -> None:
         cl.enqueue_copy(self._transfers, host[start:], self.memory, src_offset=start)

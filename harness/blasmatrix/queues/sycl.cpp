@@ -26,7 +26,7 @@ int blasmatrix_fail(const char *message) { return text = message, 1; }
 
 const char *blasmatrix_text() { return text.c_str(); }
 
-// Leaves the device's name, its driver and the types that it lacks as three lines of text.
+// Leaves the device's name, its kind, its driver and the types that it lacks as lines of text.
 int device_open(sycl::queue **opened, size_t index) {
     return guarded([&] {
         namespace info = sycl::info;
@@ -36,6 +36,7 @@ int device_open(sycl::queue **opened, size_t index) {
         auto device = alike[index % alike.size()];
         *opened = new sycl::queue(like(sycl::context(device), device));
         text = device.get_info<info::device::name>() + "\n" +
+               (device.is_cpu() ? "cpu\n" : device.is_gpu() ? "gpu\n" : "other\n") +
                platform.get_info<info::platform::name>() + " " +
                device.get_info<info::device::driver_version>() + "\n" +
                (device.has(sycl::aspect::fp16) ? "" : "float16 ") +
@@ -59,7 +60,9 @@ int stream_open(Stream **opened, sycl::queue *device) {
     return guarded([&] { *opened = new Stream{like(device->get_context(), device->get_device())}; });
 }
 
-int stream_close(Stream *stream) { return delete stream, 0; }
+int stream_close(Stream *stream) {
+    return guarded([&] { sycl::free(stream->cell, stream->queue), delete stream; });
+}
 
 int stream_after(Stream *stream, sycl::event *event) {
     return guarded([&] { stream->dependencies.push_back(*event); });

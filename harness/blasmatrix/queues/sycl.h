@@ -2,6 +2,7 @@
 #pragma once
 #include <sycl/sycl.hpp>
 
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <vector>
@@ -23,6 +24,8 @@ template <class Body> int guarded(Body body) {
 
 struct Stream {
     sycl::queue queue;
+    // Device memory for a result on its way to the arena.
+    int64_t *cell = sycl::malloc_device<int64_t>(1, queue);
     // Handed to the next command, so that it is the library that has to honour them.
     std::vector<sycl::event> dependencies;
     // What the last command returned.

@@ -130,13 +130,17 @@ class SyclGate:
 
 
 class Sycl(Device):
+    reads_host_at_once = False  # A grouped batch reads its tables when it runs.
+
     def __init__(self, index: int) -> None:
         try:
             self.address = _make("device_open", index)
         except RuntimeError as error:
             raise UnavailableError(f"no usable SYCL device: {error}") from None
         lines = map(str.strip, message().split("\n"))
-        self.properties = dict(zip(("device", "driver", "lacks"), lines, strict=True))
+        self.properties = dict(
+            zip(("device", "device_type", "driver", "lacks"), lines, strict=True)
+        )
         self.memory = self._size = 0
 
     def upload(self, host: memoryview) -> int:

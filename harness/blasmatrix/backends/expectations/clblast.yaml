@@ -34,10 +34,26 @@ deviations:
     routines: "*nrm2"
     symptom: [wrong value, lost precision, unexpected NaN or infinity]
     when: {data: [huge, tiny, mixed]}
-    example: snrm2:n=1,salt=5934,interface=c,data=mixed
+    example: snrm2:n=1,salt=12267,scale=105,interface=c,data=mixed
 
   - reason: the index counts from the buffer's start, with the increment, and ignores imaginary parts
     routines: i?amax, i?amin
     symptom: wrong value
     versions: <1.6
     example: isamax:n=3,incx=2,at=1,interface=c,data=peak
+
+  # It shows only where a sub-buffer has to start so early that it takes in another call's operand.
+  - reason: &prefix a solve writes back all that precedes its operand in the buffer, which undoes other queues' work
+    routines: "?trsv, ?trsm"
+    symptom: [wrong value, unexpected NaN or infinity]
+    when: {callers: 2..}
+    where: {alignment: &coarse [256, 512, 1024, 2048, 4096]}
+    sometimes: true
+    example: strsv:uplo=U,trans=N,diag=U,n=12,lda=12,interface=c,callers=4
+
+  - reason: *prefix
+    routines: "?trsv, ?trsm"
+    symptom: [wrong value, unexpected NaN or infinity, out of order]
+    where: {alignment: *coarse, queue: out_of_order}
+    sometimes: true
+    example: strsv:uplo=U,trans=N,diag=U,n=12,lda=12,interface=c

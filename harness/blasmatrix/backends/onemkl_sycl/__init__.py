@@ -63,8 +63,17 @@ class OnemklSycl(Backend):
             return f"{self.path.name} has no {routine.name}"
         return spelled
 
+    def skip_reason(self, routine: Routine, interface: str, mode: str) -> str:
+        needed = routine.element.real.name
+        lacking = f"the device has no {needed}" * (needed in self.properties["lacks"])
+        return super().skip_reason(routine, interface, mode) or lacking
+
     def supports(self, calls: "Calls") -> "Column | bool":
-        """It asks more room between the members of an in-place copy than they take up."""
+        """Options are typed, and the members of an in-place copy need more room than they fill."""
+        from blasmatrix.cases.validity import BAD_LETTER, invalid_values
+
+        if any(BAD_LETTER in values.tolist() for values in invalid_values(calls).values()):
+            return False
         wanted = super().supports(calls)
         if (calls.routine.family, calls.routine.batch) == ("imatcopy", "strided"):
             for lead, lines in product(("lda", "ldb"), "mn"):

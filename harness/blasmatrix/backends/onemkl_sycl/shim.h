@@ -41,3 +41,10 @@ template <class Function, class... A> int call(Stream *stream, layout order, A..
     }
     return blasmatrix_fail("the library has no such overload");
 }
+
+// oneMath's indexes have 64 bits, and the table's 32. The queue is in order, so one cell will do.
+template <class Function, class T>
+int call_narrowing(Stream *stream, layout order, int64_t n, T *x, int64_t incx, int32_t *result) {
+    if (int status = call<Function>(stream, order, n, x, incx, stream->cell)) return status;
+    return stream->submit([&] { return stream->queue.memcpy(result, stream->cell, 4); });
+}

@@ -63,7 +63,7 @@ def source(space: str) -> str:
         '#include "shim.h"',
         *(f'static_assert(int({n}) == {v}, "{n} changed its value");' for n, v in members),
         *(f"FUNCTION({name})" for name in sorted(set(map(_function, ROUTINES.values())))),
-        *(line for routine in ROUTINES.values() for line in _wrapper(routine)),
+        *(line for routine in ROUTINES.values() for line in _wrapper(routine, space)),
     ]
     return "\n".join(lines) + "\n"
 
@@ -72,14 +72,17 @@ def _function(routine: Routine) -> str:
     return re.sub("_mixed$", "", routine.family) + "_batch" * bool(routine.batch)
 
 
-def _wrapper(routine: Routine) -> Iterator[str]:
+def _wrapper(routine: Routine, space: str) -> Iterator[str]:
     spelled, function = prototype(routine), f"{_function(routine)}_in"
     types = {param.source: _type(routine, param) for param in spelled.inputs}
     signature = ", ".join(f"{ctype} {name}_" for name, ctype in types.items())
     order = "layout_" if types.pop("layout", None) else "layout::col_major"
     arguments = ", ".join(f"{name}_" for name in types)
+    caller = "call"
+    if space == "math" and types.get("result") == "int32_t *":
+        caller, types["result"] = "call_narrowing", "int64_t *"
     yield f'extern "C" int {spelled.symbol}(Stream *stream, {signature}) {{'
-    yield f"    return call<{function}>(stream, {order}, {arguments});"
+    yield f"    return {caller}<{function}>(stream, {order}, {arguments});"
     yield "}"
     overload = ", ".join(types.values())
     yield f'extern "C" const bool has_{routine.name} = offered<{function}, {overload}>;'
