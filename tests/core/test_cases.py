@@ -1,5 +1,7 @@
 """Properties of the generated calls, for every routine in the table."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -15,6 +17,7 @@ from blasmatrix.cases.validity import is_valid
 from blasmatrix.errors import UsageError
 from blasmatrix.oracle.answers import prepare
 from blasmatrix.oracle.bounds import is_exact
+from blasmatrix.repro.shrink import _simpler
 from blasmatrix.routines import ROUTINES, select
 
 quickly = settings(derandomize=True, deadline=None, max_examples=120, database=None)
@@ -67,6 +70,9 @@ def test_every_family_gives_valid_calls_whose_ids_read_back(routine, layout, see
         assert is_valid(calls), ids.format_id(calls)
         name = ids.format_id(calls, seed % len(calls))
         assert ids.format_id(ids.parse_id(name)) == name
+    # Whatever the shrinker tries in its place must have an id that reads back too.
+    for simpler in filter(is_valid, islice(_simpler(ids.parse_id(name)), seed % 3, None, 3)):
+        assert ids.format_id(ids.parse_id(ids.format_id(simpler))) == ids.format_id(simpler)
 
 
 @quickly

@@ -1,6 +1,6 @@
 """One stretch of memory that holds every operand of a block, with poison all around them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cache, cached_property
 from typing import Any
 
@@ -31,6 +31,7 @@ def dtype_of(element: Element) -> np.dtype[Any]:
     return np.dtype(ml_dtypes.bfloat16 if element.name == "bfloat16" else element.name)
 
 
+@cache
 def poison(element: Element, serial: int) -> Column:
     """A word that no sound call produces. Each operand gets its own, so copying it shows too."""
     part = element.real
@@ -67,47 +68,53 @@ class Operand:
 
     def put(self, memory: Column, values: Column, members: Column | None = None) -> None:
         if self._strided:
-            for member, corner, view in self._views(memory, members):
-                where = self._where(member, corner)
-                np.copyto(view, values[member][corner], "unsafe", where)
+            stored = self.geometry.stored if self.geometry.limited else None
+            for member, view in self._views(memory, members):
+                corner = member, slice(len(view)), slice(view.shape[1])
+                if stored is None:
+                    view[...] = values[corner]
+                else:
+                    np.copyto(view, values[corner], "unsafe", stored[corner])
         else:
             axes, mask = self.geometry.axes, self.mask(members)
-            chosen = ... if mask is None else mask.transpose(axes)
-            index, values = self._index.transpose(axes)[chosen], values.transpose(axes)[chosen]
+            index, values = self._index.transpose(axes), values.transpose(axes)
+            if mask is not None:
+                chosen = np.flatnonzero(mask.transpose(axes))
+                index, values = index.take(chosen), values.take(chosen)
             self.elements(memory)[index] = values
 
     def get(self, memory: Column) -> Column:
         """Every member's values. Slots that are not stored hold anything."""
         geometry = self.geometry
         if self._strided and len(self.start) == 1:
-            return next(self._views(memory, None))[2][None]
+            return self._views(memory, None)[0][1][None]
         values = geometry.blank(self.dtype)
         if not self._strided:
             index, out = self._index.transpose(geometry.axes), values.transpose(geometry.axes)
             self.elements(memory).take(index, mode="clip", out=out)
             return values
-        for member, corner, view in self._views(memory, None):
-            values[member][corner] = view
+        for member, view in self._views(memory, None):
+            values[member, : len(view), : view.shape[1]] = view
         return values
 
     @cached_property
     def _index(self) -> Column:
         return self.geometry.index(self.start)
 
-    def _where(self, member: int, corner: tuple[slice, slice]) -> Any:
-        stored = self.geometry.stored if self.geometry.limited else None
-        return True if stored is None else stored[member][corner]
-
-    def _views(
-        self, memory: Column, members: Column | None
-    ) -> Iterator[tuple[int, tuple[slice, slice], Column]]:
+    @cached_property
+    def _windows(self) -> list[list[int]]:
         geometry, width = self.geometry, self.dtype.itemsize
         origin, down, right = (stride * width for stride in geometry.strides)
-        table = np.stack([geometry.rows, geometry.cols, self.addresses + origin, down, right], 1)
-        for member, (rows, cols, offset, *strides) in enumerate(table.tolist()):
-            if members is None or members[member]:
-                view: Column = np.ndarray((rows, cols), self.dtype, memory, offset, strides)
-                yield member, (slice(rows), slice(cols)), view
+        table = np.array([geometry.rows, geometry.cols, self.addresses + origin, down, right])
+        return list(table.T.tolist())
+
+    def _views(self, memory: Column, members: Column | None) -> list[tuple[int, Column]]:
+        buffer, dtype = memory.data, self.dtype
+        return [
+            (member, np.ndarray((rows, cols), dtype, buffer, offset, (down, right)))
+            for member, (rows, cols, offset, down, right) in enumerate(self._windows)
+            if members is None or members[member]
+        ]
 
 
 class Arena:

@@ -6,13 +6,14 @@ import numpy as np
 
 from blasmatrix.cases.calls import Calls
 
-# Elements that keep a block's arrays in cache, and that take as long as a block's fixed cost.
-_LARGEST, _OVERHEAD = 400_000, 120_000
+# Elements that keep a block's arrays in the last cache, and that take as long as a block's fixed cost.
+_LARGEST, _OVERHEAD = 1_200_000, 90_000
 
 
 def blocks(calls: Calls) -> Iterator[Calls]:
     """Flags that change the maths are the same throughout a block. Calls keep their order."""
-    if not len(calls):
+    if len(calls) < 2:
+        yield from [calls] * len(calls)
         return
     for name in {"side", "offsetc"} & set(calls.columns):
         if not (alike := calls[name] == calls[name][0]).all():

@@ -63,6 +63,8 @@ class Calls:
         return self._sizes[dim]
 
     def take(self, rows: Any) -> "Calls":
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)  # Several times faster than a mask, over many columns.
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Calls(self.routine, self.setup, columns)
 

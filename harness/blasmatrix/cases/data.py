@@ -209,7 +209,9 @@ def _windows(pool: Column, geometry: Geometry, slots: int | None = None) -> Colu
     rows = min(rows, PERIOD) if short_rows else rows
     slot = np.arange(min(all_slots, PERIOD) if short_cols else all_slots)
     slot = np.array([-99]) if slots else slot - geometry.reach if geometry.banded else slot
-    first = calls["salt"] + _OPERAND_GAP * calls.routine.arrays.index(array)
+    first = calls["salt"] + _OPERAND_GAP * [other.name for other in calls.routine.arrays].index(
+        array.name
+    )
     # Windows run along the longer side of a band, and else the way that the layout stores lines.
     starts, length = slot * _COLUMN_GAP, rows
     along_rows = array.matrix and calls.setup.layout == "row" and not (geometry.banded or slots)

@@ -19,10 +19,6 @@ ROTATION_READS = np.array(
 )
 
 
-def _each(column: Column) -> Column:
-    return column[:, None, None]
-
-
 class Geometry:
     def __init__(self, calls: Calls, array: Array) -> None:
         self.calls, self.array = calls, array
@@ -69,6 +65,12 @@ class Geometry:
         back = [self.axes.index(axis) for axis in range(3)]
         return np.empty([shape[axis] for axis in self.axes], dtype).transpose(back)
 
+    def _each(self, operation: np.ufunc, grid: Column, column: Column) -> Column:
+        """Combine rows or columns with one number per call, with the calls in that order too."""
+        if self.axes[0] == 0:
+            return np.asarray(operation(grid, column[:, None, None]))
+        return np.asarray(operation(grid[:, :, None], column).transpose(2, 0, 1))
+
     @cached_property
     def grid(self) -> tuple[Column, Column]:
         """The row and the column of each slot."""
@@ -81,8 +83,8 @@ class Geometry:
         i, j = self.grid
         if not self.banded and (self.rows.min(), self.cols.min()) == self.shape[1:]:
             return None
-        columns = (j < _each(self.cols)) & (j >= 0)
-        return np.logical_and(i < _each(self.rows), columns, out=self.blank(bool))
+        columns = self._each(np.less, j, self.cols) & (j >= 0)
+        return np.logical_and(self._each(np.less, i, self.rows), columns, out=self.blank(bool))
 
     @cached_property
     def held(self) -> Column | None:
@@ -167,8 +169,9 @@ class Geometry:
         i, j = self.grid
         if self.array.storage != "packed":
             origin, down, right = self.strides
-            rows = _each(start + origin) + i * _each(down)
-            return np.asarray(np.add(rows, j * _each(right), out=self.blank(np.int64)))
+            rows = self._each(np.multiply, i, down) + (start + origin)[:, None, None]
+            cols = self._each(np.multiply, j, right)
+            return np.asarray(np.add(rows, cols, out=self.blank(np.int64)))
         line = j[0]
         growing = (np.where(self.across, *self.limits) > 0)[:, None]
         twice = np.where(growing, line * (line + 1), line * (2 * self.rows[:, None] - line - 1))

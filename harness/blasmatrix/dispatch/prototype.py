@@ -1,7 +1,9 @@
 """One vendor's C prototype for one routine, and the conventions that derive it from the table."""
 
+import pickle
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, cached_property
 from typing import Literal
 
 from blasmatrix.routines.arguments import Argument, Array, Dim, Flag, Scalar
@@ -64,7 +66,15 @@ class Prototype:
     returned: Element | None = None
     index_base: int = 1
 
-    @property
+    @cached_property
+    def packed(self) -> bytes:
+        """Every block sends its prototype to the supervised process, so it is pickled only once."""
+        return pickle.dumps([getattr(self, each.name) for each in fields(self)])
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Prototype"], tuple[bytes]]:
+        return _unpack, (self.packed,)
+
+    @cached_property
     def inputs(self) -> tuple[Param, ...]:
         """What a caller of `Handle.bind(native)` passes."""
         own = tuple(param for param in self.params if param.passing != "context")
@@ -77,6 +87,11 @@ class Prototype:
 
     def param(self, source: str) -> Param:
         return next(param for param in self.inputs if param.source == source)
+
+
+@cache
+def _unpack(packed: bytes) -> Prototype:
+    return Prototype(*pickle.loads(packed))
 
 
 @dataclass(frozen=True)

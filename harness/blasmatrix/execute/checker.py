@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -45,6 +45,7 @@ class Checker:
     def __init__(self, supervisor: Supervisor) -> None:
         self.supervisor, self.backend = supervisor, supervisor.target.backend
         self.patience = self.backend.patience
+        self._prototypes = cache(self.backend.prototype)
         keep_freed_memory()
         descriptor = shared_file(ARENA_BYTES)
         self.image = np.frombuffer(mmap.mmap(descriptor, 0), np.uint8)
@@ -59,7 +60,7 @@ class Checker:
         self.supervisor.patience = self.patience + float(calls.work().max()) / _SLOWEST
 
     def prototype(self, calls: Calls) -> Prototype:
-        prototype = self.backend.prototype(calls.routine, calls.setup.interface)
+        prototype = self._prototypes(calls.routine, calls.setup.interface)
         assert isinstance(prototype, Prototype), prototype
         return prototype
 
@@ -123,7 +124,9 @@ class _Run:
             program = None if self._sent and self._supervisor.alive else self._program
             self._sent = True
             try:
-                reply = self._supervisor.ask(runner.run, program, chosen.tolist())
+                whole = len(chosen) == len(self._calls)
+                listed = range(len(chosen)) if whole else chosen.tolist()
+                reply = self._supervisor.ask(runner.run, program, listed)
             except Died as death:
                 self._after_death(chosen, death, self._supervisor.output())
                 continue

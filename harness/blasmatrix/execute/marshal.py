@@ -80,9 +80,11 @@ def numbers(param: Param, values: Mapping[str, Column], count: int) -> Column:
     column = values[param.source]
     if param.enumeration is None:
         return column * param.sign
-    codes = np.full(len(column), _BAD_CODE)
+    # Flags are told apart by their first letter, which makes this one look-up.
+    table = np.full(128, _BAD_CODE)
     for letter, (_, code) in param.enumeration.members.items():
-        codes[column == letter] = code
+        table[ord(letter[0])] = code
+    codes = table[column.astype("U1", copy=False).view(np.uint32)]
     return codes + values.get("case", 0) if param.element == CHAR else codes
 
 
@@ -93,8 +95,8 @@ def _plain(column: Column, param: Param | None = None) -> Sequence[Any]:
     if element.size == 2 and not element.is_integer:
         column = column.astype(dtype_of(element)).view(np.uint16)
     elif not element.is_integer:
-        return array("d", column.astype(np.float64).tobytes())
-    return array("q", column.astype(np.int64).tobytes())
+        return array("d", column.astype(np.float64, copy=False).tobytes())
+    return array("q", column.astype(np.int64, copy=False).tobytes())
 
 
 def _table(arena: Arena, param: Param, firsts: Column, program: Program) -> Column:

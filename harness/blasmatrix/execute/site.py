@@ -41,7 +41,7 @@ class Site:
         self.kept: dict[str, Any] = {}  # Whatever one job leaves for the next.
         self._queues: list[Queue] = []
         self._threads: list[Thread] = []
-        self._functions: dict[str, Native] = {}
+        self._functions: dict[bytes, Native] = {}
 
     @cached_property
     def device(self) -> Device:
@@ -61,7 +61,7 @@ class Site:
                 every.callback(thread.wait)
 
     def function(self, prototype: Prototype) -> Native:
-        key = repr(prototype)
+        key = prototype.packed
         if key not in self._functions:
             self._functions[key] = self.backend.bind(prototype, self.target.compiled)
         return self._functions[key]

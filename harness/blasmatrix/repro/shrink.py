@@ -132,8 +132,8 @@ def _changed(call: Calls, changes: dict[str, Any], base: Calls | None = None) ->
     """The call with other sizes or flags. Strides keep their padding, and peaks their end."""
     changed = (base or call).having(**changes)
     for name in ("at", "tie") if call.setup.data in PEAKED else ():
-        if call.get(name)[0] >= changed["n"][0]:
-            changed = changed.having(**{name: np.maximum(call[name] + changed["n"] - call["n"], 0)})
+        if (place := ids.column(call, name))[0] >= changed["n"][0]:
+            changed = changed.having(**{name: np.maximum(place + changed["n"] - call["n"], 0)})
     for array in call.routine.arrays:
         if array.matrix and array.stride:
             padding = call[array.stride] - Geometry(call, array).tight

@@ -22,7 +22,7 @@ class Element:
 
     @property
     def real(self) -> "Element":
-        return {C: S, Z: D}.get(self, self)
+        return {"complex64": S, "complex128": D}.get(self.name, self)
 
 
 S = Element("float32", "float", 4, 24)
