@@ -18,8 +18,8 @@ exclude:
     queue: [discard_events, graph, external]
     reason: a CPU library has no device events, graphs or streams
   - backend: [clblast, onemkl_sycl, portable]
-    queue: [host_task, graph, external]
-    reason: an OpenCL or SYCL queue takes native commands only, and captures none
+    queue: [graph, external]
+    reason: an OpenCL or SYCL queue captures no graphs, and is no CUDA stream
 
 include:
   # OpenBLAS picks its kernels by CPU. These force each family that a runner can execute.

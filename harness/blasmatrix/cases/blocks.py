@@ -8,14 +8,16 @@ from blasmatrix.cases.calls import Calls
 
 # Elements that keep a block's arrays in the last cache, and that take as long as a block's fixed cost.
 _LARGEST, _OVERHEAD = 1_200_000, 90_000
+# These change the maths, or the shape of an operand in it, so a block has one value of each.
+UNIFORM_FLAGS = ("side", "offsetc")
 
 
 def blocks(calls: Calls) -> Iterator[Calls]:
-    """Flags that change the maths are the same throughout a block. Calls keep their order."""
+    """Calls keep their order within a block."""
     if len(calls) < 2:
         yield from [calls] * len(calls)
         return
-    for name in {"side", "offsetc"} & set(calls.columns):
+    for name in filter(calls.columns.__contains__, UNIFORM_FLAGS):
         if not (alike := calls[name] == calls[name][0]).all():
             yield from blocks(calls.take(alike))
             yield from blocks(calls.take(~alike))

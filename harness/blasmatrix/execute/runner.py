@@ -16,7 +16,7 @@ from blasmatrix.queues.modes import Queue
 
 IDLE = -1
 # Concurrent callers keep calling for this many seconds, so that they overlap even on one core.
-_OVERLAP = 0.008
+_OVERLAP = 0.006
 
 
 def run(site: Site, program: Program | None, chosen: Sequence[int]) -> Reply:

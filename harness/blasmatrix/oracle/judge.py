@@ -104,11 +104,10 @@ class Judge:
 
     def _slight(self, answer: Answer, expected: Column) -> Column:
         """Errors this small leave about half the digits right: a narrower type was used."""
-        if answer.magnitude is not None:
-            scale = tile(answer.magnitude, *expected.shape[1:])
-        else:
-            scale = np.array(2.0**self.arena.calls.routine.digits)
-        return np.asarray(scale * 16 * 2.0 ** (-self.arena.calls.routine.digits / 2))
+        digits = self.arena.calls.routine.digits
+        if answer.magnitude is None:
+            return np.array(2.0 ** (0.55 * digits))  # Wide integers have about `digits` bits.
+        return np.asarray(tile(answer.magnitude, *expected.shape[1:]) * 2.0 ** (4 - digits / 2))
 
     def _describe(
         self,

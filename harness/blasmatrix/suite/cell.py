@@ -63,7 +63,7 @@ class Plan:
                 name = next(rows, "")
                 skip = skips.get(name, f"{backend.name} has no row-major interface")
                 # Row-major calls are column-major ones in disguise, so a sample of them will do.
-                yield Subject(routine, Setup(name or next(iter(skips)), "row"), skip, (0, 3))
+                yield Subject(routine, Setup(name or next(iter(skips)), "row"), skip, (0, 5))
 
 
 class Worker:

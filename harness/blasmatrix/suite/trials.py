@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from blasmatrix.cases import ids
+from blasmatrix.cases.blocks import UNIFORM_FLAGS
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.draw import Draw
 from blasmatrix.execute.program import Program
@@ -18,7 +19,7 @@ from blasmatrix.execute.trials.ordering import Outcome
 from blasmatrix.oracle.symptoms import Symptom
 from blasmatrix.repro.finding import command
 from blasmatrix.results.model import Finding
-from blasmatrix.routines.arguments import Scalar
+from blasmatrix.routines.arguments import Flag, Scalar
 from blasmatrix.suite.batch import Batch, describe
 
 _CALLS, _CANDIDATES = 3, 12
@@ -126,8 +127,9 @@ def candidates(draw: Draw, sizes: tuple[int, ...]) -> Calls:
         numbers = {name: draw.choose((2, 3, 5), _CANDIDATES).astype(kind) for name in names}
         return draw.calls(numbers | {"salt": 0})
     fixed: dict[str, object] = {"form": -1} if routine.family == "rotm" else {}
-    if "side" in routine.by_name:
-        fixed["side"] = draw.choose(("L", "R"), 1)[0]
+    for flag in routine.of_kind(Flag):
+        if flag.name in UNIFORM_FLAGS:
+            fixed[flag.name] = draw.choose(list(flag.letters), 1)[0]
     for scalar in routine.of_kind(Scalar):
         fixed[scalar.name] = 2 + 0j if scalar.element.is_complex else 2.0
     return draw.calls(draw.shapes(sizes, _CANDIDATES) | fixed)

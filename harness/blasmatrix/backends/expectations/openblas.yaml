@@ -4,7 +4,7 @@ deviations:
     routines: [dsdot, sdsdot]
     symptom: lost precision
     when: {n: 32.., incx: 1, incy: 1}
-    where: {kernel: [Haswell, Zen, SkylakeX, Cooperlake, SapphireRapids]}
+    where: {kernel: [Nehalem, Sandybridge, Haswell, Zen, SkylakeX, Cooperlake, SapphireRapids]}
     example: dsdot:n=32,data=random
 
   - reason: With alpha = 0 the vector kernel loads the block that follows x.
@@ -12,6 +12,7 @@ deviations:
     versions: ">=0.3.30"
     symptom: crash
     when: {alpha: 0, incx: 1, n: 8.., focus: x, place: end}
+    where: {kernel: [Sandybridge, Haswell, Zen, SkylakeX, Cooperlake, SapphireRapids]}
     example: zscal:n=8,alpha=0,focus=x,place=end
 
   - reason: The kernel for the upper triangle loads the element that follows y.
@@ -19,6 +20,48 @@ deviations:
     symptom: crash
     when: {layout: col, uplo: U, incy: 1, focus: y, place: end}
     example: zhemv:uplo=U,n=1,alpha=1,beta=1,focus=y,place=end
+
+  - reason: &lower The SSE kernel for the lower triangle loads the element that follows y.
+    routines: dsymv
+    symptom: crash
+    when: {layout: col, uplo: L, n: 4.., incy: 1, focus: y, place: end}
+    where: &prescott {kernel: [Katmai, Prescott, Core2, Barcelona]}
+    example: dsymv:uplo=L,n=4,alpha=1,beta=1,focus=y,place=end
+  - reason: *lower
+    routines: dsymv
+    symptom: crash
+    when: {layout: row, uplo: U, n: 4.., incy: 1, focus: y, place: end}
+    where: *prescott
+
+  - reason: The SSE kernels load whole vectors past the last column of A.
+    routines: ssymv
+    symptom: crash
+    when: {focus: a, place: end}
+    where: *prescott
+    example: ssymv:uplo=U,n=1,alpha=1,beta=1,focus=a,place=end
+
+  - reason: The SSE kernels load whole vectors past the end of y.
+    routines: ssymv
+    symptom: crash
+    when: {n: 2.., incy: 1, focus: y, place: end}
+    where: *prescott
+    example: ssymv:uplo=U,n=2,alpha=1,beta=1,focus=y,place=end
+
+  - reason: >-
+      When y is aligned to 4 bytes and not to 8, the SSE caxpy kernel adds zero to the float in
+      front of it. The routines that are built on that kernel do the same.
+    routines: [caxpy, cgbmv, "cger?", "ch[bp]mv", "ch[ep]r", "ch[ep]r2", "ct[bpr][ms]v"]
+    symptom: stray write
+    when: {skew: 1}
+    where: {kernel: [Katmai, Prescott, Core2, Barcelona, Nehalem]}
+    example: caxpy:n=1,alpha=1,skew=1
+
+  - reason: Of each 16 elements, the AVX-512 kernel adds the third four thrice and drops eight.
+    routines: ssum
+    symptom: [wrong value, lost precision, NaN or infinity lost]
+    when: {n: 16.., incx: 1}
+    where: {kernel: [SkylakeX, Cooperlake, SapphireRapids]}
+    example: ssum:n=16
 
   - reason: &buffer Each thread's copy of x goes into one fixed 32 MiB buffer, whatever n is.
     routines: [dtbmv, ctbmv]

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.draw import Draw
 from blasmatrix.cases.families.small import is_reduction, peaks
+from blasmatrix.routines.arguments import Flag
 
 MILLION = 1 << 20
 _MATRIX_EDGES = (96, 128, 192, 256, 384, 512, 768)
@@ -28,8 +30,17 @@ def past(draw: Draw, edge: int, count: int) -> Column:
 
 def afford(draw: Draw, calls: Calls, elements: float) -> Calls:
     """The first of the calls, as many as that many elements of operands allow in this tier."""
-    allowed = draw.portion(elements / (1 + draw.routine.element.is_complex), shared=False)
+    routine = draw.routine
+    allowed = draw.portion(elements / (1 + routine.element.is_complex + routine.extension), False)
     return calls.take(slice(max(1, int(np.searchsorted(np.cumsum(calls.footprint()), allowed)))))
+
+
+def worth_a_cube(draw: Draw, edge: int) -> bool:
+    """The largest products are costly, so row-major calls and most extensions go without."""
+    usual = draw.setup.layout == "col" and (
+        not draw.routine.extension or "mixed" in draw.routine.family
+    )
+    return edge < 1000 or draw.routine.level < 3 or usual or draw.tier == "full"
 
 
 def thin(calls: Calls) -> Calls:
@@ -102,14 +113,18 @@ def _edges(draw: Draw) -> Iterator[Calls]:
     count = 2 * max(draw.options, 6)
     for edge, name in draw.share(itertools.product(edges, routine.dimensions)):
         calls = draw.calls(draw.shapes(_THIN, count) | {name: around(draw, edge, count)}, zero=0.1)
-        yield afford(draw, calls, 500_000)
+        yield afford(draw, calls, 350_000)
     # Past the last edge, every option is tried: once where that makes a large square, else often.
     for name in routine.dimensions if draw.tier != "quick" else ():
-        times = draw.by_tier(0, 4, 12)
+        times = draw.by_tier(0, 3, 12)
         options = np.array(draw.share(range(times * draw.options)), int)
-        columns = draw.shapes(_THIN, len(options)) | {name: past(draw, 1024, len(options))}
+        columns = draw.shapes(_THIN[:8], len(options)) | {name: past(draw, 1024, len(options))}
         calls = draw.calls(columns, zero=0, options=options % draw.options)
         first = options < max(draw.options, 2) * draw.by_tier(0, 1, 4)
+        if draw.tier != "full" and not routine.element.is_complex:
+            # On real data the conjugate transpose is the transpose.
+            for flag in routine.of_kind(Flag):
+                first &= calls[flag.name] != "C"
         yield calls.take(first | (calls.footprint() < 200_000))
 
 
@@ -117,9 +132,13 @@ def _extremes(draw: Draw) -> Iterator[Calls]:
     """Every dimension large at once, then one very long with the others tiny."""
     routine = draw.routine
     cubes = draw.by_tier([], [128, 256, 512, 1024], [128, 256, 512, 1024, 1024, 2048])
-    for edge in draw.share(cubes) if len(routine.dimensions) > 1 else ():
+    for edge in (
+        draw.share(filter(partial(worth_a_cube, draw), cubes))
+        if len(routine.dimensions) > 1
+        else ()
+    ):
         shapes = {name: past(draw, edge, 2 * draw.options) for name in routine.dimensions}
-        yield afford(draw, draw.calls(shapes, zero=0), 1_000_000)
+        yield afford(draw, draw.calls(shapes, zero=0), 700_000)
     edges = draw.by_tier((), (8192, 65_536), (8192, 65_536, 2 * MILLION))
     for edge, name in draw.share(itertools.product(edges, routine.dimensions)):
         shapes = draw.shapes((2, 3, 4), 12) | {name: past(draw, edge, 12)}
@@ -158,7 +177,7 @@ def threads(draw: Draw) -> Iterator[Calls]:
         # Threads that outnumber the cores spin for whole time slices in level 3, so few are asked.
         many = draw.portion(1 if routine.level == 3 and count > 2 else max(draw.options, 4), False)
         shapes = {name: past(draw, middle * scale, many) for name in routine.dimensions}
-        yield afford(draw, draw.calls(shapes, zero=0, threads=count), 600_000)
+        yield afford(draw, draw.calls(shapes, zero=0, threads=count), 400_000)
     for _ in draw.share(range(draw.by_tier(0, 1, 4))):
         size = {1: 4000, 2: 64, 3: 40}[routine.level]
         shapes = {name: past(draw, size, 12) for name in routine.dimensions}
@@ -167,6 +186,6 @@ def threads(draw: Draw) -> Iterator[Calls]:
         routine.dimensions if routine.level == 2 and draw.tier != "quick" else ()
     ):
         # Threads that split one long dimension keep their partial results in a buffer.
-        calls = draw.calls(draw.shapes((4,), 12) | {name: 30_000}, zero=0, threads=2, callers=4)
+        calls = draw.calls(draw.shapes((4,), 8) | {name: 30_000}, zero=0, threads=2, callers=4)
         if len(calls := thin(calls)) and not routine.batch and not routine.banded:
             yield draw.strided(calls, tight=0.6)

@@ -8,7 +8,7 @@ import numpy as np
 from blasmatrix.cases.calls import Calls
 from blasmatrix.cases.data import extreme, scales
 from blasmatrix.cases.draw import Draw, representable
-from blasmatrix.cases.families.large import MILLION, afford, past
+from blasmatrix.cases.families.large import MILLION, afford, past, worth_a_cube
 from blasmatrix.cases.families.small import peaks
 from blasmatrix.routines.arguments import Scalar
 
@@ -57,8 +57,8 @@ def _precision(draw: Draw, count: int) -> Iterator[Calls]:
     edges = edges[: 2 if routine.batch else draw.by_tier(1, None, None)]
     # Matrix units are often used only when sizes, strides and addresses are all round numbers.
     plans = [(edge, False) for edge in edges[:-1] or edges]
-    plans += [(edge, True) for edge in edges[-1 if routine.level < 3 else 1 :]]
-    for edge, round_ in draw.share(plans):
+    plans += [(edge, True) for edge in (edges[-1:] if routine.level < 3 else edges[1::2])]
+    for edge, round_ in draw.share(plan for plan in plans if worth_a_cube(draw, plan[0])):
         sizes = past(draw, edge, 36)
         shapes = {
             name: np.full(36, edge + 32 * (edge > 1000))

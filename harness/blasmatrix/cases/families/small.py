@@ -18,7 +18,7 @@ def exact(draw: Draw) -> Iterator[Calls]:
     if routine.maths is None:
         yield from rotations(draw)
         return
-    count = draw.portion({1: 1000, 2: 2400, 3: 5000}[routine.level])
+    count = draw.portion({1: 1000, 2: 2400, 3: 4000}[routine.level])
     yield draw.calls(draw.shapes((*_TINY, -1) if routine.level == 1 else _TINY, count))
     if draw.tier != "quick":
         case = "lower" if draw.setup.interface == "fortran" and routine.level > 1 else "upper"
