@@ -6,7 +6,7 @@ import numpy as np
 
 from blasmatrix.cases.calls import Calls
 
-# Elements that keep a block's arrays in the last cache, and that take as long as a block's fixed cost.
+# Elements that keep a block in the last cache, and that take as long as a block's fixed cost.
 _LARGEST, _OVERHEAD = 1_200_000, 90_000
 # These change the maths, or the shape of an operand in it, so a block has one value of each.
 UNIFORM_FLAGS = ("side", "offsetc")
