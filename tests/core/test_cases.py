@@ -102,7 +102,7 @@ def test_integer_data_is_checked_with_no_tolerance_at_every_size(name):
 
 
 def test_interfaces_together_try_every_option_past_a_thousand():
-    routine, seen = ROUTINES["dtrsm"], set()
+    routine, seen = ROUTINES["ztrsm"], set()
     for part in range(2):
         for calls in large.sizes(draw_for(routine, "col", 1, part=(part, 2))):
             big = calls.take(calls.size(routine.inner) > 1024)

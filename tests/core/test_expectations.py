@@ -12,7 +12,7 @@ from blasmatrix.oracle import expectations
 ENTRY = """deviations:
   - reason: Drops the last of 8k + 7 elements.
     routines: "?axpy"
-    symptom: [wrong value, NaN or infinity lost]
+    symptom: [wrong value, lost precision, NaN or infinity lost]
     when: {incx: 1, n: "7.."}
 """
 BUILT_IN = sorted(Path(blasmatrix.__file__).parent.glob("backends/expectations/*.yaml"))

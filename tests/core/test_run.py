@@ -12,8 +12,9 @@ import pytest
 from junitparser import JUnitXml
 
 from blasmatrix import api
+from blasmatrix.execute.site import Site
 from blasmatrix.execute.supervisor import Supervisor
-from blasmatrix.execute.survey import _inspect, survey
+from blasmatrix.execute.survey import survey
 from blasmatrix.results.store import read_run
 from blasmatrix.settings import Settings
 
@@ -67,7 +68,7 @@ def test_a_wrong_value_a_crash_an_exit_and_a_hang_are_each_one_named_call(cli, t
     assert {
         key: f.arguments["n"]
         for key, f in findings(run).items()
-        if key[1] != "NaN or infinity lost"
+        if key[1] not in ("NaN or infinity lost", "lost precision")
     } == {
         ("daxpy", "wrong value"): "7",
         ("daxpy", "crash"): "37",
@@ -136,7 +137,7 @@ def test_shards_together_run_every_test_once(tiny, tmp_path):
 
 def test_no_other_blas_is_in_the_process_under_test(tiny):
     with Supervisor(survey(Settings(library=tiny))) as supervisor:
-        supervisor.ask(_inspect)
+        supervisor.ask(Site.inspect)
         mapped = Path(f"/proc/{supervisor._pid}/maps").read_text()
     assert str(tiny) in mapped
     assert not re.search("numpy|openblas", mapped)
@@ -189,6 +190,9 @@ def test_an_interrupted_run_leaves_no_process_and_is_not_green(tmp_path, how):
                 continue
         return found
 
+    def listen():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs ignore it.
+
     def wait_until(condition):
         deadline = time.monotonic() + 60
         while not condition():
@@ -198,7 +202,7 @@ def test_an_interrupted_run_leaves_no_process_and_is_not_green(tmp_path, how):
     command = [sys.executable, "-m", "blasmatrix", "run", "--jobs", "2"]
     environment = os.environ | {"MARK": str(tmp_path)}
     with subprocess.Popen(
-        command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE
+        command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, preexec_fn=listen
     ) as process:
         wait_until(lambda: len(marked()) >= 7)
         process.send_signal(how)
@@ -231,4 +235,4 @@ def test_the_suites_are_ordinary_pytest(tiny, tmp_path):
 
     assert "1 failed, 1 passed" in run("-k", "test_exact", "-n", "2", "--blas-out=reports")
     assert ("daxpy", "stray write") in findings(result(tmp_path))
-    assert re.search(r"^1 failed(, \d+ deselected)? in", run("--lf", "-x"), re.MULTILINE)
+    assert re.search(r"^1 failed, \d+ deselected", run("--lf", "-x"), re.MULTILINE)

@@ -66,6 +66,13 @@ class Site:
             self._functions[key] = self.backend.bind(prototype, self.target.compiled)
         return self._functions[key]
 
+    def inspect(self) -> Backend:
+        """Open the device, load the library, and return the backend with what it has learned."""
+        properties = self.device.properties
+        self.backend.inspect()
+        self.backend.properties |= {**properties, "queue_path": self.queues()[0].path}
+        return self.backend
+
     def close(self) -> None:
         for queue in self._queues:
             queue.close()

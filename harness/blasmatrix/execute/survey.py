@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from blasmatrix import backends
-from blasmatrix.backends.base import Backend
 from blasmatrix.cases.calls import Setup
 from blasmatrix.cases.draw import Draw
 from blasmatrix.dispatch.prototype import Prototype
@@ -24,7 +23,7 @@ def survey(settings: Settings) -> Target:
     target = Target(backend, settings.queue, environment=dict(settings.env))
     with Supervisor(target) as supervisor:
         try:
-            target.backend = supervisor.ask(_inspect)
+            target.backend = supervisor.ask(Site.inspect)
         except Died as death:
             kind = UsageError if settings.library else UnavailableError
             raise kind(f"{backend.path} failed on loading: {death} {supervisor.output()}") from None
@@ -42,10 +41,3 @@ def survey(settings: Settings) -> Target:
     if settings.api == "ct":
         target.compiled = target.backend.compile()
     return target
-
-
-def _inspect(site: Site) -> Backend:
-    properties = site.device.properties
-    site.backend.inspect()
-    site.backend.properties |= {**properties, "queue_path": site.queues()[0].path}
-    return site.backend
