@@ -1,5 +1,6 @@
 """What one run is asked to do, whichever way it was asked: command line, pytest, nox or Python."""
 
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,9 @@ from blasmatrix.results.model import Cell
 
 QUEUE_MODES = ("in_order", "discard_events", "out_of_order", "host_task", "graph", "external")
 APIS = ("rt", "ct")
+# One per module of `backends`, which is too slow to import for its names alone.
+_MODULES = pkgutil.iter_modules([str(Path(__file__).with_name("backends"))])
+BACKENDS = tuple(m.name for m in _MODULES if m.name not in ("base", "host") and m.name[0] != "_")
 TIERS = ("quick", "standard", "full")
 
 

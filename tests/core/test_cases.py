@@ -124,6 +124,7 @@ def test_interfaces_together_try_every_option_past_a_thousand():
         ("ddot:n=3,data=nan", "needs a focus"),
         ("ddot:n=3,place=far,focus=result", "focus"),
         ("ddot:n=3,data=peak", "reductions"),
+        ("dscal:n=3,alpha=nan", "not finite"),
         ("d*:n=3", "one routine"),
         ("dgemv:trans=X,m=1,n=1,alpha=1,beta=1", "trans must be one of N, T, C"),
         ("dgemv:trans=N,m=3,n=1,alpha=1,beta=1,lda=2", "lda is too small"),

@@ -59,6 +59,7 @@ def test_an_entry_applies_by_version_and_property(tmp_path, version, kernel, cou
         ("?axpy", "daxpz", "no routine matches"),
         ("incx", "inc", "argument"),
         ("incx: 1", "incx: one", "incx cannot be"),
+        ("7..", "9..1", "is empty"),
         ("when", "wen", "wen"),
         ("    symptom", "    versions: newer\n    symptom", "newer"),
     ],

@@ -90,6 +90,27 @@ def test_a_crash_at_exit_is_a_result(cli, tiny, tmp_path):
     assert "as its process exited: died of SIGABRT" in bad.message
 
 
+@pytest.mark.parametrize(
+    ("fault", "routine", "symptoms"),
+    [
+        ("wording", "dger", set()),
+        ("carries on", "dger", {"crash"}),
+        ("broadcast", "dcopy", {"crash"}),
+    ],
+)
+def test_printing_excuses_an_exit_but_no_crash(cli, tiny, tmp_path, fault, routine, symptoms):
+    words = ("run", "--library", tiny, "--routines", routine, "--tier", "quick")
+    cli(*words, FAULT=fault)
+    assert {symptom for _, symptom in findings(result(tmp_path))} == symptoms
+    cli("expect", "reports", "--out", "known.yaml")
+    assert cli(*words, "--expectations", "known.yaml", FAULT=fault).returncode == 0
+
+
+def test_a_selection_of_tests_is_recorded(cli, tiny, tmp_path):
+    cli("run", "--library", tiny, "--routines", "dcopy", "--", "-k", "exact")
+    assert result(tmp_path).properties["filter"] == "keyword=exact"
+
+
 def test_a_routine_that_always_dies_is_given_up_on(cli, tiny, tmp_path):
     assert cli("run", "--library", tiny, "--routines", "daxpy", FAULT="always").returncode == 1
     counts = [finding.count for test in result(tmp_path).tests for finding in test.findings]
@@ -174,6 +195,7 @@ def test_bad_input_gets_its_cause_and_status(cli, words, status, cause):
 def test_a_typo_loses_nothing_and_a_lost_library_withdraws_its_result(cli, tiny, tmp_path):
     cli("run", "--library", tiny, "--routines", "dcopy", "--tier", "quick")
     assert cli("run", "--library", tiny, "--routines", "dcpy").returncode == 2
+    assert cli("run", "--library", tiny, "--routines", "dcopy", "ddot").returncode == 2
     assert result(tmp_path).green
     assert cli("run", "--library", "gone.so").returncode == 2
     assert cli("report", "reports", "--out", "reports").returncode == 1

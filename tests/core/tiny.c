@@ -1,4 +1,4 @@
-/* A BLAS of three routines. The environment variable FAULT plants one fault in it. */
+/* A BLAS of four routines. The environment variable FAULT plants one fault in it. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,8 +36,23 @@ double cblas_ddot(INT n, const double *x, INT incx, const double *y, INT incy) {
 }
 
 void cblas_dcopy(INT n, const double *x, INT incx, double *y, INT incy) {
+    if (planted("broadcast") && incx == 0) puts("corrupted heap"), fflush(stdout), abort();
     x += first(n, incx), y += first(n, incy);
     for (long i = 0; i < n; i++) y[i * incy] = x[i * incx];
+}
+
+void cblas_dger(int layout, INT m, INT n, double alpha, const double *x, INT incx, const double *y,
+                INT incy, double *a, INT lda) {
+    long down = layout == 102 ? 1 : lda, right = layout == 102 ? lda : 1;
+    if (m < 0 || n < 0 || !incx || !incy || lda < (layout == 102 ? m : n)) {
+        fputs(planted("wording") ? "dger: bad argument\n" : "dger: parameter 2 is bad\n", stderr);
+        if (planted("wording")) exit(1);
+        if (planted("carries on")) *(volatile int *)0 = 1;
+        return;
+    }
+    x += first(m, incx), y += first(n, incy);
+    for (long j = 0; j < n; j++)
+        for (long i = 0; i < m; i++) a[i * down + j * right] += alpha * x[i * incx] * y[j * incy];
 }
 
 __attribute__((destructor)) static void unload(void) {

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from blasmatrix.cli import main
-from blasmatrix.report.escape import code, csv_cell, fenced, table_row, workflow_command
+from blasmatrix.report.escape import code, csv_cell, fenced, table_row
 from report.hostile import PAYLOAD, write_hostile_run
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -52,8 +52,3 @@ def test_the_terminal_gets_no_workflow_command(report, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert any("stop-commands" in line for line in lines)
     assert not any(line.lstrip().startswith("::") or "##[" in line for line in lines)
-
-
-def test_workflow_command():
-    line = workflow_command("error", "5%\n::set-env", title="a,b::c")
-    assert line == "::error title=a%2Cb%3A%3Ac::5%25%0A::set-env"

@@ -35,6 +35,18 @@ def test_each_kind_of_change(report, baseline):
     assert "baseline `bbbbbbbbbbbb`" in found.markdown
 
 
+@pytest.mark.parametrize("baseline", ["base", "earlier"])
+def test_an_upgrade_lists_the_answers_that_changed(report, baseline):
+    for folder, answer in (("base", "x = 0"), ("head", "x = nan")):
+        test = passing("dscal", behaviour={"dscal: alpha = 0": answer, "dscal: n = 0": "same"})
+        write(folder, [test], properties={"library_version": folder})
+    report("base", out="earlier")
+    found = report(baseline=baseline)
+    assert found.counts == {"changed_answers": 1}
+    assert "alpha = 0 gave x = 0, now x = nan" in found.markdown
+    assert "is head, and was base" in found.markdown
+
+
 def test_a_routine_lost_on_one_vendor_is_red(report):
     for folder, backend in product(("base", "head"), ("cublas", "rocblas")):
         lost = (folder, backend) == ("head", "rocblas")

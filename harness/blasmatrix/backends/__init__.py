@@ -1,34 +1,26 @@
 """One module per vendor. Other packages add theirs under the entry point `blasmatrix.backends`."""
 
 import importlib
-import pkgutil
 from importlib.metadata import entry_points
 from pathlib import Path
 
 from blasmatrix import yamlfile
 from blasmatrix.backends.base import Backend
 from blasmatrix.errors import UsageError
-
-# Modules of this package that several vendors share.
-_SHARED = ("base", "host", "expectations")
-
-
-def _built_in() -> list[str]:
-    modules = pkgutil.iter_modules(__path__)
-    return [m.name for m in modules if m.name not in _SHARED and not m.name.startswith("_")]
+from blasmatrix.settings import BACKENDS
 
 
 def names() -> list[str]:
-    return [*_built_in(), *entry_points(group="blasmatrix.backends").names]
+    return [*BACKENDS, *entry_points(group="blasmatrix.backends").names]
 
 
 def kind(name: str) -> type[Backend]:
     """A backend's class: `BACKEND` in its module here, or what its entry point names."""
-    if name not in _built_in() and name not in names():
+    if name not in BACKENDS and name not in names():
         raise UsageError(yamlfile.unknown("backend", name, names()))
     found: type[Backend] = (
         importlib.import_module(f"{__name__}.{name}").BACKEND
-        if name in _built_in()
+        if name in BACKENDS
         else entry_points(group="blasmatrix.backends")[name].load()
     )
     return found

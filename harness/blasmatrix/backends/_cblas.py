@@ -59,9 +59,9 @@ PATTERNS = {
         *(f"{{NAME}}{s}" for s in ("", "_", "_64")),
     ],
 }
-# The extensions whose Fortran arguments are the same in every library that has them.
-_FORTRAN_EXTENSIONS = ("axpby", "iamin", "sum", "gemmt", "gemm3m")
 _COPIES = ("omatcopy", "omatcopy2", "imatcopy", "omatadd")
+# The extensions whose Fortran arguments differ between the libraries that have them.
+_DISPUTED = (*_COPIES, "dgmm", "gemm_mixed", "gemm_bias")
 _OTHER_NAMES = {"gemmt": "gemmtr", "gemm_bf16bf16f32": "sbgemm", "gemm_f16f16f32": "shgemm"}
 # MKL has one function for both. Its A is signed in column-major calls, its B in row-major ones.
 _MKL_BIASED = {"gemm_bias_s8u8s32": "col", "gemm_bias_u8s8s32": "row"}
@@ -72,7 +72,7 @@ def symbols(routine: Routine, interface: str, pattern: str, mkl: bool) -> list[s
     name, family = routine.name, routine.family
     if interface == "cblas":
         name += "_sub" * (family in ("dotu", "dotc"))
-    elif routine.extension and (routine.batch or family not in _FORTRAN_EXTENSIONS):
+    elif routine.batch or family in _DISPUTED:
         return []
     if mkl and family in _COPIES:
         return [f"MKL_{name.capitalize()}"]

@@ -135,6 +135,8 @@ class HostBackend(Backend):
         """Pass 64-bit integers, which suits both widths, and see whether their high half counts."""
         self.conventions[interface] = replace(self.conventions[interface], integer=INT64)
         sized = [routine for routine in self._present(interface) if routine.maths]
+        # A negative size must change the result, which an index of 0 or an identity would hide.
+        sized.sort(key=lambda routine: routine.finds_index or routine.family == "rotm")
         working = (routine for routine in sized[:12] if self._passes(attempt, routine, interface))
         routine = next(working, None)
         if routine:

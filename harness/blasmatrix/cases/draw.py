@@ -78,17 +78,21 @@ class Draw:
     def calls(
         self, sizes: Mapping[str, Any], zero: float = 1, options: Any = None, **setup: Any
     ) -> Calls:
-        """One call per size. Unless `options` numbers them, any run of calls covers all options.
+        """One call per size. `sizes` may set any other column too.
 
-        `sizes` may set any other column too. `zero` is the chance that alpha may be 0.
+        `zero` is the chance that alpha may be 0. Any run of calls covers all options, unless
+        `options` numbers them: three rounds of those meet each with a beta of 0, 1 and neither.
         """
         count = max(np.size(column) for column in sizes.values())
         routine = self.routine
-        turn = self.spread(self.options, count) if options is None else options
+        turn = self.spread(self.options, count) if options is None else options % self.options
         columns = {name: letters[turn] for name, letters in self._flags.items()}
         columns["salt"] = self.random.randint(0, POOL, count)
         for scalar in routine.of_kind(Scalar):
             columns[scalar.name] = self._scalars(scalar, count, zero)
+        if options is not None and "beta" in columns:
+            beta, shortcut = columns["beta"], (options // self.options + turn) % 3
+            columns["beta"] = np.choose(shortcut, [0, 1, np.where(beta * (beta - 1), beta, 2)])
         for name in ("k", "kl", "ku") if routine.banded else ():
             if name in routine.by_name:
                 longest = np.maximum(sizes["n"], sizes.get("m", 0))
@@ -103,11 +107,16 @@ class Draw:
         return self.strided(calls, keep=tuple(sizes))
 
     def strided(
-        self, calls: Calls, keep: tuple[str, ...] = (), tight: float = 0.3, aligned: float = 0.4
+        self,
+        calls: Calls,
+        keep: tuple[str, ...] = (),
+        tight: float = 0.3,
+        aligned: float = 0.4,
+        padded: bool = False,
     ) -> Calls:
         """Give each operand its strides and offset. Fast paths need all of them plain at once."""
         count, routine = len(calls), self.routine
-        plain = self.random.rand(count) < tight
+        plain = self.random.rand(count) < (0 if padded else tight)
         shifted = self.random.rand(count) >= aligned
         columns = dict(calls.columns)
         calls = Calls(routine, calls.setup, columns)
@@ -120,10 +129,10 @@ class Draw:
                 continue
             if array.matrix:
                 least = Geometry(calls, array).tight
-                padded = least + self.choose(_PADDINGS, count)
+                roomy = least + padded + self.choose(_PADDINGS, count)
                 # Some kernels only take their vector path when columns stay aligned.
-                padded = np.where(self.random.rand(count) < 0.15, least + -least % 16, padded)
-                columns[array.stride] = np.where(plain, least, padded)
+                roomy = np.where(self.random.rand(count) < 0.15, roomy + -roomy % 16, roomy)
+                columns[array.stride] = np.where(plain, least, roomy)
             else:
                 increments = np.where(plain, 1, self.choose(_INCREMENTS, count))
                 signed = routine.negative_increments
@@ -145,7 +154,7 @@ class Draw:
             values = values[has_exact_reciprocal(values)]
         drawn = self.choose(np.array(values) * 1.0, count)
         if scalar.name == "alpha":
-            return np.where((drawn == 0) & (self.random.rand(count) >= zero), 1, drawn)
+            return np.where((drawn == 0) & (self.random.rand(count) >= zero), 2, drawn)
         # Overwriting and accumulating are what most callers ask for.
         usual = (scalar.name == "beta") & (self.random.rand(count) < 0.3)
         return np.where(usual, self.choose((0, 1), count), drawn)

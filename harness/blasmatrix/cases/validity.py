@@ -78,6 +78,8 @@ def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
             yield abs(column) > MAX_SIZE, f"{name} is above {MAX_SIZE}"
         if name.endswith("_offset") or name.startswith("step"):
             yield column < name.startswith("step"), f"{name} is too small"
+        if column.dtype.kind in "fc":
+            yield ~np.isfinite(column), f"{name} is not finite, and BLAS leaves that open"
     yield calls.footprint() > MAX_SIZE, f"its operands hold more than {MAX_SIZE} elements"
     for array in routine.arrays:
         if array.stride and array.matrix:
@@ -101,6 +103,7 @@ def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
     yield setup.place != "packed" and not (alone and setup.focus in movable), "it needs a focus"
     if setup.place == "far":
         yield calls.shapes().max() > 5, "far calls have no size above 5"
+    yield setup.data == "nan" and routine.finds_index, "BLAS leaves the index of a NaN open"
     yield setup.data == "peak" and len(readable) != 1, "this data is for reductions"
     yield setup.data == "near" and not routine.finds_index, "this data is for iamax and iamin"
     yield setup.data == "mixed" and not routine.rounds and bool(routine.maths), "mixed is for nrm2"

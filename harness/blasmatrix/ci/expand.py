@@ -9,15 +9,11 @@ from typing import Any
 
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.results.model import Cell
-from blasmatrix.settings import APIS
+from blasmatrix.settings import APIS, BACKENDS
 from blasmatrix.yamlfile import Document, unknown
 
 MAX_CELLS = 10_000
 AXES = ("backend", "queue", "api", "variant", "toolchain", "suite")
-BACKENDS = (
-    *("openblas", "openblas64", "mkl", "blis", "netlib", "custom"),
-    *("cublas", "rocblas", "clblast", "onemkl_sycl", "portable"),
-)
 _LISTS = ("runner", "events", "routines", "cpu_flags", "device", "extras", "shapes")
 _PLACEHOLDER = re.compile(rf"(?<!\$)\{{({'|'.join(AXES)})\}}")
 

@@ -33,7 +33,11 @@ def execute(args: argparse.Namespace) -> int:
     ]
     if not files:
         raise UsageError(f"no test_main_blas_*.json under {', '.join(map(str, args.paths))}")
-    text = draft(map(read_run, files))
+    runs = [read_run(file.with_suffix(".json")) for file in files]
+    for file, run in zip(files, runs, strict=True):
+        if not run.tests:
+            raise UsageError(f"{file} holds no tests: its run was cut off or is still going")
+    text = draft(runs)
     if args.out:
         write_atomically(args.out, text)
     else:

@@ -23,6 +23,11 @@ def execute(args: argparse.Namespace) -> int:
     from blasmatrix.results.store import run_path
     from blasmatrix.suite.console import summary
 
+    if args.pytest and not args.pytest[0].startswith("-"):
+        raise UsageError(
+            f"unexpected {args.pytest[0]!r}: a library goes after --library, "
+            "and routines after --routines, joined by commas"
+        )
     settings = to_settings(vars(args), _planned(args) if args.cell else None)
     run = api.run(settings, args.pytest)
     print(summary(run))

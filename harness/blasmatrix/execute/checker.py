@@ -183,7 +183,7 @@ class _Run:
             done = chosen[chosen < index]
             self._waiting[done], self.returned[done] = False, True
         self._waiting[index], self._suspect = False, None
-        if death.symptom is not Symptom.HANG and _COMPLAINT.search(printed):
+        if stopped_on_purpose(death, printed) and (setup.invalid or _COMPLAINT.search(printed)):
             # Reference BLAS reports a bad argument, then ends the process.
             self.returned[index] = True
             self._note(index, {}, printed)
@@ -197,6 +197,14 @@ class _Run:
     def _blame(self, index: int, symptom: Symptom, message: str) -> None:
         self.accidents[index] = symptom, message
         self._waiting &= self._triage(symptom, index)
+
+
+def stopped_on_purpose(death: Died, printed: str) -> bool:
+    """Whether the library said what was wrong and then ended the process, as xerbla may."""
+    if death.symptom is Symptom.EXIT:
+        return bool(printed)
+    # The C library prints and aborts too, when it finds its heap or a stack overwritten.
+    return str(death).endswith("SIGABRT") and bool(_COMPLAINT.search(printed))
 
 
 def _said(printed: str) -> str:

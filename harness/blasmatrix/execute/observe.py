@@ -6,7 +6,7 @@ from blasmatrix.cases.calls import Setup
 from blasmatrix.cases.families.advisory import Probe
 from blasmatrix.cases.ids import number
 from blasmatrix.execute import runner
-from blasmatrix.execute.checker import Checker
+from blasmatrix.execute.checker import Checker, stopped_on_purpose
 from blasmatrix.execute.supervisor import Died
 from blasmatrix.routines.routine import Routine
 
@@ -23,8 +23,8 @@ def observe(checker: Checker, probe: Probe, routine: Routine, setup: Setup) -> s
         operands[name].put(checker.shared, np.broadcast_to(values, operands[name].geometry.shape))
     try:
         refused = bool(checker.supervisor.ask(runner.run, program, [0]).refusals)
-    except Died:
-        if checker.supervisor.output():
+    except Died as death:
+        if stopped_on_purpose(death, checker.supervisor.output()):
             return "refused"
         raise
     if checker.supervisor.output() or refused:

@@ -9,6 +9,8 @@ from typing import Any
 
 from blasmatrix.backends.base import Backend
 from blasmatrix.dispatch.prototype import Native, Prototype
+from blasmatrix.errors import UnavailableError
+from blasmatrix.execute.memory import slot
 from blasmatrix.queues import open_device
 from blasmatrix.queues.base import Device
 from blasmatrix.queues.lanes import Thread
@@ -69,6 +71,12 @@ class Site:
     def inspect(self) -> Backend:
         """Open the device, load the library, and return the backend with what it has learned."""
         properties = self.device.properties
+        if self.backend.device == "host":
+            try:
+                slot()
+            except OSError as error:
+                message = f"protected pages need 512 GiB of address space (see ulimit -v): {error}"
+                raise UnavailableError(message) from None
         self.backend.inspect()
         self.backend.properties |= {**properties, "queue_path": self.queues()[0].path}
         return self.backend

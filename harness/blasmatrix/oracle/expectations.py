@@ -66,7 +66,8 @@ class Deviation:
         covered = np.full(len(calls), calls.routine.name in self.routines)
         for name, wanted in self.when.items() if covered.any() else ():
             if name == "invalid":
-                covered &= not set(calls.setup.invalid.split("+")).isdisjoint(wanted)
+                invalid = calls.setup.invalid
+                covered &= not {invalid, *invalid.split("+")}.isdisjoint(wanted)
             else:
                 covered &= np.any([_matches(ids.column(calls, name), v) for v in wanted], axis=0)
         return covered
@@ -97,8 +98,10 @@ def _read(entry: Mapping[str, Any], origin: str) -> Deviation:
         if not owners:
             raise UsageError(yamlfile.unknown("argument", name, ids.names(routines[0])))
         when[name] = [
-            text if _RANGE.fullmatch(text) else ids.parse_value(owners[0], name, text)
+            _span(text) if _RANGE.fullmatch(text) else ids.parse_value(routine, name, text)
             for text in map(str, _listed(values))
+            # Each precision rounds a scalar in its own way.
+            for routine in {routine.element: routine for routine in owners}.values()
         ]
     return Deviation(
         origin,
@@ -130,8 +133,14 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _span(text: str) -> slice:
+    low, high = (int(end) if end else None for end in text.split(".."))
+    if low is not None and high is not None and low > high:
+        raise UsageError(f"the range {text} is empty")
+    return slice(low, high)
+
+
 def _matches(column: Column, wanted: Any) -> Column:
-    if isinstance(wanted, str) and column.dtype.kind != "U" and (span := _RANGE.fullmatch(wanted)):
-        low, high = (float(end) if end else None for end in span.groups())
-        return np.asarray(column.real == np.clip(column.real, low, high))
+    if isinstance(wanted, slice) and column.dtype.kind != "U":
+        return np.asarray(column.real == np.clip(column.real, wanted.start, wanted.stop))
     return np.asarray(column == wanted)

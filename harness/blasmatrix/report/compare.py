@@ -13,7 +13,8 @@ from blasmatrix.results.text import one_line
 NEW, STILL = "newly failing", "still failing"
 NEWLY_SKIPPED, FIXED, GONE, FLAKES = "newly skipped", "fixed", "gone", "flaky"
 KNOWN = "known deviations"
-KINDS = (NEW, STILL, FIXED, FLAKES, NEWLY_SKIPPED, GONE)
+ANSWERS = "changed answers"
+KINDS = (NEW, STILL, FIXED, FLAKES, NEWLY_SKIPPED, GONE, ANSWERS)
 
 _Test = tuple[Sheet, int]
 
@@ -86,6 +87,7 @@ class Comparison:
                 f"{shards[0].name} ran another tier or other routines than its baseline, "
                 "so tests that are gone are not listed"
             )
+        self._answers(shards, earlier)
         for old, new in _pairs(earlier, shards):
             if new is None:
                 if whole:
@@ -102,6 +104,22 @@ class Comparison:
                 if before in PASSING:
                     self.regressed.add(new[0])
 
+    def _answers(self, shards: list[Sheet], earlier: list[Sheet]) -> None:
+        """Where BLAS is silent nothing fails, yet an upgrade that answers otherwise is news."""
+        before = {question: answer for sheet in earlier for question, answer in sheet.behaviour}
+        for sheet in shards:
+            for question, answer in sheet.behaviour:
+                if before.get(question, answer) != answer:
+                    routine, _, asked = question.partition(": ")
+                    reason = one_line(f"{asked} gave {before[question]}, now {answer}", 300)
+                    self.counts[ANSWERS] += 1
+                    self._tally[ANSWERS, reason, routine][sheet.name] += 1
+        then, now = (
+            s[0].run.properties.get("library_version") for s in (earlier or shards, shards)
+        )
+        if then != now:
+            self.notes.append(f"{shards[0].name} is {now}, and was {then} in the baseline")
+
 
 def _worse(old: _Test, new: _Test) -> bool:
     """A test is a batch of calls, so an old failure in it must not hide a new one."""
@@ -115,7 +133,7 @@ def _worse(old: _Test, new: _Test) -> bool:
 
 
 def _selection(sheet: Sheet) -> list[str | None]:
-    return [sheet.run.properties.get(name) for name in ("tier", "routines")]
+    return [sheet.run.properties.get(name) for name in ("tier", "routines", "filter")]
 
 
 def _by_cell(sheets: list[Sheet]) -> dict[tuple[Cell, bool], list[Sheet]]:

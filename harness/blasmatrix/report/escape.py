@@ -4,9 +4,6 @@ import re
 
 from blasmatrix.results.text import clipped, one_line, printable
 
-_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
-_PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
-
 
 def code(text: str, limit: int = 300) -> str:
     """A Markdown code span, the one place where GitHub makes no link, mention or image."""
@@ -37,9 +34,3 @@ def log_line(text: str) -> str:
     """One line that the Actions runner cannot take for a command, in either of its syntaxes."""
     line = one_line(text).replace("##[", "## [")
     return f"'{line}" if line.startswith("::") else line
-
-
-def workflow_command(name: str, message: str, **properties: str) -> str:
-    """`::error title=…::message`, escaped as the Actions runner expects."""
-    listed = ",".join(f"{k}={printable(v).translate(_PROPERTY)}" for k, v in properties.items())
-    return f"::{name}{' ' if listed else ''}{listed}::{printable(message).translate(_DATA)}"

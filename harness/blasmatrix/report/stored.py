@@ -40,6 +40,7 @@ class _Outcomes(msgspec.Struct):
     names: int
     states: bytes
     symptoms: dict[int, dict[str, int]]
+    answers: list[tuple[str, str]]
 
 
 class _Baseline(msgspec.Struct):
@@ -65,6 +66,7 @@ def summary_json(summary: Summary) -> str:
             names.setdefault(sheet.packed_names, len(names)),
             zlib.compress(sheet.states, 1),
             sheet.symptoms,
+            list(sheet.behaviour),
         )
         for sheet in summary.sheets
     ]
@@ -154,6 +156,7 @@ def _sheets(text: str, source: str) -> list[Sheet]:
             raise UsageError("a cell's outcomes do not fit its tests")
         run = Run(stored.cell, stored.properties, stored.commit, completed=True)
         sheet = digest(Cases(names, states), run, source)
+        sheet.behaviour.update({answer: set() for answer in stored.answers})
         sheets.append(
             replace(
                 sheet, imported=stored.imported, foreign=stored.foreign, symptoms=stored.symptoms

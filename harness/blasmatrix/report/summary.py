@@ -15,6 +15,7 @@ from blasmatrix.results.text import listed, one_line, plural
 
 # The changes that are listed row by row, with their headings. Failures have their causes.
 LISTS = {
+    compare.ANSWERS: "Changed answers where BLAS is silent",
     compare.NEWLY_SKIPPED: "Newly skipped",
     compare.GONE: "Gone",
     compare.FLAKES: "Flaky",

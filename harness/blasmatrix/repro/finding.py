@@ -50,7 +50,7 @@ def explain(
         failure.detail.message + note,
         ids.arguments(failure.call),
         fault.count,
-        command(call_id, settings),
+        command(settings, "repro", call_id),
         source,
         failure.detail.picture,
         spread([*fault.calls, failure.call]),
@@ -72,9 +72,18 @@ def spread(groups: Sequence[Calls]) -> dict[str, list[str]]:
     return found
 
 
-def command(call_id: str, settings: Settings) -> str:
-    """The shell command that repeats one call as this cell made it."""
-    words = ["blasmatrix", "repro", call_id]
+def unrepeatable(calls: Calls, symptom: Symptom, message: str, settings: Settings) -> Finding:
+    """A fault in one of these calls that only its own test shows, and `repro` would not."""
+    name = calls.routine.name
+    finding = Finding(ids.format_id(calls), name, str(symptom), message, ids.arguments(calls))
+    finding.command = command(settings, "run", "--routines", name)
+    finding.spread = spread([calls])
+    return finding
+
+
+def command(settings: Settings, *action: str) -> str:
+    """The shell command that does something again as this cell did it."""
+    words = ["blasmatrix", *action]
     for name in ("backend", "library", "queue", "api"):
         if (value := getattr(settings, name)) != getattr(Settings, name):
             words += [f"--{name}", str(value)]

@@ -14,7 +14,7 @@ from blasmatrix.execute.observe import observe
 from blasmatrix.execute.supervisor import Died
 from blasmatrix.execute.tally import Tally
 from blasmatrix.oracle.symptoms import Symptom
-from blasmatrix.repro.finding import explain
+from blasmatrix.repro.finding import explain, unrepeatable
 from blasmatrix.results.model import Finding
 from blasmatrix.suite.cell import Subject, Worker
 
@@ -67,17 +67,24 @@ class Batch:
 
     def observe(self, probes: Iterable[Probe]) -> None:
         """Record the library's answers. Any answer passes, but it has to give one."""
-        deaths = []
+        record, deviations = self.record, self.worker.plan.deviations
         for probe in probes:
             question = f"{self.routine.name}: {probe.question}"
             try:
                 answer = observe(self.worker.checker, probe, self.routine, self.subject.setup)
             except Died as death:
                 answer = str(death.symptom)
-                deaths.append(f"{question}: {death}")
-            self.record.behaviour[question] = answer
-            self.record.calls += 1
-        self.conclude(*deaths)
+                call = probe.call(self.routine, self.subject.setup)
+                message = f"{probe.question}: {death}"
+                finding = unrepeatable(call, death.symptom, message, self.settings)
+                explaining = (d for d in deviations if d.explains(death.symptom))
+                if known := next((d for d in explaining if d.covers(call)[0]), None):
+                    record.known.append((known.origin, finding))
+                else:
+                    record.findings.append(finding)
+            record.behaviour[question] = answer
+            record.calls += 1
+        self.conclude(*map(describe, record.findings))
 
     def conclude(self, *problems: str) -> None:
         """Hand the record over, then fail if there are problems, or skip if nothing was called."""

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
@@ -50,7 +51,10 @@ def launch(settings: Settings, pytest_arguments: Sequence[str] = ()) -> Run:
 def _jobs(plan: Plan) -> int:
     """Starting workers takes about as long as checking two routines does."""
     settings = plan.settings
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _WORKER_BYTES
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # A container may have far less than its host.
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    memory //= _WORKER_BYTES * (4 if settings.tier == "full" else 1)
     useful = len(select(settings.routines)) // (8 if settings.tier == "quick" else 2)
     jobs = min(len(os.sched_getaffinity(0)), useful, memory)
     if plan.target.backend.device in ("cuda", "hip"):

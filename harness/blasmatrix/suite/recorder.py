@@ -10,6 +10,9 @@ from blasmatrix.results.model import Outcome, Run, TestResult
 from blasmatrix.suite.batch import PROPERTY, Record, describe
 from blasmatrix.suite.cell import Plan
 
+# The pytest options that leave tests out.
+_NARROWING = ("keyword", "markexpr", "deselect", "lf")
+
 
 class Recorder:
     """`problems` says why the run did not complete."""
@@ -77,7 +80,7 @@ class Recorder:
             known.message, known.findings = message, [finding]
             self.run.tests.append(known)
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         settings, run = self.plan.settings, self.run
         run.tests.sort(key=lambda test: (test.classname, test.routine, test.name))
         run.completed = (
@@ -90,8 +93,11 @@ class Recorder:
             "checked_calls": str(sum(test.calls for test in run.tests)),
             **self.plan.target.backend.properties,
         }
+        options = vars(session.config.option)
+        narrowing = [f"{key}={options[key]}" for key in _NARROWING if options.get(key)]
+        run.properties |= {"filter": ", ".join(narrowing)} if narrowing else {}
         # A sample of the calls may miss a deviation that is still there.
-        if run.completed and settings.tier != "quick" and settings.shard[1] == 1:
+        if run.completed and settings.tier != "quick" and settings.shard[1] == 1 and not narrowing:
             run.stale = [
                 f"{deviation.origin}: {deviation.reason}"
                 for deviation in self.plan.deviations

@@ -1,6 +1,5 @@
 """Chooses the calls for the queue suite's trials, and turns what they show into findings."""
 
-import shlex
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from blasmatrix.cases import ids
 from blasmatrix.cases.blocks import UNIFORM_FLAGS
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.draw import Draw
@@ -17,8 +15,7 @@ from blasmatrix.execute.supervisor import Died
 from blasmatrix.execute.trials import leaks, ordering
 from blasmatrix.execute.trials.ordering import Outcome
 from blasmatrix.oracle.symptoms import Symptom
-from blasmatrix.repro.finding import command
-from blasmatrix.results.model import Finding
+from blasmatrix.repro.finding import spread, unrepeatable
 from blasmatrix.routines.arguments import Flag, Scalar
 from blasmatrix.suite.batch import Batch, describe
 
@@ -82,7 +79,7 @@ class Trials:
                 )
             supervisor.output()
             record.calls += min(outcome.calls, count)
-            self._sort(calls, outcome)
+            self._sort(calls, outcome, drawn)
         self.batch.conclude(*map(describe, record.findings))
 
     def _interfaces(self) -> list[str]:
@@ -100,18 +97,13 @@ class Trials:
                 avoided |= deviation.covers(calls)
         return avoided
 
-    def _sort(self, calls: Calls, outcome: Outcome) -> None:
-        record, first = self.batch.record, calls.take([0])
+    def _sort(self, calls: Calls, outcome: Outcome, drawn: Calls) -> None:
+        record = self.batch.record
         covering = [d for d in self._deviations if d.symptoms & _OWN and d.covers(calls).any()]
-        call_id = ids.format_id(first)
-        # Alone, the call would pass: only this suite makes it wait behind a gate.
-        words = shlex.split(command(call_id, self.batch.settings))
-        at = words.index("repro")
-        words[at : at + 2] = ["run", "--routines", self.routine.name]
         for symptom in dict.fromkeys(outcome.problems.values()):
             message = "; ".join(text for text, kind in outcome.problems.items() if kind is symptom)
-            finding = Finding(call_id, self.routine.name, str(symptom), message)
-            finding.arguments, finding.command = ids.arguments(first), shlex.join(words)
+            finding = unrepeatable(calls, symptom, message, self.batch.settings)
+            finding.spread = spread([drawn])  # Where these calls are known, the next are tried.
             if known := next((d for d in covering if symptom in d.symptoms), None):
                 record.known.append((known.origin, finding))
             else:

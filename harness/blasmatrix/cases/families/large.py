@@ -10,7 +10,7 @@ import numpy as np
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.draw import Draw
 from blasmatrix.cases.families.small import is_reduction, peaks
-from blasmatrix.routines.arguments import Flag
+from blasmatrix.routines.arguments import Flag, Scalar
 
 MILLION = 1 << 20
 _MATRIX_EDGES = (96, 128, 192, 256, 384, 512, 768)
@@ -73,7 +73,12 @@ def _long(draw: Draw) -> Iterator[Calls]:
     longest = draw.by_tier([], [MILLION + 60_000], [MILLION + 60_000, 4 * MILLION])
     for edge, stride in draw.share(itertools.product(longest, (1, 2))):
         columns = {"n": past(draw, edge, 1), **dict.fromkeys(strides, stride)}
-        yield draw.calls(columns, zero=0, threads=2)
+        # There are few such calls, so none may take a shortcut.
+        for scalar in draw.routine.of_kind(Scalar):
+            columns[scalar.name] = draw.choose(
+                (-2 + 1j,) if scalar.element.is_complex else (2.0, -3.0), 1
+            )
+        yield draw.calls(columns, threads=2)
         if is_reduction(draw):
             lengths = past(draw, edge, 1).repeat(2)
             at = np.array([lengths[0] - 1, draw.random.randint(edge // 4)])
@@ -93,7 +98,7 @@ def _bands(draw: Draw) -> Iterator[Calls]:
         return draw.calls(columns, zero=0, **setup)
 
     options = draw.share(range(max(draw.options, 6)))
-    yield bands(1024, (1, 2, 5, 9, 17), len(options), options=np.array(options) % draw.options)
+    yield bands(1024, (1, 2, 5, 9, 17), len(options), options=np.array(options))
     if draw.tier == "quick":
         return
     for edge, choices in draw.share([(128, (40, 70, 130)), (300, (130, 270)), (4096, (1, 3, 8))]):
@@ -119,7 +124,7 @@ def _edges(draw: Draw) -> Iterator[Calls]:
         times = draw.by_tier(0, 3, 12)
         options = np.array(draw.share(range(times * draw.options)), int)
         columns = draw.shapes(_THIN[:8], len(options)) | {name: past(draw, 1024, len(options))}
-        calls = draw.calls(columns, zero=0, options=options % draw.options)
+        calls = draw.calls(columns, zero=0, options=options)
         first = options < max(draw.options, 2) * draw.by_tier(0, 1, 4)
         if draw.tier != "full" and not routine.element.is_complex:
             # On real data the conjugate transpose is the transpose.
@@ -178,7 +183,7 @@ def threads(draw: Draw) -> Iterator[Calls]:
         many = draw.portion(1 if routine.level == 3 and count > 2 else max(draw.options, 4), False)
         shapes = {name: past(draw, middle * scale, many) for name in routine.dimensions}
         yield afford(draw, draw.calls(shapes, zero=0, threads=count), 400_000)
-    for _ in draw.share(range(draw.by_tier(0, 1, 4))):
+    for _ in draw.share(range(draw.by_tier(0, 2, 8))):
         size = {1: 4000, 2: 64, 3: 40}[routine.level]
         shapes = {name: past(draw, size, 12) for name in routine.dimensions}
         yield draw.calls(shapes, zero=0, callers=4)

@@ -28,6 +28,10 @@ def exact(draw: Draw) -> Iterator[Calls]:
             yield draw.calls(draw.shapes(range(17, 25), draw.portion(60)), zero=0, skew=1)
     yield from _remainders(draw)
     if len(routine.dimensions) > 1 and draw.tier != "quick":
+        # Direct kernels are chosen by layout, options and beta together.
+        options = np.arange(draw.options * (3 if "beta" in routine.by_name else 1))
+        calls = draw.calls(draw.shapes(range(33, 49), len(options)), zero=0, options=options)
+        yield draw.strided(calls, padded=True)
         # Round sizes, all equal and with no padding, are the ones that get kernels of their own.
         for sizes in draw.share([(2, 3, 4, 8), (16,), (32,), (64,)]):
             equal = np.repeat(sizes, draw.portion(2 * draw.options, shared=False))
