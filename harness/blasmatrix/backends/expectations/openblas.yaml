@@ -47,6 +47,21 @@ deviations:
     where: *prescott
     example: ssymv:uplo=U,n=2,alpha=1,beta=1,focus=y,place=end
 
+  - reason: &stale >-
+      When n is 2 or 3 more than a multiple of 4, the SSE kernel for the lower triangle uses what
+      an earlier call left in its buffer, so that call's NaN comes back.
+    routines: ssymv
+    symptom: unexpected NaN or infinity
+    when: {layout: col, uplo: L, n: 2..}
+    where: *prescott
+    sometimes: true
+  - reason: *stale
+    routines: ssymv
+    symptom: unexpected NaN or infinity
+    when: {layout: row, uplo: U, n: 2..}
+    where: *prescott
+    sometimes: true
+
   - reason: >-
       When y is aligned to 4 bytes and not to 8, the SSE caxpy kernel adds zero to the float in
       front of it. The routines that are built on that kernel do the same.
