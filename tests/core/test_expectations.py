@@ -89,6 +89,15 @@ def test_a_known_fault_is_skipped_hides_no_other_and_goes_stale(cli, tiny, tmp_p
     assert (mended.returncode, "stale expectation: known.yaml:2" in mended.stdout) == (0, True)
 
 
+def test_a_known_overrun_that_does_not_crash_spoils_no_later_call(cli, tiny, tmp_path):
+    entry = "deviations: [{reason: Overruns., routines: daxpy, symptom: crash, when: {n: 43}}]"
+    (tmp_path / "known.yaml").write_text(entry)
+    words = ("run", "--library", tiny, "--routines", "daxpy", "--out", "reports")
+    assert cli(*words, "--", "-k", "exact", FAULT="latent").returncode == 1
+    words += ("--expectations", "known.yaml", "--", "-k", "exact")
+    assert cli(*words, FAULT="latent").returncode == 0
+
+
 def test_a_drafted_file_passes_old_faults_and_fails_new_ones(cli, tiny):
     words = ("run", "--library", tiny, "--routines", "daxpy,ddot")
     assert cli(*words, FAULT="remainder,overread,crash").returncode == 1

@@ -17,6 +17,9 @@ static long first(INT n, INT inc) { return inc < 0 ? (long)(1 - n) * inc : 0; }
 
 void cblas_daxpy(INT n, double alpha, const double *x, INT incx, double *y, INT incy) {
     if (planted("crash") && n == 37) abort();
+    static int spoilt;
+    if (spoilt && n != 43) abort();
+    spoilt = planted("latent") && n == 43;
     if (planted("exit") && n == 41) exit(0);
     if (planted("always") && n > 3) abort();
     if (n <= 0 || alpha == 0) return;

@@ -9,13 +9,15 @@ from functools import cache
 ARENA_BYTES = 16 << 30
 SLOT_BYTES = 256 << 30
 _GUARD_BYTES = 16 << 20
-_PROT_NONE = 0
+_PROT_NONE, _MFD_CLOEXEC = 0, 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 def shared_file(size: int) -> int:
-    descriptor = os.memfd_create("blasmatrix")
+    # conda's builds of Python lack os.memfd_create.
+    if (descriptor := int(LIBC.memfd_create(b"blasmatrix", _MFD_CLOEXEC))) < 0:
+        raise OSError(ctypes.get_errno(), "memfd_create failed")
     os.ftruncate(descriptor, size)
     return descriptor
 

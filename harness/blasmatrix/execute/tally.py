@@ -69,6 +69,10 @@ class Tally:
         covered = {deviation: deviation.covers(block) for deviation in self._deviations}
         hasty = any(Symptom.HANG in d.symptoms and calls.all() for d, calls in covered.items())
         verdict = self._checker.check(block, triage=partial(self._triage, block), hasty=hasty)
+        fatal = any(Symptom.CRASH in d.symptoms and calls.any() for d, calls in covered.items())
+        if fatal and self._checker.backend.device == "host":
+            # An overrun that happens not to crash has spoilt the heap for some later call.
+            self._checker.supervisor.discard()
         self.checked += int(verdict.ran.sum())
         for length, ratio in verdict.accuracy:
             self.accuracy[length] = max(ratio, self.accuracy.get(length, 0))

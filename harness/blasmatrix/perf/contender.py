@@ -10,6 +10,7 @@ import numpy as np
 from blasmatrix.cases.arena import Arena
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.execute.checker import Checker
+from blasmatrix.execute.memory import shared_file
 from blasmatrix.execute.supervisor import Supervisor
 from blasmatrix.execute.tally import Tally
 from blasmatrix.perf.probe import Staged
@@ -67,7 +68,7 @@ class Contender:
             return replace(other, program=program, blocks_host=blocks_host)
         program, judge = self.checker.stage(calls.under(data="random"), prototype)
         _steady(judge.arena, self.checker.shared)
-        file = stack.enter_context(os.fdopen(os.memfd_create("blasmatrix-timed"), "wb"))
+        file = stack.enter_context(os.fdopen(shared_file(0), "wb"))
         file.write(self.checker.shared[: program.size].data)
         file.flush()
         restored = tuple(a.name for a in routine.arrays if a.scalar and a.role == "inout")

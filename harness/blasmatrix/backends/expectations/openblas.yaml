@@ -75,8 +75,20 @@ deviations:
     routines: ssum
     symptom: [wrong value, lost precision, NaN or infinity lost]
     when: {n: 16.., incx: 1}
-    where: {kernel: [SkylakeX, Cooperlake, SapphireRapids]}
+    where: &avx512 {kernel: [SkylakeX, Cooperlake, SapphireRapids]}
     example: ssum:n=16
+
+  - reason: &far The AVX-512 kernels for small matrices and a transposed B index C in 32 bits.
+    routines: sgemm
+    symptom: crash
+    when: {layout: col, transb: [T, C], focus: c, place: far}
+    where: *avx512
+    example: sgemm:transa=N,transb=T,m=3,n=3,k=2,alpha=1,beta=1,focus=c,place=far
+  - reason: *far
+    routines: sgemm
+    symptom: crash
+    when: {layout: row, transa: [T, C], focus: c, place: far}
+    where: *avx512
 
   - reason: &buffer Each thread's copy of x goes into one fixed 32 MiB buffer, whatever n is.
     routines: [dtbmv, ctbmv]
