@@ -4,7 +4,6 @@ from collections.abc import Collection
 from functools import cache, cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from blasmatrix.cases.calls import Calls, Column
@@ -28,7 +27,11 @@ _POISON = {
 
 @cache
 def dtype_of(element: Element) -> np.dtype[Any]:
-    return np.dtype(ml_dtypes.bfloat16 if element.name == "bfloat16" else element.name)
+    if element.name == "bfloat16":
+        import ml_dtypes  # Slow to import, and few libraries have the type.
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(element.name)
 
 
 @cache
