@@ -23,8 +23,8 @@ COMMANDS = [
     ("doctor openblas", 3),
     ("run --tier quick", 2),
     ("report reports --out reports", 3),
-    ("run --routines s*,d* --jobs 1", 1),
-    ("run --routines s*,d* --jobs 2", 1),
+    ("run --jobs 1", 1),
+    ("run --jobs 2", 1),
 ]
 
 

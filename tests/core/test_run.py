@@ -106,6 +106,22 @@ def test_printing_excuses_an_exit_but_no_crash(cli, tiny, tmp_path, fault, routi
     assert cli(*words, "--expectations", "known.yaml", FAULT=fault).returncode == 0
 
 
+def test_overreads_of_two_operands_are_two_findings(cli, tiny, tmp_path):
+    cli(
+        "run",
+        "--library",
+        tiny,
+        "--routines",
+        "ddot",
+        "--",
+        "-k",
+        "memory",
+        FAULT="overread,second",
+    )
+    found = (f.arguments for test in result(tmp_path).tests for f in test.findings)
+    assert sorted((each["focus"], each["n"]) for each in found) == [("x", "5"), ("y", "6")]
+
+
 def test_a_selection_of_tests_is_recorded(cli, tiny, tmp_path):
     cli("run", "--library", tiny, "--routines", "dcopy", "--", "-k", "exact")
     assert result(tmp_path).properties["filter"] == "keyword=exact"

@@ -35,6 +35,7 @@ double cblas_ddot(INT n, const double *x, INT incx, const double *y, INT incy) {
     x += first(n, incx), y += first(n, incy);
     for (long i = 0; i < n; i++) sum += x[i * incx] * y[i * incy];
     if (planted("overread") && n == 5 && incx == 1) sum += 0 * (*(volatile double *)(x + n) == 1);
+    if (planted("second") && n == 6 && incy == 1) sum += 0 * (*(volatile double *)(y + n) == 1);
     return planted("float") && sum < 1e30 && sum > -1e30 && n > 1000 ? (float)sum : sum;
 }
 

@@ -47,7 +47,7 @@ class Tally:
         self._deaths: Counter[Symptom | Deviation] = Counter()
         self.checked = 0
         self.gave_up = False
-        self.faults: dict[tuple[Symptom, Deviation | None], Fault] = {}
+        self.faults: dict[tuple[Symptom, Deviation | None, str], Fault] = {}
         self.accuracy: dict[int, float] = {}
         self.exercised: set[Deviation] = set()
 
@@ -112,9 +112,14 @@ class Tally:
             if not own.size:
                 continue
             smallest = int(own[block.work()[own].argmin()])
-            first, key = block.take([smallest]), (evidence.symptom, known)
+            # Crashes at different operands' protected pages are different faults.
+            guarded = evidence.symptom is Symptom.CRASH and block.setup.place != "packed"
+            first = block.take([smallest])
+            key = evidence.symptom, known, block.setup.focus if guarded else ""
             fault = self.faults.get(key)
             if fault is None or first.work()[0] < fault.first.work()[0]:
                 earlier = fault.calls if fault else []
-                fault = self.faults[key] = Fault(*key, first, evidence.describe(smallest), earlier)
+                fault = self.faults[key] = Fault(
+                    *key[:2], first, evidence.describe(smallest), earlier
+                )
             fault.calls.append(block.take(own))
