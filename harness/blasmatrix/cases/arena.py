@@ -1,5 +1,6 @@
 """One stretch of memory that holds every operand of a block, with poison all around them."""
 
+import importlib
 from collections.abc import Collection
 from functools import cache, cached_property
 from typing import Any
@@ -28,9 +29,8 @@ _POISON = {
 @cache
 def dtype_of(element: Element) -> np.dtype[Any]:
     if element.name == "bfloat16":
-        import ml_dtypes  # Slow to import, and few libraries have the type.
-
-        return np.dtype(ml_dtypes.bfloat16)
+        # This teaches NumPy the name. It is slow to import, and few libraries have the type.
+        importlib.import_module("ml_dtypes")
     return np.dtype(element.name)
 
 
