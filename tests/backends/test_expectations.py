@@ -16,9 +16,15 @@ FOLDER = Path(backends.__file__).with_name("expectations")
 VERSIONS = {"cublas": "13.1.0", "mkl": "2026.2", "blis": "0.9.0"}
 
 
+def repeatable(path, properties):
+    """A fault that depends on an earlier call can have no example. The manual gives its steps."""
+    deviations = expectations.load(path, properties)
+    return [entry for entry in deviations if entry.example or not entry.sometimes]
+
+
 @pytest.mark.parametrize("name", VERSIONS)
 def test_each_entry_covers_its_example(name):
-    deviations = expectations.load(FOLDER / f"{name}.yaml", {"library_version": VERSIONS[name]})
+    deviations = repeatable(FOLDER / f"{name}.yaml", {"library_version": VERSIONS[name]})
     assert deviations
     for deviation in deviations:
         assert deviation.covers(parse_id(deviation.example)).all(), deviation.origin
@@ -48,7 +54,7 @@ def shows_a_fault(source):
 def test_each_example_fails_without_the_harness(installed, monkeypatch, tmp_path, name):
     backend = installed(name)
     monkeypatch.setattr(type(backend), "patience", 1)
-    deviations = expectations.load(backend.expectations(), backend.properties)
+    deviations = repeatable(backend.expectations(), backend.properties)
     settings = Settings(backend=name, out=tmp_path)
     results = rerun([deviation.example for deviation in deviations], settings, shrink=False)
     for deviation, result in zip(deviations, results, strict=True):

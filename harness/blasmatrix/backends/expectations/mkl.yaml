@@ -65,3 +65,12 @@ deviations:
     when: {n: 0}
     versions: <=2026.2
     example: domatcopy2:trans=T,m=2,n=0,alpha=1,lda=4,stepa=2,ldb=4,stepb=2
+
+  - reason: >-
+      level 2 of its CBLAS reports a bad option and then carries on, with whatever letter an earlier
+      call left on the stack
+    routines: ["?g[be]mv", "?[hs][bepy]mv", "?t[bpr][ms]v", "?[hs][epy]r", "?[hs][epy]r2"]
+    symptom: [input changed, stray write]
+    when: {interface: cblas, invalid: [uplo, trans, diag]}
+    versions: <=2026.2
+    sometimes: true
