@@ -104,6 +104,18 @@ deviations:
     symptom: crash
     when: {n: 4190000.., threads: 2..}
 
+  - reason: &copy A strided x is copied into one fixed 32 MiB buffer, whatever its length.
+    routines: [zgeru, zgerc]
+    symptom: crash
+    when: {layout: col, m: 2097152.., incx: [..-1, 2..]}
+    sometimes: true
+    example: zgeru:m=3000000,n=1,alpha=2,incx=2
+  - reason: *copy
+    routines: [zgeru, zgerc]
+    symptom: crash
+    when: {layout: row, n: 2097152.., incy: [..-1, 2..]}
+    sometimes: true
+
   - reason: Where the inputs need scaling, the imaginary part of the sine comes out wrong.
     routines: [crotg, zrotg]
     symptom: wrong value
