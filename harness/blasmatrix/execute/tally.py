@@ -10,7 +10,7 @@ import numpy as np
 from blasmatrix.cases.blocks import blocks
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.execute.checker import Checker
-from blasmatrix.oracle.expectations import Deviation
+from blasmatrix.oracle.expectations import Deviation, explaining
 from blasmatrix.oracle.judge import Evidence
 from blasmatrix.oracle.symptoms import Detail, Symptom
 
@@ -90,8 +90,7 @@ class Tally:
     def _triage(self, block: Calls, symptom: Symptom, index: int) -> Column | bool:
         if symptom not in _COSTLY:
             return True
-        known = (d for d in self._deviations if d.explains(symptom) and d.covers(block)[index])
-        cause = next(known, symptom)
+        cause = explaining(self._deviations, block, index, symptom) or symptom
         self._deaths[cause] += _KNOWN_DEATHS if cause != symptom == Symptom.HANG else 1
         if cause is Symptom.HANG:
             self._checker.lose_patience()

@@ -73,6 +73,14 @@ class Deviation:
         return covered
 
 
+def explaining(
+    deviations: Sequence[Deviation], calls: Calls, index: int, symptom: str, about: str = ""
+) -> Deviation | None:
+    """The first entry that accounts for one call's symptom."""
+    fitting = (deviation for deviation in deviations if deviation.explains(symptom, about))
+    return next((deviation for deviation in fitting if deviation.covers(calls)[index]), None)
+
+
 def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
     """The entries of a file that apply to a library with these properties, or all of them."""
     document = yamlfile.load(path, SCHEMA)

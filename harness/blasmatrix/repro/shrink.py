@@ -11,7 +11,7 @@ from blasmatrix.cases.calls import PEAKED, Calls, Setup
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import is_valid, member_span
 from blasmatrix.execute.checker import Checker
-from blasmatrix.oracle.expectations import Deviation
+from blasmatrix.oracle.expectations import Deviation, explaining
 from blasmatrix.oracle.symptoms import Detail, Symptom
 from blasmatrix.routines.arguments import Flag, Scalar, Size
 
@@ -74,8 +74,8 @@ class Shrinker:
         self._effort -= _PER_DEATH * (not checker.supervisor.alive)
         for evidence in verdict.evidence:
             self._effort -= _PER_HANG * (evidence.symptom is Symptom.HANG)
-            known = (d for d in self._known if d.explains(evidence.symptom, evidence.about))
-            if symptom in (None, evidence.symptom) and not any(d.covers(call)[0] for d in known):
+            known = explaining(self._known, call, 0, evidence.symptom, evidence.about)
+            if symptom in (None, evidence.symptom) and not known:
                 detail = evidence.describe(int(evidence.calls[0]))
                 return Failure(call, evidence.symptom, detail, rounds)
         return None

@@ -13,6 +13,7 @@ from blasmatrix.cases.families.advisory import Probe
 from blasmatrix.execute.observe import observe
 from blasmatrix.execute.supervisor import Died
 from blasmatrix.execute.tally import Tally
+from blasmatrix.oracle.expectations import explaining
 from blasmatrix.oracle.symptoms import Symptom
 from blasmatrix.repro.finding import explain, unrepeatable
 from blasmatrix.results.model import Finding
@@ -77,8 +78,7 @@ class Batch:
                 call = probe.call(self.routine, self.subject.setup)
                 message = f"{probe.question}: {death}"
                 finding = unrepeatable(call, death.symptom, message, self.settings)
-                explaining = (d for d in deviations if d.explains(death.symptom))
-                if known := next((d for d in explaining if d.covers(call)[0]), None):
+                if known := explaining(deviations, call, 0, death.symptom):
                     record.known.append((known.origin, finding))
                 else:
                     record.findings.append(finding)
