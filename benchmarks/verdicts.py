@@ -28,7 +28,7 @@ from blasmatrix.perf import shapes
 from blasmatrix.perf.bench import prepare
 from blasmatrix.perf.contest import on_gpu
 from blasmatrix.perf.options import Request
-from blasmatrix.perf.verdicts import LOOKS, Rule, paired
+from blasmatrix.perf.verdicts import LOOKS, Pair, Rule, paired
 from blasmatrix.settings import Settings
 from blasmatrix.suite.cell import Plan
 
@@ -98,6 +98,7 @@ class Recorder:
                 "verdict": result.timing.verdict,
                 "note": result.timing.note,
                 "rounds": list(zip(result.trial.times(0), result.trial.times(1), strict=True)),
+                "handicaps": result.trial.handicaps,
             }
             for result in results
             if result.timing
@@ -133,12 +134,12 @@ def signs(verdict, rounds):
 
 def replay(pool, rule, most, rng, factor=1.0):
     """One configuration's signs, when its processes are drawn from a pool until it is settled."""
-    logs, rounds = [], []
-    while len(logs) < most and not rule.settled(logs):
-        log, ours, theirs = rng.choice(pool)
-        logs.append(log + math.log(factor))
+    pairs, rounds = [], []
+    while len(pairs) < most and not rule.settled(pairs):
+        pair, ours, theirs = rng.choice(pool)
+        pairs.append(pair._replace(log=pair.log + math.log(factor)))
         rounds.append((ours * factor, theirs))
-    return signs(rule.judge(logs).verdict, rounds)
+    return signs(rule.judge(pairs).verdict, rounds)
 
 
 def pools(records, planted):
@@ -146,7 +147,8 @@ def pools(records, planted):
     for record in records:
         for label, trial in record.get("trials", {}).items():
             if (routine_of(label) in record["routines"]) if planted else record["kind"] == "itself":
-                found[label] += [(paired(*r), *map(np.array, r)) for r in trial["rounds"]]
+                for times, handicap in zip(trial["rounds"], trial["handicaps"], strict=True):
+                    found[label].append((Pair(paired(*times), handicap), *map(np.array, times)))
     return found
 
 
@@ -199,7 +201,7 @@ def rates(records, resamples, most):
         print(f"\nA run took {median(seconds):.1f} s, and at most {max(seconds):.1f} s.", end=" ")
         print(f"{verdicts.count('inconclusive')} of {len(verdicts)} verdicts were inconclusive.")
     if slowed:
-        sizes = [math.exp(median(log for log, *_ in pool)) for pool in slowed.values()]
+        sizes = [math.exp(median(pair.log for pair, *_ in pool)) for pool in slowed.values()]
         print(f"The plant measured {median(sizes):.3f} ({min(sizes):.3f} to {max(sizes):.3f}).")
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blasmatrix.perf.verdicts import LOOKS, Rule, paired, student
+from blasmatrix.perf.verdicts import LOOKS, Pair, Rule, paired, student
 
 RULE = Rule(0.05, 32)
 
@@ -20,10 +20,34 @@ def test_student_agrees_with_the_tables(freedom, risk, tabled):
 
 def sampled(rng, change, spread):
     """The verdict when one process in twenty is spoilt."""
-    logs = []
-    while not RULE.settled(logs):
-        logs.append(rng.gauss(math.log(change), spread * (10 if rng.random() < 0.05 else 1)))
-    return RULE.judge(logs).verdict, len(logs)
+    pairs = []
+    while not RULE.settled(pairs):
+        pairs.append(Pair(rng.gauss(math.log(change), spread * (10 if rng.random() < 0.05 else 1))))
+    return RULE.judge(pairs).verdict, len(pairs)
+
+
+def launched(rng, change, told=True):
+    """The verdict on a call of 2 µs, when every other process pays 0.17 µs more for a launch."""
+    pairs = []
+    while len(pairs) < 20 and not RULE.settled(pairs):
+        ours, theirs = (rng.choice((0, 0.17)) + rng.gauss(0, 0.01) for _ in range(2))
+        log = math.log(change * (2 + ours) / (2 + theirs)) + rng.gauss(0, 0.005)
+        pairs.append(Pair(log, told * (ours - theirs + rng.gauss(0, 0.01))))
+    return RULE.judge(pairs).verdict
+
+
+def test_the_cost_of_a_launch_neither_hides_a_change_nor_feigns_one():
+    rng = random.Random(1)
+    assert [launched(rng, 1.05, told=False) for _ in range(100)].count("slower") < 50
+    assert [launched(rng, 1.05) for _ in range(100)].count("slower") >= 95
+    assert {launched(rng, 1) for _ in range(500)} <= {"same", "inconclusive"}
+
+
+def test_a_handicap_that_was_always_on_one_side_proves_nothing():
+    logs = 0.080, 0.081, 0.079, 0.080, 0.082
+    assert RULE.judge(list(map(Pair, logs))).verdict == "slower"
+    handicaps = 0.17, 0.16, 0.17, 0.18, 0.17
+    assert RULE.judge(list(map(Pair, logs, handicaps))).verdict == "inconclusive"
 
 
 def test_false_alarms_are_rare_for_a_whole_run_however_noisy():
@@ -43,7 +67,7 @@ def test_sampling_stops_when_the_verdict_is_clear():
 
 
 def test_a_certain_but_slight_change_is_no_regression():
-    assert RULE.judge([0.02] * 5).verdict == "same"
+    assert RULE.judge([Pair(0.02)] * 5).verdict == "same"
 
 
 def test_disturbed_samples_do_not_count():
@@ -53,7 +77,7 @@ def test_disturbed_samples_do_not_count():
 @settings(derandomize=True, deadline=None)
 @given(st.floats(-0.2, 0.2), st.lists(st.floats(-0.02, 0.02), min_size=5, max_size=80))
 def test_swapping_the_libraries_mirrors_the_result(shift, noise):
-    one, other = (RULE.judge([sign * (shift + each) for each in noise]) for sign in (1, -1))
+    one, other = (RULE.judge([Pair(sign * (shift + each)) for each in noise]) for sign in (1, -1))
     assert one.low <= one.ratio <= one.high
     assert (one.ratio, one.low) == pytest.approx((1 / other.ratio, 1 / other.high))
     mirror = {"slower": "faster", "faster": "slower"}

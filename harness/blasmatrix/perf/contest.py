@@ -19,7 +19,7 @@ from blasmatrix.perf.probe import Staged
 from blasmatrix.perf.sampling import Trial, at_once
 from blasmatrix.perf.shapes import Configuration
 from blasmatrix.perf.stored import Baseline, machine
-from blasmatrix.perf.verdicts import LOOKS, Comparison, Rule
+from blasmatrix.perf.verdicts import LOOKS, Comparison, Pair, Rule
 from blasmatrix.repro.finding import explain
 from blasmatrix.results.model import Finding, Timing
 from blasmatrix.suite.cell import Plan
@@ -92,7 +92,7 @@ class Contest:
 
     def settled(self, trial: Trial) -> bool:
         if len(trial.entries) > 1:
-            return self.rule.settled(trial.log_ratios())
+            return self.rule.settled(trial.pairs())
         # More processes cannot narrow the doubt about a stored time.
         return len(trial.rounds) >= LOOKS[3 if self._baseline else 0]
 
@@ -154,15 +154,15 @@ class Contest:
             ours, theirs = (machine(each.backend.properties) for each, _ in trial.entries)
             if ours != theirs:
                 trial.notes.add(f"{ours} is set against {theirs}")
-            return trial.entries[1][0].name, self.rule.judge(trial.log_ratios())
+            return trial.entries[1][0].name, self.rule.judge(trial.pairs())
         if not self._baseline:
             return None
         if not (stored := self._baseline.get(trial.label)):
             trial.notes.add("not compared, since the baseline lacks it")
             return None
         trial.notes.update(filter(None, [self._baseline.note]))
-        logs = [math.log(median(times) / stored[0]) for times in trial.times(0)]
-        return self._baseline.name, self.rule.judge(logs, drift=stored[1])
+        pairs = [Pair(math.log(median(times) / stored[0])) for times in trial.times(0)]
+        return self._baseline.name, self.rule.judge(pairs, drift=stored[1])
 
 
 def _admit(result: Result, contenders: list[Contender], images: ExitStack) -> None:

@@ -26,6 +26,7 @@ from blasmatrix.queues.timing import timer
 _HUGE_PAGE, _PRIVATE_CACHE = 2 << 20, 1 << 20
 # A call this long is not worth repeating just to fill the caches.
 _WARMS_ITSELF = 2e-3
+_LAUNCHES, _LAUNCH_PATIENCE = 100, 0.05
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,23 @@ def estimate(site: Site) -> Estimate:
 def sample(site: Site, count: int) -> Sample:
     probe: Probe = site.kept["probe"]
     return probe.sample(count, warm=probe.seconds < _WARMS_ITSELF)
+
+
+def launch_seconds(site: Site) -> float:
+    """What a kernel that does nothing costs in this process, or 0 on a device that has none."""
+    if not (kernel := site.device.empty_kernel()):
+        return 0.0
+    (queue,) = site.queues()
+
+    def launch(count: int, handle: Handle) -> None:
+        for stream in repeat(queue.stream_of(handle), count):
+            kernel(stream)
+
+    # Outside any graph, and not behind a gate, since the first launch loads the kernel.
+    queue.lanes[0].submit(partial(launch, 1), record=False)
+    queue.wait()
+    run = timer(queue, partial(launch, _LAUNCHES))
+    return min(run(_LAUNCH_PATIENCE)[0] for _ in range(3)) / _LAUNCHES
 
 
 def pci_bus(site: Site) -> str:

@@ -18,7 +18,7 @@ from blasmatrix.execute.supervisor import Died
 from blasmatrix.perf import probe
 from blasmatrix.perf.conditions import HostWatch, NvidiaWatch
 from blasmatrix.perf.contender import Contender
-from blasmatrix.perf.verdicts import paired
+from blasmatrix.perf.verdicts import Pair, paired
 
 # Tables give a value for the host, and one for other devices.
 # A sample is far shorter than a time slice, so that most see no other program at all.
@@ -41,6 +41,7 @@ class Trial:
     label: str
     entries: list[tuple[Contender, probe.Staged]]
     rounds: list[list[list[probe.Sample]]] = field(default_factory=list)
+    handicaps: list[float] = field(default_factory=list)
     notes: set[str] = field(default_factory=set)
     # Why it could not be timed, or how our library died while it was.
     skip: str = ""
@@ -52,8 +53,8 @@ class Trial:
     def seconds(self, library: int = 0) -> float:
         return median(map(median, self.times(library)))
 
-    def log_ratios(self) -> list[float]:
-        return list(map(paired, self.times(0), self.times(1)))
+    def pairs(self) -> list[Pair]:
+        return list(map(Pair, map(paired, self.times(0), self.times(1)), self.handicaps))
 
 
 def at_once(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -122,11 +123,12 @@ def _round(trial: Trial, loops: Path | None, cores: set[int]) -> None:
     at_once(load, order)
     side = 0
     try:
-        estimates = {}
+        estimates, launches = {}, [0.0] * len(contenders)
         for side in order:
             if not (supervisor := contenders[side].supervisor).alive:
                 supervisor.ask(probe.load, trial.entries[side][1], loops, cores)
             estimates[side] = supervisor.ask(probe.estimate)
+            launches[side] = supervisor.ask(probe.launch_seconds)
         counts = [_calls(each, estimates[side], trial) for side, each in enumerate(contenders)]
         if trial.skip:
             return
@@ -148,6 +150,7 @@ def _round(trial: Trial, loops: Path | None, cores: set[int]) -> None:
             _round(trial, loops, cores)
         return
     trial.rounds.append(samples)
+    trial.handicaps.append(launches[0] - launches[-1])
 
 
 def _calls(contender: Contender, estimate: probe.Estimate, trial: Trial) -> int:

@@ -8,13 +8,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from statistics import fmean, variance
+from statistics import fmean, linear_regression, pvariance, variance
+from typing import NamedTuple
 
 FALSE_ALARMS = 0.01
 # The numbers of process pairs after which the evidence is weighed. Time may run out in between.
 LOOKS = (5, 7, 10, 14, 20, 28, 40, 56, 80)
 # This share of the pairs is set aside at each end, since a busy machine spoils whole processes.
 _TRIMMED = 0.125
+
+
+class Pair(NamedTuple):
+    """Two processes' log ratio, and how many seconds more an empty kernel took in ours."""
+
+    log: float
+    handicap: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -39,17 +47,25 @@ class Rule:
         """The chance that one interval misses: the whole rate, shared by every look at each."""
         return FALSE_ALARMS / self.comparisons / (len(LOOKS) + 1)
 
-    def judge(self, logs: Sequence[float], drift: float = 0.0) -> Comparison:
-        """`logs` has one log ratio for each process. `drift` is doubt that they cannot show."""
+    def judge(self, pairs: Sequence[Pair], drift: float = 0.0) -> Comparison:
+        """`drift` is doubt that the pairs cannot show."""
+        logs, handicaps = zip(*pairs, strict=True)
         count, cut = len(logs), int(len(logs) * _TRIMMED)
+        if count < LOOKS[0]:
+            return Comparison(math.exp(fmean(logs)), None, None, "inconclusive")
+        freedom, inflation = count - 2 * cut - 1, 1.0
+        if spread := pvariance(handicaps):
+            # Read the ratio off at no handicap. The fitted slope costs a degree of freedom.
+            slope = linear_regression(handicaps, logs).slope
+            logs = tuple(log - slope * handicap for log, handicap in pairs)
+            inflation = freedom / (freedom - 1) * (1 + fmean(handicaps) ** 2 / spread)
+            freedom -= 1
         kept = sorted(logs)[cut : count - cut]
         centre = fmean(kept)
-        if count < LOOKS[0]:
-            return Comparison(math.exp(centre), None, None, "inconclusive")
         # Yuen's standard error of a trimmed mean.
         winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
         error = math.sqrt(variance(winsorised) * (count - 1) / len(kept) / (len(kept) - 1))
-        reach = student(len(kept) - 1, self.risk) * error + drift
+        reach = student(freedom, self.risk) * error * math.sqrt(inflation) + drift
         limit = math.log1p(self.threshold)
         if abs(centre) - reach > limit / 4 and abs(centre) > limit / 2:
             verdict = "slower" if centre > 0 else "faster"
@@ -58,10 +74,10 @@ class Rule:
         low, high = (math.exp(min(centre + sign * reach, 100)) for sign in (-1, 1))
         return Comparison(math.exp(centre), low, high, verdict)
 
-    def settled(self, logs: Sequence[float]) -> bool:
+    def settled(self, pairs: Sequence[Pair]) -> bool:
         """Whether sampling stops here."""
-        return len(logs) >= LOOKS[-1] or (
-            len(logs) in LOOKS and self.judge(logs).verdict != "inconclusive"
+        return len(pairs) >= LOOKS[-1] or (
+            len(pairs) in LOOKS and self.judge(pairs).verdict != "inconclusive"
         )
 
 

@@ -138,6 +138,10 @@ class Device:
     def gate(self) -> Gate:
         raise NotImplementedError
 
+    def empty_kernel(self) -> Callable[[Any], object] | None:
+        """Enqueues a kernel that does nothing on the stream that it is given, to time a launch."""
+        return None
+
     def default_stream(self) -> Stream | None:
         """Where work lands when a library forgets its stream, if there is such a place."""
         return None

@@ -18,6 +18,7 @@ extern "C" __global__ void hold(volatile long long *opened, long long ticket) {
     while (*opened < ticket) {}
 }
 """
+_EMPTY = 'extern "C" __global__ void empty() {}'
 _NO_TIMING = 2
 
 
@@ -188,6 +189,10 @@ class Gpu(Device):
 
     def gate(self) -> GpuGate:
         return GpuGate(self)
+
+    def empty_kernel(self) -> Callable[[GpuStream], object]:
+        kernel = cupy.RawKernel(_EMPTY, "empty")
+        return lambda stream: kernel((1,), (1,), (), stream=stream.in_cupy)
 
     def default_stream(self) -> GpuStream:
         return GpuStream(self, 0)

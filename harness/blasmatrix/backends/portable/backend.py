@@ -51,7 +51,6 @@ class Portable(Backend):
         "host": replace(_ON_DEVICE, written_scalars="host"),
     }
     patience = 60.0  # The first call of a kernel compiles it.
-    environment = {"CUDA_DEVICE_MAX_CONNECTIONS": "32"}  # noqa: RUF012
 
     def __init__(self, name: str, replacement: Path | None = None) -> None:
         super().__init__(name, replacement)
