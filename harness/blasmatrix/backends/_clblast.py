@@ -1,9 +1,8 @@
 """The part of the CLBlast backend that needs pyopencl. It runs in the supervised process."""
 
 from array import array
-from collections import deque
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
@@ -11,7 +10,7 @@ import pyopencl as cl
 from blasmatrix.dispatch.prototype import Native, Param, Prototype
 from blasmatrix.dispatch.rt import ffi
 from blasmatrix.queues.base import Handle
-from blasmatrix.queues.opencl import OpenclEvent, is_complete
+from blasmatrix.queues.opencl import OpenclEvent, tail
 
 
 class ClblastHandle(Handle):
@@ -20,24 +19,16 @@ class ClblastHandle(Handle):
     def __init__(self, queue: cl.CommandQueue) -> None:
         self._queue, self._slots = queue, array("Q", [queue.int_ptr, 0])
         self._event: cl.Event | None = None
-        self._unfinished: deque[tuple[cl.Event, Sequence[cl.Buffer]]] = deque()
 
     def bind(self, native: Native, interface: str) -> Native:
         """`native` is what `adapted` made."""
         return partial(native, self)
 
-    def call(
-        self, native: Native, row: Sequence[Any], held: Sequence[cl.Buffer] = ()
-    ) -> int | None:
-        """`held` lasts until the call is done, or NVIDIA's driver crashes on a waiting kernel."""
-        slots, start, unfinished = self._slots, self._slots.buffer_info()[0], self._unfinished
-        while unfinished and is_complete(unfinished[0][0]):
-            unfinished.popleft()
+    def call(self, native: Native, row: Sequence[Any]) -> int | None:
+        slots, start = self._slots, self._slots.buffer_info()[0]
         slots[1] = 0
         status = native(*row, start, start + slots.itemsize)
         self._event = cl.Event.from_int_ptr(slots[1], retain=False) if slots[1] else None
-        if self._event:
-            unfinished.append((self._event, held))
         return status
 
     def take_event(self) -> OpenclEvent | None:
@@ -51,14 +42,6 @@ def adapted(native: Native, prototype: Prototype) -> Native:
     return (_per_member if any(p.table for p in params) else _in_sub_buffers)(native, params)
 
 
-@lru_cache(16)  # A repeated call makes none anew: each that exists slows PoCL down.
-def _sub_buffer(buffer: int, start: int) -> tuple[cl.Buffer, int]:
-    """The shortest tail of a buffer that holds byte `start`, and where that lies in it."""
-    whole = cl.Buffer.from_int_ptr(buffer)
-    inside = start % (whole.context.devices[0].mem_base_addr_align // 8)
-    return whole.get_sub_region(start - inside, whole.size - start + inside), inside
-
-
 def _in_sub_buffers(native: Native, params: Sequence[Param]) -> Native:
     """Start each operand's buffer just before it, since the fast kernels need an offset of 0."""
     buffers = {at: p.element for at, p in enumerate(params) if p.passing == "buffer"}
@@ -67,12 +50,11 @@ def _in_sub_buffers(native: Native, params: Sequence[Param]) -> Native:
     places = [(at, e.size, e.size if e.is_integer else widest) for at, e in buffers.items()]
 
     def call(handle: ClblastHandle, *given: Any) -> int | None:
-        row, held = list(given), []
+        row = list(given)
         for at, width, unit in places:
-            buffer, inside = _sub_buffer(row[at], row[at + 1] * width)
+            buffer, inside = tail(row[at], row[at + 1] * width)
             row[at : at + 2] = buffer.int_ptr, inside // unit
-            held.append(buffer)
-        return handle.call(native, row, held)
+        return handle.call(native, row)
 
     return call
 

@@ -5,6 +5,7 @@ operand as that buffer and an offset.
 """
 
 import os
+from functools import cache
 
 import pyopencl as cl
 
@@ -14,8 +15,15 @@ from blasmatrix.queues.base import Device, Stream
 _COMPLETE = cl.command_execution_status.COMPLETE
 
 
-def is_complete(event: cl.Event) -> bool:
-    return bool(event.command_execution_status <= _COMPLETE)  # Errors are negative.
+@cache
+def tail(buffer: int, start: int) -> tuple[cl.Buffer, int]:
+    """The shortest tail of a buffer that holds byte `start`, and where that lies in it.
+
+    All tails last until the next upload. NVIDIA's driver crashes if one goes before the others.
+    """
+    whole = cl.Buffer.from_int_ptr(buffer)
+    inside = start % (whole.context.devices[0].mem_base_addr_align // 8)
+    return whole.get_sub_region(start - inside, whole.size - start + inside), inside
 
 
 class OpenclEvent:
@@ -24,7 +32,7 @@ class OpenclEvent:
         queue.flush()  # Until then, another queue that waits for the event may wait for ever.
 
     def done(self) -> bool:
-        return is_complete(self.native)
+        return bool(self.native.command_execution_status <= _COMPLETE)  # Errors are negative.
 
     def wait(self) -> None:
         self.native.wait()
@@ -77,6 +85,7 @@ class Opencl(Device):
         self.memory = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, 1)
 
     def upload(self, host: memoryview) -> int:
+        tail.cache_clear()
         if len(host) > self.memory.size:
             self.memory = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, len(host))
         cl.enqueue_copy(self._transfers, self.memory, host)
