@@ -82,18 +82,21 @@ deviations:
     versions: *seen
     symptom: valid call refused
     when: {n: 2090000..}
+    where: &uncaptured {queue: [in_order, discard_events, out_of_order, host_task, external]}
     example: ztbmv:uplo=U,trans=T,diag=N,n=2200000,k=0,interface=host
   - reason: *workspace
     routines: [dtbmv, ctbmv]
     versions: *seen
     symptom: valid call refused
     when: {n: 4190000..}
+    where: *uncaptured
     example: dtbmv:uplo=U,trans=T,diag=N,n=4300000,k=0,interface=host
   - reason: *workspace
     routines: stbmv
     versions: *seen
     symptom: valid call refused
     when: {n: 8380000..}
+    where: *uncaptured
     example: stbmv:uplo=U,trans=T,diag=N,n=8500000,k=0,interface=host
 
   - reason: &unchecked Only lda is checked, and only when there is work to do.
