@@ -1,11 +1,17 @@
-"""The compile-time binding must refuse a header that differs from the table."""
+"""Generated C: the compile-time binding, and the loops that make a block's calls."""
 
 import pytest
 
 from blasmatrix import backends
+from blasmatrix.cases.calls import Setup
+from blasmatrix.cases.draw import Draw
 from blasmatrix.dispatch import ct
 from blasmatrix.errors import BlasmatrixError
+from blasmatrix.execute.checker import Checker
+from blasmatrix.execute.supervisor import Supervisor
+from blasmatrix.execute.survey import survey
 from blasmatrix.routines import ROUTINES
+from blasmatrix.settings import Settings
 
 HEADER = """
 enum CBLAS_ORDER { CblasRowMajor = 101, CblasColMajor = 102 };
@@ -49,3 +55,20 @@ def test_a_build_is_reused_until_its_header_changes(build):
 def test_a_changed_prototype_or_enumeration_fails_the_build(build, old, new):
     with pytest.raises(BlasmatrixError, match="static assertion failed"):
         build(HEADER.replace(old, new))
+
+
+@pytest.mark.parametrize("interface", ["cblas", "fortran"])
+@pytest.mark.parametrize("compiler", ["cc", "no-such-compiler"])
+def test_calls_are_made_from_c_if_there_is_a_compiler(monkeypatch, interface, compiler):
+    monkeypatch.setenv("CC", compiler)
+    target = survey(Settings(queue="out_of_order"))
+    assert bool(target.sweeps) == (compiler == "cc")
+    with Supervisor(target) as supervisor:
+        checker = Checker(supervisor)
+        for name in ("sgemm", "zher", "ctrsm"):
+            draw = Draw(ROUTINES[name], Setup(interface), "quick", 1)
+            calls = draw.calls(draw.shapes(range(1, 6), 50) | {"side": "L"}, zero=0)
+            verdict = checker.check(calls)
+            assert (verdict.ran.all(), verdict.evidence) == (True, [])
+            wrong = checker.check(calls, added={"alpha": 1}).evidence
+            assert len({call for evidence in wrong for call in evidence.calls}) == len(calls)

@@ -146,13 +146,14 @@ class Backend:
             return spelled
         return f"{self.path.name} does not define {spelled.symbol}"
 
+    def prototypes(self) -> list[Prototype]:
+        """Those of every routine that the library has."""
+        return [prototype for prototype in self._spellings() if prototype.symbol in self.exported]
+
     def compile(self) -> Path:
         """Build the compile-time binding of every routine that the library has."""
         headers = self.headers()
-        present = [
-            prototype for prototype in self._spellings() if prototype.symbol in self.exported
-        ]
-        return ct.build(ct.source(present, headers), headers, self.path)
+        return ct.build(ct.source(self.prototypes(), headers), headers, self.path)
 
     def bind(self, prototype: Prototype, compiled: Path | None) -> Native:
         """One entry of the function table: from the compiled binding if there is one."""

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from blasmatrix.dispatch.prototype import Native, Param, Prototype
-from blasmatrix.dispatch.rt import PAIRS, Library, ffi, flat_type, origin, value_type
+from blasmatrix.dispatch.rt import PAIRS, Library, ffi, flat_type, flat_types, origin, value_type
 from blasmatrix.errors import BlasmatrixError, UnavailableError
 
 _PRELUDE = f"""#include <stddef.h>
@@ -161,7 +161,6 @@ def bind(shim: Library, prototype: Prototype, library: Path) -> Native:
     reached = origin(int(ffi.cast("uintptr_t *", target)[0]))
     if not library.samefile(reached):
         raise BlasmatrixError(f"{prototype.symbol} was linked to {reached}, not to {library}")
-    params = [*map(flat_type, prototype.params), *["uintptr_t"] * bool(prototype.result)]
-    signature = f"{'int' if prototype.status else 'void'}({', '.join(params)})"
+    signature = f"{'int' if prototype.status else 'void'}({', '.join(flat_types(prototype))})"
     native: Native = shim.function(f"blasmatrix_{key(prototype)}", signature)
     return native

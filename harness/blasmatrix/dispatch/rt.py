@@ -33,6 +33,11 @@ def flat_type(param: Param) -> str:
     return value_type(param.element) if param.passing in ("value", "offset") else "uintptr_t"
 
 
+def flat_types(prototype: Prototype) -> tuple[str, ...]:
+    """Those of all that its `Native` takes."""
+    return (*map(flat_type, prototype.params), *["uintptr_t"] * bool(prototype.result))
+
+
 class Library:
     """A shared library whose calls bind to its own symbols before any that are already loaded."""
 

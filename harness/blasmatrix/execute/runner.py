@@ -24,25 +24,36 @@ def run(site: Site, program: Program | None, chosen: Sequence[int]) -> Reply:
     program = site.kept["program"] = program or site.kept["program"]
     function, reply = site.function(program.prototype), Reply()
     queues = site.queues(program.callers)
+    plain = isinstance(chosen, range) and program.callers == 1 and not program.moves
+    # A handle that does anything to its calls must see each of them.
+    plain = plain and type(queues[0].lanes[0].handle) is Handle
+    sweep = site.sweep(program.prototype) if plain else None
 
-    def work(own: slice, lane: int, handle: Handle) -> None:
-        call = handle.bind(function, program.interface)
+    def one_by_one(own: slice, lane: int, handle: Handle) -> None:
+        call, progress = handle.bind(function, program.interface), site.progress
         call = _staging(site, program, call, lane) if program.moves else call
         if program.outputs and site.backend.device == "host":
             call = _repeating(site, program, call, lane, _OVERLAP * program.callers / len(rows))
-        site.backend.set_threads(program.threads)
-        progress, mode = site.progress, _floating_point_mode()
         for progress[lane], row in zip(chosen[own], rows[own], strict=True):
             if status := call(*row):
                 reply.refusals[progress[lane]] = site.backend.describe_status(status)
+
+    def work(own: slice, lane: int, handle: Handle) -> None:
+        site.backend.set_threads(program.threads)
+        mode = _floating_point_mode()
+        if sweep:
+            progress = address_of(site.progress[lane:])
+            sweep(_based(site, program, address), range(len(chosen))[own], progress)
+        else:
+            one_by_one(own, lane, handle)
         if mode != _floating_point_mode():
             reply.mode_changed = True
         if program.callers > 1:
-            progress[lane] = IDLE
+            site.progress[lane] = IDLE
 
     def submit(caller: int) -> None:
         queue = queues[caller]
-        for piece, own in enumerate(_pieces(program, queue, caller, len(rows))):
+        for piece, own in enumerate(_pieces(program, queue, caller, len(chosen))):
             queue.submit(partial(work, own, caller if queue.ordered else caller + piece), uploaded)
         if queue.path == "native":
             finished.extend(queue.barrier())
@@ -51,7 +62,7 @@ def run(site: Site, program: Program | None, chosen: Sequence[int]) -> Reply:
 
     finished: list[Event] = []
     with _relocated(site, program) as (address, uploaded):
-        rows = arguments(site, program, address, chosen)
+        rows = [] if sweep else arguments(site, program, address, chosen)
         if program.callers > 1 or not queues[0].ordered:
             site.backend.set_threads(program.threads)  # It must not change while a call runs.
         if program.callers > 1:
@@ -101,14 +112,19 @@ def arguments(
     site: Site, program: Program, address: int, chosen: Sequence[int]
 ) -> list[tuple[Any, ...]]:
     """What to pass in each of the chosen calls, when the device has the arena at `address`."""
-    bases = {"host": address_of(site.arena), "device": address}
+    columns = []
+    for base, column in _based(site, program, address):
+        values = column if len(chosen) == len(column) else [column[index] for index in chosen]
+        columns.append(map(base.__add__, values) if base else values)
+    return list(zip(*columns, strict=True))
+
+
+def _based(site: Site, program: Program, address: int) -> list[tuple[int, Sequence[Any]]]:
+    """Each column, after the address that its numbers count from."""
+    bases = {"": 0, "host": address_of(site.arena), "device": address}
     if program.moves:
         bases["slot"] = slot().writable if program.writes_slot else slot().read_only
-    columns = []
-    for base, column in program.columns:
-        values = column if len(chosen) == len(column) else [column[index] for index in chosen]
-        columns.append(map(bases[base].__add__, values) if base else values)
-    return list(zip(*columns, strict=True))
+    return [(bases[base], column) for base, column in program.columns]
 
 
 def _staging(site: Site, program: Program, call: Native, lane: int) -> Native:

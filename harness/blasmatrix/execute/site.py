@@ -9,6 +9,8 @@ from typing import Any
 
 from blasmatrix.backends.base import Backend
 from blasmatrix.dispatch.prototype import Native, Prototype
+from blasmatrix.dispatch.rt import Library
+from blasmatrix.dispatch.sweep import Sweep
 from blasmatrix.errors import UnavailableError
 from blasmatrix.execute.memory import slot
 from blasmatrix.queues import open_device
@@ -25,6 +27,7 @@ class Target:
     mode: str = "in_order"
     compiled: Path | None = None
     environment: dict[str, str] = field(default_factory=dict)
+    sweeps: Path | None = None
 
     @property
     def sequential(self) -> bool:
@@ -44,6 +47,7 @@ class Site:
         self._queues: list[Queue] = []
         self._threads: list[Thread] = []
         self._functions: dict[bytes, Native] = {}
+        self._sweeps: dict[bytes, Sweep] = {}
 
     @cached_property
     def device(self) -> Device:
@@ -67,6 +71,13 @@ class Site:
         if key not in self._functions:
             self._functions[key] = self.backend.bind(prototype, self.target.compiled)
         return self._functions[key]
+
+    def sweep(self, prototype: Prototype) -> Sweep | None:
+        """The loop in C over the prototype's function, if there is one."""
+        key, function, loops = prototype.packed, self.function(prototype), self.target.sweeps
+        if loops and key not in self._sweeps and Sweep.serves(prototype, function):
+            self._sweeps[key] = Sweep(Library(loops), prototype, function)
+        return self._sweeps.get(key)
 
     def inspect(self) -> Backend:
         """Open the device, load the library, and return the backend with what it has learned."""

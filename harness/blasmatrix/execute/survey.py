@@ -1,12 +1,14 @@
 """Finds out, before any test, what a cell's library is and how to call it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from blasmatrix import backends
 from blasmatrix.cases.calls import Setup
 from blasmatrix.cases.draw import Draw
+from blasmatrix.dispatch import sweep
 from blasmatrix.dispatch.prototype import Prototype
-from blasmatrix.errors import UnavailableError, UsageError
+from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
 from blasmatrix.execute.checker import Checker
 from blasmatrix.execute.site import Site, Target
 from blasmatrix.execute.supervisor import Died, Supervisor
@@ -40,4 +42,7 @@ def survey(settings: Settings) -> Target:
         target.backend.calibrate(attempt)
     if settings.api == "ct":
         target.compiled = target.backend.compile()
+    if target.backend.device == "host":
+        with suppress(BlasmatrixError, OSError):  # With no compiler, Python makes the calls.
+            target.sweeps = sweep.build(target.backend.prototypes())
     return target

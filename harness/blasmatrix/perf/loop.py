@@ -7,7 +7,7 @@ from pathlib import Path
 
 from blasmatrix.dispatch import ct
 from blasmatrix.dispatch.prototype import Native, Prototype
-from blasmatrix.dispatch.rt import PAIRS, Library, flat_type, value_type
+from blasmatrix.dispatch.rt import PAIRS, Library, flat_types, value_type
 
 # The arguments that rotg and rotmg overwrite with values that make the next call trivial.
 Restored = tuple[str, ...]
@@ -50,7 +50,7 @@ def bind(loops: Path, prototype: Prototype, restored: Restored) -> tuple[Native,
     """A function that takes what the prototype's `Native` takes, and makes that call in a loop."""
     library = Library(loops)
     # Spelled as the `Native` is, since cffi is slow to parse a signature that it has not seen.
-    signature = f"{_returns(prototype)}({', '.join(_types(prototype))})"
+    signature = f"{_returns(prototype)}({', '.join(flat_types(prototype))})"
     native = library.function(_name(_body(prototype, restored)), signature)
     return native, Control.from_address(library.address("control"))
 
@@ -63,12 +63,8 @@ def _returns(prototype: Prototype) -> str:
     return "int" if prototype.status else "void"
 
 
-def _types(prototype: Prototype) -> list[str]:
-    return [*map(flat_type, prototype.params), *["uintptr_t"] * bool(prototype.result)]
-
-
 def _body(prototype: Prototype, restored: Restored) -> str:
-    types = _types(prototype)
+    types = flat_types(prototype)
     names = [f"p{i}" for i in range(len(types))]
 
     def call(returns: str, count: int) -> str:
