@@ -53,8 +53,10 @@ def best(action: Callable[[], object], rounds: int = ROUNDS) -> float:
     for _ in range(rounds):
         start = cpu_seconds()
         action()
-        times.append(cpu_seconds() - start)
-    return min(times)
+        end = cpu_seconds()
+        times.append((end - start, cpu_seconds() - end))
+    taken, reading_the_clock = map(min, zip(*times, strict=True))
+    return taken - reading_the_clock
 
 
 def in_front_of_openblas(output: Path, source: str) -> Path:
@@ -120,8 +122,8 @@ def compare(peers: Peers, worker: Worker) -> None:
         key = calls, *sizes
         if key not in own:
             own[key] = [ours(worker, counts, sizes, data) for data in ("exact", "random")]
-        cells = (f"{mine * 1e6:,.1f} | {theirs / mine:.2f}×" for mine in own[key])
-        print(f"| {calls} | {peer} | {theirs * 1e6:,.1f} | {' | '.join(cells)} |", flush=True)
+        cells = (f"{mine * 1e6:,.2f} | {theirs / mine:.2f}×" for mine in own[key])
+        print(f"| {calls} | {peer} | {theirs * 1e6:,.2f} | {' | '.join(cells)} |", flush=True)
 
     own: dict[tuple[object, ...], list[float]] = {}
     print("| Calls | Peer | Peer, µs | Exact data, µs | Speed-up | Random data, µs | Speed-up |")

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from blasmatrix.cases.calls import Calls
+from blasmatrix.cases.calls import Calls, Column
 
 # Elements that keep a block in the last cache, and that take as long as a block's fixed cost.
-_LARGEST, _OVERHEAD = 1_200_000, 90_000
+_LARGEST, _OVERHEAD = 1_200_000, 150_000
 # These change the maths, or the shape of an operand in it, so a block has one value of each.
 UNIFORM_FLAGS = ("side", "offsetc")
 
@@ -17,22 +17,37 @@ def blocks(calls: Calls) -> Iterator[Calls]:
     if len(calls) < 2:
         yield from [calls] * len(calls)
         return
+    groups = [np.arange(len(calls))]
     for name in filter(calls.columns.__contains__, UNIFORM_FLAGS):
-        if not (alike := calls[name] == calls[name][0]).all():
-            yield from blocks(calls.take(alike))
-            yield from blocks(calls.take(~alike))
-            return
+        groups = [alike for rows in groups for alike in _alike(rows, calls[name])]
     shapes, counts = calls.shapes(), calls.counts()
-    padded = int(shapes.max(axis=2).prod(axis=1).sum())
-    waste = padded * counts.sum() - (shapes.prod(axis=1).sum(axis=0) * counts).sum()
-    if waste > _OVERHEAD:
-        sizes = shapes.reshape(-1, len(calls)) + 4.0
-        widest = sizes[(sizes.max(axis=1) / sizes.min(axis=1)).argmax()]
-        small = widest < np.sqrt(widest.min() * widest.max())
-        yield from blocks(calls.take(small))
-        yield from blocks(calls.take(~small))
-    elif calls.setup.callers > 1 or padded * counts.sum() <= _LARGEST:
-        yield calls  # Callers only overlap within a block, so theirs stays whole.
+    # One row for each dimension of each operand, then the calls' members and their elements.
+    elements = (shapes[:, 0] * shapes[:, 1]).sum(axis=0) * counts
+    table = np.vstack([*shapes, counts, elements])
+    for group in groups:
+        for rows in _of_like_size(group, table, whole=calls.setup.callers > 1):
+            yield calls if len(rows) == len(calls) else calls.take(rows)
+
+
+def _alike(rows: Column, column: Column) -> Iterator[Column]:
+    while len(rows):
+        same = column[rows] == column[rows[0]]
+        yield rows[same]
+        rows = rows[~same]
+
+
+def _of_like_size(rows: Column, table: Column, whole: bool) -> Iterator[Column]:
+    """Callers only overlap within a block, so theirs stays `whole` however large it is."""
+    own = table.take(rows, axis=1)
+    largest, (members, elements) = own[:-2].max(axis=1), own[-2:].sum(axis=1).tolist()
+    padded = int((largest[::2] * largest[1::2]).sum()) * members
+    if padded - elements > _OVERHEAD and len(rows) > 1:
+        low, high = own[:-2].min(axis=1) + 4.0, largest + 4.0
+        widest = (high / low).argmax()
+        small = own[widest] + 4 < np.sqrt(low[widest] * high[widest])
+        for half in (small, ~small):
+            yield from _of_like_size(rows.compress(half), table, whole)
+    elif whole or padded <= _LARGEST:
+        yield rows
     else:
-        parts = min(len(calls), padded * counts.sum() // _LARGEST + 1)
-        yield from (calls.take(rows) for rows in np.array_split(np.arange(len(calls)), parts))
+        yield from np.array_split(rows, min(len(rows), padded // _LARGEST + 1))

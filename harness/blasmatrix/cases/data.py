@@ -217,16 +217,15 @@ def _windows(pool: Column, geometry: Geometry, slots: int | None = None) -> Colu
     along_rows = array.matrix and calls.setup.layout == "row" and not (geometry.banded or slots)
     if along_rows:
         starts, length = np.arange(rows) * _COLUMN_GAP, len(slot)
+    if geometry.axes[0] != 0:
+        places = ((starts % POOL)[:, None] + np.arange(length))[:, :, None] + first % POOL
+        values: Column = pool.take(places, mode="wrap")
+        return values.transpose((2, 0, 1) if along_rows else (2, 1, 0))
     if length > POOL:
         pool = np.tile(pool[:POOL], length // POOL + 2)
     windows: Column = np.ndarray((POOL, length), pool.dtype, pool, 0, 2 * pool.strides)
-    values = windows[(first[:, None] + starts) % POOL]
-    values = values if along_rows else values.transpose(0, 2, 1)
-    if geometry.axes[0] == 0:
-        return np.asarray(values)
-    ordered = geometry.blank(pool.dtype, values.shape)
-    ordered[...] = values
-    return ordered
+    lines: Column = windows[(first[:, None] + starts) % POOL]
+    return lines if along_rows else lines.transpose(0, 2, 1)
 
 
 @cache

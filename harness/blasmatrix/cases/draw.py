@@ -70,7 +70,8 @@ class Draw:
 
     def spread(self, values: Any, count: int) -> Column:
         """`count` of the values, none a second time before each has come once."""
-        return np.resize(self.random.permutation(values), count)
+        order = self.random.permutation(values)
+        return np.tile(order, -(-count // len(order)))[:count]
 
     def shapes(self, values: Any, count: int) -> dict[str, Column]:
         return {name: self.choose(values, count) for name in self.routine.dimensions}

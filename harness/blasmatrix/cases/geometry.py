@@ -94,12 +94,15 @@ class Geometry:
         _, rows, slots = self.shape
         diagonals = np.arange(slots) - self.reach if self.banded else np.arange(-rows, slots + 1)
         below, above = self.limits
-        kept = (diagonals >= -below[:, None]) & (diagonals <= above[:, None])
+        kept = self._each(np.greater_equal, diagonals[None], -below)
+        kept &= self._each(np.less_equal, diagonals[None], above)
         if self.banded:
-            mask = kept[:, None, :]
+            mask = kept
         else:
-            strides = (kept.strides[0], -1, 1)
-            mask = np.lib.stride_tricks.as_strided(kept[:, rows:], self.shape, strides)
+            calls, _, step = kept.strides
+            mask = np.lib.stride_tricks.as_strided(
+                kept[:, :, rows:], self.shape, (calls, -step, step)
+            )
         inside = True if self.inside is None else self.inside
         return np.logical_and(mask, inside, out=self.blank(bool))
 

@@ -33,9 +33,9 @@ def is_exact(calls: Calls) -> Column:
     growth = np.ones(len(calls))
     for scalar in routine.of_kind(Scalar):
         value = calls[scalar.name]
-        size = abs(value.real) + abs(value.imag)
-        halves = np.where(np.round(2 * value) == 2 * value, 2 * size, np.inf)
-        growth = np.maximum(growth, np.where(np.round(value) == value, size, halves))
+        size, twice = abs(value.real) + abs(value.imag), 2 * value
+        halves = np.where(np.rint(twice) == twice, 2 * size, np.inf)
+        growth = np.maximum(growth, np.where(np.rint(value) == value, size, halves))
     if routine.solves and "alpha" in calls.columns:
         growth = np.where(has_exact_reciprocal(calls["alpha"]), growth, np.inf)
     if data in ("huge", "tiny") and "sb" in calls.columns:

@@ -1,5 +1,6 @@
 """Compares the memory that a block left behind with its answers."""
 
+import ctypes
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,8 @@ from blasmatrix.oracle.bounds import terms
 from blasmatrix.oracle.symptoms import Detail, Symptom
 
 _PICTURE, _SPOTS = 48, 32
+_memcmp = ctypes.CDLL(None).memcmp
+_memcmp.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
 
 
 @dataclass
@@ -155,7 +158,7 @@ class Judge:
         """Whatever differs from the image, now that it holds the outputs, was not the call's."""
         arena = self.arena
         before, after = arena.image[: arena.size], self.after[: arena.size]
-        if np.array_equal(before.view(np.uint64), after.view(np.uint64)):
+        if not _memcmp(before.ctypes.data, after.ctypes.data, arena.size):
             return
         changed = np.flatnonzero(before != after)
         for operand in arena.operands.values():
