@@ -212,6 +212,8 @@ def test_a_typo_loses_nothing_and_a_lost_library_withdraws_its_result(cli, tiny,
     cli("run", "--library", tiny, "--routines", "dcopy", "--tier", "quick")
     assert cli("run", "--library", tiny, "--routines", "dcpy").returncode == 2
     assert cli("run", "--library", tiny, "--routines", "dcopy", "ddot").returncode == 2
+    assert cli("run", "--library", tiny, "--", "--no-such-option").returncode == 2
+    assert cli("run", "--library", tiny, "--", "-k", "exact and").returncode == 2
     assert result(tmp_path).green
     assert cli("run", "--library", "gone.so").returncode == 2
     assert cli("report", "reports", "--out", "reports").returncode == 1

@@ -20,8 +20,13 @@ from blasmatrix.suite.console import progress_bar
 from blasmatrix.suite.hooks import Hooks
 from blasmatrix.suite.session import session
 
-_SUITES = Path(blasmatrix_suites.__file__).parent
+_HERE, _SUITES = Path(__file__).parent, Path(blasmatrix_suites.__file__).parent
 _ISOLATED = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
+_OPTIONS = (
+    *("-c", str(_SUITES / "pytest.ini"), "--rootdir", str(_SUITES), "-p", "blasmatrix.plugin"),
+    *("-p", "no:terminal", "-p", "no:cacheprovider", "-p", "no:unraisableexception"),
+    *("--assert=plain", "--capture=no"),
+)
 # Each worker needs this much at most in the standard tier.
 _WORKER_BYTES = 1 << 30
 # Processes take turns on a GPU, so more than these only wait.
@@ -29,18 +34,13 @@ _WORKERS_PER_GPU = 8
 
 
 def launch(settings: Settings, pytest_arguments: Sequence[str] = ()) -> Run:
+    if pytest_arguments:  # They are tried on no tests first, so that a mistake loses nothing.
+        _pytest(["--collect-only", "--ignore-glob=*", str(_HERE)], pytest_arguments, [])
     with session(settings) as recorder, progress_bar(recorder) as bars:
         arguments = [str(_SUITES / "conformance"), str(_SUITES / "queues")]
-        arguments += ["-c", str(_SUITES / "pytest.ini"), "--rootdir", str(_SUITES)]
-        arguments += ["-p", "blasmatrix.plugin", "-p", "no:terminal", "-p", "no:cacheprovider"]
-        arguments += ["-p", "no:unraisableexception", "--assert=plain", "--capture=no"]
         if (jobs := settings.jobs or _jobs(recorder.plan)) > 1:
             arguments += ["-p", "xdist.plugin", "-n", str(jobs), "--dist", "worksteal"]
-        with mock.patch.dict(os.environ, _ISOLATED):
-            plugins = [Hooks(recorder.plan), recorder, *bars]
-            status = pytest.main([*arguments, *pytest_arguments], plugins)
-        if status == pytest.ExitCode.USAGE_ERROR:
-            raise UsageError(f"pytest does not accept {' '.join(pytest_arguments)}")
+        _pytest(arguments, pytest_arguments, [Hooks(recorder.plan), recorder, *bars])
     for problem in recorder.problems:
         print(f"blasmatrix: {problem}", file=sys.stderr)
     if recorder.interrupted:
@@ -48,14 +48,21 @@ def launch(settings: Settings, pytest_arguments: Sequence[str] = ()) -> Run:
     return recorder.run
 
 
+def _pytest(own: list[str], given: Sequence[str], plugins: list[object]) -> None:
+    with mock.patch.dict(os.environ, _ISOLATED):
+        if pytest.main([*_OPTIONS, *own, *given], plugins) == pytest.ExitCode.USAGE_ERROR:
+            raise UsageError(f"pytest does not accept {' '.join(given)}")
+
+
 def _jobs(plan: Plan) -> int:
-    """Starting workers takes about as long as checking two routines does."""
+    """Starting a worker takes about as long as checking one real routine of level 3 does."""
     settings = plan.settings
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with suppress(OSError, ValueError):  # A container may have far less than its host.
         memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     memory //= _WORKER_BYTES * (4 if settings.tier == "full" else 1)
-    useful = len(select(settings.routines)) // (8 if settings.tier == "quick" else 2)
+    weight = sum(each.level * (1 + each.element.is_complex) for each in select(settings.routines))
+    useful = weight // (24 if settings.tier == "quick" else 3)
     jobs = min(len(os.sched_getaffinity(0)), useful, memory)
     if plan.target.backend.device in ("cuda", "hip"):
         fitting = worker_environments(None, settings.env)
