@@ -3,6 +3,7 @@
 import mmap
 import os
 import re
+import signal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -204,7 +205,7 @@ def stopped_on_purpose(death: Died, printed: str) -> bool:
     if death.symptom is Symptom.EXIT:
         return bool(printed)
     # The C library prints and aborts too, when it finds its heap or a stack overwritten.
-    return str(death).endswith("SIGABRT") and bool(_COMPLAINT.search(printed))
+    return death.status == -signal.SIGABRT and bool(_COMPLAINT.search(printed))
 
 
 def _said(printed: str) -> str:

@@ -30,11 +30,14 @@ _OUTPUT_BYTES = 2000
 
 
 class Died(Exception):
-    """The process is gone. `calls` are those that its threads were in."""
+    """The process is gone. `calls` are those that its threads were in.
 
-    def __init__(self, symptom: Symptom, message: str, calls: list[int]) -> None:
+    `status` is its exit status, or minus the signal that ended it.
+    """
+
+    def __init__(self, symptom: Symptom, message: str, calls: list[int], status: int) -> None:
         super().__init__(message)
-        self.symptom, self.calls = symptom, calls
+        self.symptom, self.calls, self.status = symptom, calls, status
 
 
 class Supervisor:
@@ -119,7 +122,7 @@ class Supervisor:
             with suppress(ConnectionError):
                 self._connection.send(None)
             self._await(self._control.fileno())
-            if (death := self._bury()).args[0] != _exited(0):
+            if (death := self._bury()).status:
                 raise death
 
     def discard(self) -> None:
@@ -175,8 +178,5 @@ class Supervisor:
         self._connection = None
         if not symptom and status < 0:
             symptom, message = Symptom.CRASH, f"died of {signal.Signals(-status).name}"
-        return Died(symptom or Symptom.EXIT, message or _exited(status), self._calls())
-
-
-def _exited(status: int) -> str:
-    return f"the library ended the process with exit status {status}"
+        message = message or f"the library ended the process with exit status {status}"
+        return Died(symptom or Symptom.EXIT, message, self._calls(), status)
