@@ -32,6 +32,7 @@ include:
     variant: SkylakeX
     cpu_flags: [avx512f, avx512cd, avx512bw, avx512dq, avx512vl]
     required: false # only some hosted runners have AVX-512
+  - {backend: portable, queue: in_order, variant: cuda}
   - {backend: [openblas, cublas, rocblas], api: rt, suite: perf}
 
 defaults:
@@ -63,7 +64,13 @@ rules:
 
   - match: {backend: cublas}
     runner: [self-hosted, nvidia]
-    device: [/dev/nvidiactl, /usr/lib/wsl/lib/libcuda.so.1]
+    device: &nvidia [/dev/nvidiactl, /usr/lib/wsl/lib/libcuda.so.1]
+  - match: {backend: portable, variant: cuda}
+    runner: [self-hosted, nvidia]
+    device: *nvidia
+    env: {BLASMATRIX_PORTABLE_DEVICE: cuda}
+    extras: cublas
+    setup: ""
   - match: {backend: rocblas}
     runner: [self-hosted, amd]
     device: /dev/kfd
