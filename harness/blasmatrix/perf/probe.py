@@ -20,7 +20,7 @@ from blasmatrix.execute.memory import address_of
 from blasmatrix.execute.program import Program
 from blasmatrix.execute.site import Site
 from blasmatrix.perf import loop
-from blasmatrix.queues.base import Handle
+from blasmatrix.queues.base import Handle, Stream
 from blasmatrix.queues.timing import timer
 
 _HUGE_PAGE, _PRIVATE_CACHE = 2 << 20, 1 << 20
@@ -89,8 +89,13 @@ def sample(site: Site, count: int) -> Sample:
 
 def launch_seconds(site: Site) -> float:
     """What a kernel that does nothing costs in this process, or 0 on a device that has none."""
-    if not (kernel := site.device.empty_kernel()):
-        return 0.0
+    if "launch" not in site.kept:
+        kernel = site.device.empty_kernel()
+        site.kept["launch"] = _time_launches(site, kernel) if kernel else 0.0
+    return float(site.kept["launch"])
+
+
+def _time_launches(site: Site, kernel: Callable[[Stream], object]) -> float:
     (queue,) = site.queues()
 
     def launch(count: int, handle: Handle) -> None:
