@@ -65,15 +65,16 @@ def test_an_exception_becomes_a_status(start):
     assert "lda" in evidence.describe(0).message
 
 
-def test_clblast_gets_offset_zero_and_keeps_the_buffers_of_a_waiting_call(start):
+def test_clblast_gets_offset_zero_and_keeps_its_buffers_until_the_next_upload(start):
     backend = start("clblast").backend
     import pyopencl as cl
 
     from blasmatrix.backends._clblast import adapted
     from blasmatrix.queues import open_device
+    from blasmatrix.queues.opencl import tail
 
     device, seen = open_device("opencl"), []
-    stream, gate, arena = device.stream(), device.gate(), device.upload(memoryview(bytes(16384)))
+    stream, arena = device.stream(), device.upload(memoryview(bytes(16384)))
     handle, prototype = backend.handle(stream.native), backend.prototype(ROUTINES["saxpy"], "c")
     saxpy = backend.library.bind(prototype)
 
@@ -82,17 +83,12 @@ def test_clblast_gets_offset_zero_and_keeps_the_buffers_of_a_waiting_call(start)
         return saxpy(*row)
 
     call = handle.bind(adapted(spy, prototype), "c")
-    gate.hold(stream)
-    try:
-        assert [call(4, 1.0, arena, 1024, 1, arena, 2051, 1) for _ in range(2)] == [0, 0]
-        assert len(handle._unfinished) == 2
-    finally:
-        gate.open()
+    assert [call(4, 1.0, arena, 1024, 1, arena, 2051, 1) for _ in range(2)] == [0, 0]
     stream.wait()
     assert (*seen[0][:2], seen[0][2].offset) == (0, 3, 4096)
-    call(4, 1.0, arena, 1024, 1, arena, 2051, 1)
-    stream.wait()
-    assert len(handle._unfinished) == 1
+    assert (seen[1][2], tail.cache_info().currsize) == (seen[0][2], 2)
+    device.upload(memoryview(bytes(16384)))
+    assert tail.cache_info().currsize == 0
 
 
 @pytest.mark.parametrize(
