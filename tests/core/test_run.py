@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -249,6 +250,19 @@ def test_an_interrupted_run_leaves_no_process_and_is_not_green(tmp_path, how):
         assert b"Traceback" not in process.communicate(timeout=60)[1]
     wait_until(lambda: not marked())
     assert not result(tmp_path, "openblas-in_order").completed
+
+
+def test_ctrl_c_does_not_wait_for_a_long_call():
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with Supervisor(survey(Settings())) as supervisor:
+            supervisor.ask(Site.inspect)
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            with pytest.raises(KeyboardInterrupt):
+                supervisor.ask(Site.together, [partial(time.sleep, 60)])
+            supervisor.retire()
+    finally:
+        signal.signal(signal.SIGALRM, before)
 
 
 def test_the_suites_are_ordinary_pytest(tiny, tmp_path):

@@ -102,6 +102,9 @@ class Supervisor:
             answer: Result = connection.recv()
         except (EOFError, ConnectionError):
             raise self._bury() from None
+        except KeyboardInterrupt:
+            self.discard()  # Or closing it would wait for the job.
+            raise
         if isinstance(answer, BlasmatrixError):
             raise answer
         if isinstance(answer, Exception):
