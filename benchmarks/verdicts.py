@@ -135,8 +135,10 @@ def signs(verdict, rounds):
 def replay(pool, rule, most, rng, factor=1.0):
     """One configuration's signs, when its processes are drawn from a pool until it is settled."""
     pairs, rounds = [], []
-    while len(pairs) < most and not rule.settled(pairs):
-        pair, ours, theirs = rng.choice(pool)
+    # None comes twice while others are left: copies would agree better than processes ever do.
+    for pair, ours, theirs in itertools.cycle(rng.sample(pool, len(pool))):
+        if len(pairs) == most or rule.settled(pairs):
+            break
         pairs.append(pair._replace(log=pair.log + math.log(factor)))
         rounds.append((ours * factor, theirs))
     return signs(rule.judge(pairs).verdict, rounds)
