@@ -3,6 +3,7 @@
 import mmap
 import os
 import sys
+import time
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from blasmatrix.queues.base import Handle
 from blasmatrix.queues.modes import Graph
 
 _ROUNDS = 10
+# A round gets fewer calls if it would last longer, as where each allocates on a shared GPU.
+_ROUND_SECONDS = 2.0
 # Submissions that cost a graph or a thread's turn carry this many calls each.
 _BURST = 100
 _DEVICE = "bytes of device memory"
@@ -41,15 +44,23 @@ def _grown(site: Site, program: Program, calls: int, outcome: Outcome) -> dict[s
             if status := call(*row):
                 refusals.add(site.backend.describe_status(status))
 
+    def repeat(count: int) -> float:
+        site.progress[0] += 1
+        event, began = None, time.perf_counter()
+        for _ in range(count // burst):
+            event = queue.submit(work, [event] if event and not queue.ordered else ())
+        queue.wait()
+        return time.perf_counter() - began
+
     usage = []
     with runner.on_device(site, program) as address:
         (row,) = runner.arguments(site, program, address, [0])
+        repeat(fitting := _BURST)  # The first call may compile kernels.
+        while fitting < calls and 4 * repeat(fitting) < _ROUND_SECONDS:
+            fitting *= 4
+        calls = min(calls, fitting)
         for _ in range(_ROUNDS + 1):
-            site.progress[0] += 1
-            event = None
-            for _ in range(calls // burst):
-                event = queue.submit(work, [event] if event and not queue.ordered else ())
-            queue.wait()
+            repeat(calls)
             passing = type(queue)(site.device, site.backend.handle)
             passing.submit(work)
             passing.wait()
