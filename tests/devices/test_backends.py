@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import weakref
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -71,7 +73,6 @@ def test_clblast_gets_offset_zero_and_keeps_its_buffers_until_the_next_upload(st
 
     from blasmatrix.backends._clblast import adapted
     from blasmatrix.queues import open_device
-    from blasmatrix.queues.opencl import tail
 
     device, seen = open_device("opencl"), []
     stream, arena = device.stream(), device.upload(memoryview(bytes(16384)))
@@ -86,9 +87,29 @@ def test_clblast_gets_offset_zero_and_keeps_its_buffers_until_the_next_upload(st
     assert [call(4, 1.0, arena, 1024, 1, arena, 2051, 1) for _ in range(2)] == [0, 0]
     stream.wait()
     assert (*seen[0][:2], seen[0][2].offset) == (0, 3, 4096)
-    assert (seen[1][2], tail.cache_info().currsize) == (seen[0][2], 2)
+    assert seen[1][2] == seen[0][2]
     device.upload(memoryview(bytes(16384)))
-    assert tail.cache_info().currsize == 0
+    call(4, 1.0, arena, 1024, 1, arena, 2051, 1)
+    stream.wait()
+    assert seen[2][2] != seen[0][2]
+
+
+def test_sub_buffers_are_released_newest_first(start):
+    start("clblast")
+    from blasmatrix.queues.opencl import Tails
+
+    whole, released = mock.MagicMock(size=4096), []
+    whole.context.devices[0].mem_base_addr_align = 8 * 512
+
+    def sub_region(origin, size):
+        weakref.finalize(buffer := set(), released.append, origin)
+        return buffer
+
+    whole.get_sub_region = sub_region
+    tails = Tails(whole)
+    assert [tails.holding(start)[1] for start in (1030, 8, 1040, 2048)] == [6, 8, 16, 0]
+    tails.release()
+    assert released == [2048, 0, 1024]
 
 
 @pytest.mark.parametrize(

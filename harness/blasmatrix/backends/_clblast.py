@@ -10,7 +10,7 @@ import pyopencl as cl
 from blasmatrix.dispatch.prototype import Native, Param, Prototype
 from blasmatrix.dispatch.rt import ffi
 from blasmatrix.queues.base import Handle
-from blasmatrix.queues.opencl import OpenclEvent, tail
+from blasmatrix.queues.opencl import TAILS, OpenclEvent
 
 
 class ClblastHandle(Handle):
@@ -52,7 +52,7 @@ def _in_sub_buffers(native: Native, params: Sequence[Param]) -> Native:
     def call(handle: ClblastHandle, *given: Any) -> int | None:
         row = list(given)
         for at, width, unit in places:
-            buffer, inside = tail(row[at], row[at + 1] * width)
+            buffer, inside = TAILS[row[at]].holding(row[at + 1] * width)
             row[at : at + 2] = buffer.int_ptr, inside // unit
         return handle.call(native, row)
 

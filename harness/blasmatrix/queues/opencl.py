@@ -5,7 +5,7 @@ operand as that buffer and an offset.
 """
 
 import os
-from functools import cache
+import threading
 
 import pyopencl as cl
 
@@ -15,15 +15,30 @@ from blasmatrix.queues.base import Device, Stream
 _COMPLETE = cl.command_execution_status.COMPLETE
 
 
-@cache
-def tail(buffer: int, start: int) -> tuple[cl.Buffer, int]:
-    """The shortest tail of a buffer that holds byte `start`, and where that lies in it.
+class Tails:
+    """Sub-buffers that reach to the end of the arena's buffer. They last until the next upload."""
 
-    All tails last until the next upload. NVIDIA's driver crashes if one goes before the others.
-    """
-    whole = cl.Buffer.from_int_ptr(buffer)
-    inside = start % (whole.context.devices[0].mem_base_addr_align // 8)
-    return whole.get_sub_region(start - inside, whole.size - start + inside), inside
+    def __init__(self, whole: cl.Buffer) -> None:
+        self._whole, self._lock = whole, threading.Lock()
+        self._alignment = whole.context.devices[0].mem_base_addr_align // 8
+        self._made: dict[int, cl.Buffer] = {}
+
+    def holding(self, start: int) -> tuple[cl.Buffer, int]:
+        """The shortest that holds byte `start`, and where that lies in it."""
+        inside = start % self._alignment
+        with self._lock:
+            if (origin := start - inside) not in self._made:
+                self._made[origin] = self._whole.get_sub_region(origin, self._whole.size - origin)
+        return self._made[origin], inside
+
+    def release(self) -> None:
+        """The newest goes first, since NVIDIA's driver crashes if the oldest does."""
+        while self._made:
+            self._made.popitem()
+
+
+# By the handle of the buffer that was last uploaded to.
+TAILS: dict[int, Tails] = {}
 
 
 class OpenclEvent:
@@ -85,11 +100,13 @@ class Opencl(Device):
         self.memory = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, 1)
 
     def upload(self, host: memoryview) -> int:
-        tail.cache_clear()
+        while TAILS:
+            TAILS.popitem()[1].release()
         if len(host) > self.memory.size:
             self.memory = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, len(host))
         cl.enqueue_copy(self._transfers, self.memory, host)
         self._transfers.finish()
+        TAILS[self.memory.int_ptr] = Tails(self.memory)
         return int(self.memory.int_ptr)
 
     def download(self, host: memoryview, start: int) -> None:
