@@ -82,3 +82,10 @@ def test_swapping_the_libraries_mirrors_the_result(shift, noise):
     assert (one.ratio, one.low) == pytest.approx((1 / other.ratio, 1 / other.high))
     mirror = {"slower": "faster", "faster": "slower"}
     assert other.verdict == mirror.get(one.verdict, one.verdict)
+
+
+def test_a_spoilt_process_does_not_tilt_the_allowance_for_launches():
+    handicaps = [0.17, 0, -0.17, 0.01, 0.16, -0.01, -0.16, 0.18, 0.02, -0.18]
+    pairs = [Pair(0.05 + 0.4 * each + 0.001 * (i % 3), each) for i, each in enumerate(handicaps)]
+    pairs[0] = Pair(0.9, 0.17)
+    assert RULE.judge(pairs).verdict == "slower"

@@ -150,7 +150,9 @@ def _round(trial: Trial, loops: Path | None, cores: set[int]) -> None:
             _round(trial, loops, cores)
         return
     trial.rounds.append(samples)
-    trial.handicaps.append(launches[0] - launches[-1])
+    # Between two kinds of device, the cost of a launch is part of what is compared.
+    alike = contenders[0].backend.device == contenders[-1].backend.device
+    trial.handicaps.append(launches[0] - launches[-1] if alike else 0.0)
 
 
 def _calls(contender: Contender, estimate: probe.Estimate, trial: Trial) -> int:

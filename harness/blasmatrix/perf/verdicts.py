@@ -8,7 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from statistics import fmean, linear_regression, pvariance, variance
+from itertools import combinations
+from statistics import fmean, median, pvariance, variance
 from typing import NamedTuple
 
 FALSE_ALARMS = 0.01
@@ -56,7 +57,7 @@ class Rule:
         freedom, inflation = count - 2 * cut - 1, 1.0
         if spread := pvariance(handicaps):
             # Read the ratio off at no handicap. The fitted slope costs a degree of freedom.
-            slope = linear_regression(handicaps, logs).slope
+            slope = _slope(pairs)
             logs = tuple(log - slope * handicap for log, handicap in pairs)
             inflation = freedom / (freedom - 1) * (1 + fmean(handicaps) ** 2 / spread)
             freedom -= 1
@@ -79,6 +80,15 @@ class Rule:
         return len(pairs) >= LOOKS[-1] or (
             len(pairs) in LOOKS and self.judge(pairs).verdict != "inconclusive"
         )
+
+
+def _slope(pairs: Sequence[Pair]) -> float:
+    """Theil and Sen's, which a spoilt process does not tilt."""
+    return median(
+        (one.log - other.log) / (one.handicap - other.handicap)
+        for one, other in combinations(pairs, 2)
+        if one.handicap != other.handicap
+    )
 
 
 def paired(ours: Sequence[float], theirs: Sequence[float]) -> float:
