@@ -58,10 +58,10 @@ def test_a_changed_prototype_or_enumeration_fails_the_build(build, old, new):
 
 
 @pytest.mark.parametrize("interface", ["cblas", "fortran"])
-@pytest.mark.parametrize("compiler", ["cc", "no-such-compiler"])
-def test_calls_are_made_from_c_if_there_is_a_compiler(monkeypatch, interface, compiler):
+@pytest.mark.parametrize("compiler", ["cc", "no-such-compiler", "cc -c", "cc -fsanitize=address"])
+def test_calls_are_made_from_c_if_the_compiler_gives_what_loads(monkeypatch, interface, compiler):
     monkeypatch.setenv("CC", compiler)
-    target = survey(Settings(queue="out_of_order"))
+    target = survey(Settings(queue="out_of_order"), sweeping=True)
     assert bool(target.sweeps) == (compiler == "cc")
     with Supervisor(target) as supervisor:
         checker = Checker(supervisor)

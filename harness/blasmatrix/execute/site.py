@@ -72,6 +72,9 @@ class Site:
             self._functions[key] = self.backend.bind(prototype, self.target.compiled)
         return self._functions[key]
 
+    def load(self, path: Path) -> None:
+        Library(path)
+
     def sweep(self, prototype: Prototype) -> Sweep | None:
         """The loop in C over the prototype's function, if there is one."""
         key, function, loops = prototype.packed, self.function(prototype), self.target.sweeps

@@ -1,7 +1,7 @@
 """Finds out, before any test, what a cell's library is and how to call it."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from pathlib import Path
 
 from blasmatrix import backends
 from blasmatrix.cases.calls import Setup
@@ -16,8 +16,11 @@ from blasmatrix.routines.routine import Routine
 from blasmatrix.settings import Settings
 
 
-def survey(settings: Settings) -> Target:
-    """Raises `UnavailableError` if the cell cannot run here. The library is never loaded here."""
+def survey(settings: Settings, sweeping: bool = False) -> Target:
+    """Raises `UnavailableError` if the cell cannot run here. The library is never loaded here.
+
+    `sweeping` is for a target that will get many calls, which are cheaper from a loop in C.
+    """
     backend = backends.create(settings.backend_name, settings.library)
     if settings.queue not in backend.modes:
         modes = ", ".join(backend.modes)
@@ -40,9 +43,18 @@ def survey(settings: Settings) -> Target:
             return not checker.check(calls, prototype, added=added).evidence
 
         target.backend.calibrate(attempt)
+        if sweeping and backend.device == "host":
+            target.sweeps = _sweeps(supervisor)
     if settings.api == "ct":
         target.compiled = target.backend.compile()
-    if target.backend.device == "host":
-        with suppress(BlasmatrixError, OSError):  # With no compiler, Python makes the calls.
-            target.sweeps = sweep.build(target.backend.prototypes())
     return target
+
+
+def _sweeps(supervisor: Supervisor) -> Path | None:
+    """None unless a compiler builds the loops and they load. Python then makes the calls."""
+    try:
+        built = sweep.build(supervisor.target.backend.prototypes())
+        supervisor.ask(Site.load, built)
+    except (BlasmatrixError, Died, OSError):
+        return None
+    return built

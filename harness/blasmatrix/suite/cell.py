@@ -42,7 +42,7 @@ class Plan:
     def make(cls, settings: Settings) -> "Plan":
         """Raises the errors that a user can act on."""
         select(settings.routines)
-        target = survey(settings)
+        target = survey(settings, sweeping=True)
         backend = target.backend
         files = [settings.expectations] if settings.expectations else []
         if not settings.library and (own := backend.expectations()).exists():
