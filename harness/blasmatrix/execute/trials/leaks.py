@@ -16,8 +16,8 @@ from blasmatrix.queues.base import Handle
 from blasmatrix.queues.modes import Graph
 
 _ROUNDS = 10
-# A round gets fewer calls if it would last longer, as where each allocates on a shared GPU.
-_ROUND_SECONDS = 2.0
+# A round that would last longer, as where each call allocates on a shared GPU, gets so few calls.
+_ROUND_SECONDS, _FEWEST = 2.0, 1000
 # Submissions that cost a graph or a thread's turn carry this many calls each.
 _BURST = 100
 _DEVICE = "bytes of device memory"
@@ -55,10 +55,10 @@ def _grown(site: Site, program: Program, calls: int, outcome: Outcome) -> dict[s
     usage = []
     with runner.on_device(site, program) as address:
         (row,) = runner.arguments(site, program, address, [0])
-        repeat(fitting := _BURST)  # The first call may compile kernels.
-        while fitting < calls and 4 * repeat(fitting) < _ROUND_SECONDS:
-            fitting *= 4
-        calls = min(calls, fitting)
+        # One slow try proves nothing: it may have compiled kernels, or the machine stood still.
+        tries = (repeat(_FEWEST) * calls / _FEWEST for _ in range(3))
+        if calls > _FEWEST and all(seconds > _ROUND_SECONDS for seconds in tries):
+            calls = _FEWEST
         for _ in range(_ROUNDS + 1):
             repeat(calls)
             passing = type(queue)(site.device, site.backend.handle)
