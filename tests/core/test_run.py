@@ -210,7 +210,7 @@ def test_bad_input_gets_its_cause_and_status(cli, words, status, cause):
 
 
 def test_a_typo_loses_nothing_and_a_lost_library_withdraws_its_result(cli, tiny, tmp_path):
-    cli("run", "--library", tiny, "--routines", "dcopy", "--tier", "quick")
+    cli("run", "--library", tiny, "--routines", "dcopy", "--", "--max-worker-restart=0")
     assert cli("run", "--library", tiny, "--routines", "dcpy").returncode == 2
     assert cli("run", "--library", tiny, "--routines", "dcopy", "ddot").returncode == 2
     assert cli("run", "--library", tiny, "--", "--no-such-option").returncode == 2

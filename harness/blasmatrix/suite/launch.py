@@ -25,7 +25,7 @@ _ISOLATED = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTES
 _OPTIONS = (
     *("-c", str(_SUITES / "pytest.ini"), "--rootdir", str(_SUITES), "-p", "blasmatrix.plugin"),
     *("-p", "no:terminal", "-p", "no:cacheprovider", "-p", "no:unraisableexception"),
-    *("--assert=plain", "--capture=no"),
+    *("--assert=plain", "--capture=no", "-p", "xdist.plugin"),
 )
 # Each worker needs this much at most in the standard tier.
 _WORKER_BYTES = 1 << 30
@@ -35,11 +35,13 @@ _WORKERS_PER_GPU = 8
 
 def launch(settings: Settings, pytest_arguments: Sequence[str] = ()) -> Run:
     if pytest_arguments:  # They are tried on no tests first, so that a mistake loses nothing.
-        _pytest(["--collect-only", "--ignore-glob=*", str(_HERE)], pytest_arguments, [])
+        trial = ["--collect-only", "--ignore-glob=*", str(_HERE)]
+        if _pytest(trial, pytest_arguments, []) == pytest.ExitCode.INTERRUPTED:
+            raise KeyboardInterrupt
     with session(settings) as recorder, progress_bar(recorder) as bars:
         arguments = [str(_SUITES / "conformance"), str(_SUITES / "queues")]
         if (jobs := settings.jobs or _jobs(recorder.plan)) > 1:
-            arguments += ["-p", "xdist.plugin", "-n", str(jobs), "--dist", "worksteal"]
+            arguments += ["-n", str(jobs), "--dist", "worksteal"]
         _pytest(arguments, pytest_arguments, [Hooks(recorder.plan), recorder, *bars])
     for problem in recorder.problems:
         print(f"blasmatrix: {problem}", file=sys.stderr)
@@ -48,10 +50,12 @@ def launch(settings: Settings, pytest_arguments: Sequence[str] = ()) -> Run:
     return recorder.run
 
 
-def _pytest(own: list[str], given: Sequence[str], plugins: list[object]) -> None:
+def _pytest(own: list[str], given: Sequence[str], plugins: list[object]) -> int:
     with mock.patch.dict(os.environ, _ISOLATED):
-        if pytest.main([*_OPTIONS, *own, *given], plugins) == pytest.ExitCode.USAGE_ERROR:
-            raise UsageError(f"pytest does not accept {' '.join(given)}")
+        status = pytest.main([*_OPTIONS, *own, *given], plugins)
+    if status == pytest.ExitCode.USAGE_ERROR:
+        raise UsageError(f"pytest does not accept {' '.join(given)}")
+    return status
 
 
 def _jobs(plan: Plan) -> int:
