@@ -19,7 +19,7 @@ exclude:
     reason: a CPU library has no device events, graphs or streams
   - backend: [clblast, onemkl_sycl, portable]
     queue: [graph, external]
-    reason: an OpenCL or SYCL queue captures no graphs, and is no CUDA stream
+    reason: OpenCL and SYCL have no graphs or CUDA streams, and portable mostly runs on OpenCL
 
 include:
   # OpenBLAS picks its kernels by CPU. These force each family that a runner can execute.

@@ -88,15 +88,20 @@ def symbols(routine: Routine, interface: str, pattern: str, mkl: bool) -> list[s
 def mkl_serves(calls: "Calls") -> "Column | bool":
     """The conditions that MKL's manual adds to the table's."""
     routine = calls.routine
-    served: Column | bool = True
     if layout := _MKL_BIASED.get(routine.name):
         # On Intel CPUs without VNNI, sums of two full-range products saturate at 16 bits.
-        served = calls.setup.layout == layout and calls.setup.data != "random"
-        served = served & (calls["transa"] != "C") & (calls["transb"] != "C")
-    elif routine.family == "imatcopy" and routine.batch == "strided":
-        longest = calls["lda"].clip(calls["ldb"]) * calls["m"].clip(calls["n"])
-        served = calls["stridea"] >= longest
-    return served
+        fits = calls.setup.layout == layout and calls.setup.data != "random"
+        served: Column = fits & (calls["transa"] != "C") & (calls["transb"] != "C")
+        return served
+    return has_room_in_place(calls)
+
+
+def has_room_in_place(calls: "Calls") -> "Column | bool":
+    """MKL wants the members of a strided imatcopy further apart than they are long."""
+    if (calls.routine.family, calls.routine.batch) != ("imatcopy", "strided"):
+        return True
+    longest: Column = calls["lda"].clip(calls["ldb"]) * calls["m"].clip(calls["n"])
+    return calls["stridea"] >= longest
 
 
 def with_layout_type(convention: Convention, ctype: str) -> Convention:

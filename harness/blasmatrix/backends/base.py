@@ -118,6 +118,8 @@ class Backend:
         """Why a routine cannot be tested in a queue mode, or nothing if it can."""
         if isinstance(prototype := self.prototype(routine, interface), str):
             return prototype
+        if (needed := routine.element.real.name) in self.properties.get("lacks", ""):
+            return f"the device has no {needed}"
         if mode == "graph" and self.blocks_host(routine, interface):
             return (
                 f"{routine.name} waits for the device through {interface}, so it cannot be captured"

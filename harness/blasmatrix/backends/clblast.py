@@ -113,12 +113,6 @@ class Clblast(Backend):
             params.insert(1, params.pop())
         return replace(prototype, params=(*(q for p in params for q in _spelled(p)), *_CONTEXT))
 
-    def skip_reason(self, routine: Routine, interface: str, mode: str) -> str:
-        if reason := super().skip_reason(routine, interface, mode):
-            return reason
-        needed = routine.element.real.name
-        return f"the device has no {needed}" if needed in self.properties["lacks"] else ""
-
     def blocks_host(self, routine: Routine, interface: str) -> bool:
         return routine.family in _BLOCKING or routine.batch == "grouped"
 

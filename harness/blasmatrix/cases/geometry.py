@@ -59,11 +59,10 @@ class Geometry:
         lines = (1, 2) if self.calls.setup.layout == "row" and not self.banded else (2, 1)
         return (*lines, 0) if count > 4 * max(rows, slots) else (0, *lines)
 
-    def blank(self, dtype: DTypeLike, shape: tuple[int, ...] | None = None) -> Column:
+    def blank(self, dtype: DTypeLike) -> Column:
         """An uninitialised array in that order."""
-        shape = shape or self.shape
         back = [self.axes.index(axis) for axis in range(3)]
-        return np.empty([shape[axis] for axis in self.axes], dtype).transpose(back)
+        return np.empty([self.shape[axis] for axis in self.axes], dtype).transpose(back)
 
     def _each(self, operation: np.ufunc, grid: Column, column: Column) -> Column:
         """Combine rows or columns with one number per call, with the calls in that order too."""

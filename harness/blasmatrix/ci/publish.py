@@ -11,9 +11,9 @@ from typing import Any
 from blasmatrix.ci.github import TRIES, Client, GitHubError
 from blasmatrix.ci.trigger import Trigger
 from blasmatrix.errors import UsageError
+from blasmatrix.results.manifest import REPORT_FORMAT
 from blasmatrix.results.text import one_line
 
-SUMMARY_FORMAT = 1
 MAX_TEXT_BYTES = 62_000  # GitHub takes 65,535, and a marker and links are added.
 ACTIONS_BOT = "github-actions[bot]"
 
@@ -34,7 +34,7 @@ def read_summary(folder: Path) -> Summary:
         raise UsageError(f"{folder} has no summary.json; give the --out of blasmatrix report")
     try:
         facts = json.loads(path.read_bytes())
-        if facts["format"] > SUMMARY_FORMAT:
+        if facts["format"] > REPORT_FORMAT:
             raise UsageError(f"{path} has format {facts['format']}: upgrade blasmatrix to read it")
         green, headline = facts["green"] is True, one_line(facts["headline"], 250)
     except (ValueError, KeyError, TypeError, RecursionError):

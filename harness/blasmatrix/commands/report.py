@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from blasmatrix.ci.planned import EVENTS
 from blasmatrix.report import build_report
 from blasmatrix.report.escape import log_line
 from blasmatrix.results.model import Cell
@@ -18,8 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--matrix", type=Path, metavar="FILE", help="expect the cells that this matrix names")
     add(
         "--event",
-        choices=("pull_request", "nightly"),
-        default="pull_request",
+        choices=EVENTS,
+        default=EVENTS[0],
         help="which of the matrix's cells to expect (default: pull_request)",
     )
     add(

@@ -1,6 +1,7 @@
 """Run-time dispatch: open a shared library and call into it, with no compiler and no headers."""
 
 import ctypes
+import mmap
 import os
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,10 @@ class Library:
             cast(pointer, arguments[-1])[0] = cast("int32_t", value) if narrow else value
 
         return storing
+
+
+def address_of(memory: mmap.mmap | memoryview) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(memory))
 
 
 def origin(address: int) -> Path:

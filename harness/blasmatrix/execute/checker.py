@@ -28,7 +28,7 @@ _COMPLAINT = re.compile(
     r"(?:parameter (?:number|no\.?)?|ERROR: Condition)\s*(-?\d+)", re.IGNORECASE
 )
 # Even an unoptimised library on a busy machine does this many multiply-adds a second.
-_SLOWEST = 3e7
+SLOWEST = 3e7
 # Is told of each death and of the call that it is blamed on. Says which calls are still to run.
 Triage = Callable[[Symptom, int], Column | bool]
 
@@ -58,7 +58,7 @@ class Checker:
         self.patience = self.backend.patience / 10
 
     def wait_for(self, calls: Calls) -> None:
-        self.supervisor.patience = self.patience + float(calls.work().max()) / _SLOWEST
+        self.supervisor.patience = self.patience + float(calls.work().max()) / SLOWEST
 
     def prototype(self, calls: Calls) -> Prototype:
         prototype = self._prototypes(calls.routine, calls.setup.interface)

@@ -5,6 +5,8 @@ import mmap
 import os
 from functools import cache
 
+from blasmatrix.dispatch.rt import address_of
+
 # Address space only: pages exist once they are touched.
 ARENA_BYTES = 16 << 30
 SLOT_BYTES = 256 << 30
@@ -26,10 +28,6 @@ def keep_freed_memory() -> None:
     """Have malloc reuse freed arrays: faulting fresh pages in costs more than filling them."""
     LIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
     LIBC.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
-
-
-def address_of(memory: mmap.mmap | memoryview) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(memory))
 
 
 def _protect(address: int, size: int, access: int) -> None:

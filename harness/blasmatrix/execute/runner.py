@@ -8,7 +8,8 @@ from time import perf_counter
 from typing import Any
 
 from blasmatrix.dispatch.prototype import Native
-from blasmatrix.execute.memory import address_of, slot
+from blasmatrix.dispatch.rt import address_of
+from blasmatrix.execute.memory import slot
 from blasmatrix.execute.program import Program, Reply
 from blasmatrix.execute.site import Site
 from blasmatrix.queues.base import Event, Handle

@@ -13,6 +13,7 @@ from blasmatrix.perf.contest import Contest, Progress, Result, on_gpu
 from blasmatrix.perf.options import Request
 from blasmatrix.perf.sampling import at_once
 from blasmatrix.report.speed import duration
+from blasmatrix.repro.finding import command
 from blasmatrix.results import store
 from blasmatrix.results.model import Cell, Finding, Outcome, Run, TestResult, Timing
 from blasmatrix.settings import Settings
@@ -131,15 +132,12 @@ def undecided(timing: Timing) -> str:
 
 
 def _command(label: str, settings: Settings, request: Request) -> str:
-    words = ["blasmatrix", "bench", "--shape", label]
+    words = ["bench", "--shape", label]
     if request.built:
-        return shlex.join([*words, "--cell", request.built[0], "--base", request.built[1]])
-    for source, names in (
-        (settings, ("backend", "library", "queue", "api")),
-        (request, ("against", "baseline", "threshold")),
-    ):
-        for name in names:
-            if (value := getattr(source, name)) != getattr(type(source), name):
-                words += [f"--{name}", str(value)]
-    variables = [f"{name}={value}" for name, value in settings.env.items()]
-    return shlex.join(["env", *variables, *words] if variables else words)
+        return shlex.join(
+            ["blasmatrix", *words, "--cell", request.built[0], "--base", request.built[1]]
+        )
+    for name in ("against", "baseline", "threshold"):
+        if (value := getattr(request, name)) != getattr(Request, name):
+            words += [f"--{name}", str(value)]
+    return command(settings, *words)

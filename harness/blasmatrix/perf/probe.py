@@ -14,9 +14,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from blasmatrix.dispatch.prototype import Native
-from blasmatrix.dispatch.rt import ffi
+from blasmatrix.dispatch.rt import address_of, ffi
 from blasmatrix.execute import runner
-from blasmatrix.execute.memory import address_of
 from blasmatrix.execute.program import Program
 from blasmatrix.execute.site import Site
 from blasmatrix.perf import loop

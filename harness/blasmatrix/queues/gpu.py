@@ -10,6 +10,7 @@ import cupy
 import numpy as np
 from cupy.cuda import runtime
 
+from blasmatrix.dispatch.rt import address_of
 from blasmatrix.errors import UnavailableError, UsageError
 from blasmatrix.queues.base import CURRENT, Device, Stream
 
@@ -165,14 +166,14 @@ class Gpu(Device):
                 self.memory = cupy.empty(max(len(host) * 5 // 4, 32 << 20), np.uint8)
             address, stream = self.memory.data.ptr, self._transfers
             kind = runtime.memcpyHostToDevice
-            runtime.memcpyAsync(address, _address(host), len(host), kind, stream.native)
+            runtime.memcpyAsync(address, address_of(host), len(host), kind, stream.native)
             return address, [stream.record()]
 
     def download(self, host: memoryview, start: int) -> None:
         self.download_after((), host, start)
 
     def download_after(self, events: Sequence[GpuEvent], host: memoryview, start: int) -> None:
-        target, source = _address(host) + start, self.memory.data.ptr + start
+        target, source = address_of(host) + start, self.memory.data.ptr + start
         with self.current():
             stream, kind = self._transfers, runtime.memcpyDeviceToHost
             for event in events:
@@ -229,7 +230,3 @@ class Gpu(Device):
     @cached_property
     def _transfers(self) -> GpuStream:
         return self.stream()
-
-
-def _address(host: memoryview) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(host))

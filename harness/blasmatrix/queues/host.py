@@ -6,6 +6,7 @@ import re
 import threading
 from pathlib import Path
 
+from blasmatrix.dispatch.rt import address_of
 from blasmatrix.errors import UsageError
 from blasmatrix.queues.base import Device, Stream
 
@@ -44,7 +45,7 @@ class Host(Device):
         self.address = 0
 
     def upload(self, host: memoryview) -> int:
-        self.address = ctypes.addressof(ctypes.c_char.from_buffer(host))
+        self.address = address_of(host)
         return self.address
 
     def download(self, host: memoryview, start: int) -> None:

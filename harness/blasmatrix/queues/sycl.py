@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from blasmatrix.dispatch import ct
-from blasmatrix.dispatch.rt import Library, ffi
+from blasmatrix.dispatch.rt import Library, address_of, ffi
 from blasmatrix.errors import UnavailableError
 from blasmatrix.queues.base import Device, Stream
 
@@ -147,22 +147,18 @@ class Sycl(Device):
         if len(host) > self._size:
             self.memory = _make("device_reallocate", self.address, self.memory, len(host))
             self._size = len(host)
-        _call("device_copy", self.address, self.memory, _start(host), len(host))
+        _call("device_copy", self.address, self.memory, address_of(host), len(host))
         return self.memory
 
     def download(self, host: memoryview, start: int) -> None:
         size = len(host) - start
-        _call("device_copy", self.address, _start(host) + start, self.memory + start, size)
+        _call("device_copy", self.address, address_of(host) + start, self.memory + start, size)
 
     def stream(self) -> SyclStream:
         return SyclStream(self)
 
     def gate(self) -> SyclGate:
         return SyclGate()
-
-
-def _start(host: memoryview) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(host))
 
 
 def open_device(index: int) -> Sycl:

@@ -17,14 +17,13 @@ from blasmatrix.report.escape import csv_cell
 from blasmatrix.report.grid import CellState
 from blasmatrix.report.summary import Summary
 from blasmatrix.results.cases import STATES, Cases
-from blasmatrix.results.manifest import Header, decode
+from blasmatrix.results.manifest import REPORT_FORMAT, Header, decode
 from blasmatrix.results.model import Cell, Run
 from blasmatrix.results.readers import text_of
 from blasmatrix.results.readers.documents import joined
 from blasmatrix.results.sheet import Sheet, digest, inflate
 from blasmatrix.results.sources import UNREADABLE, find
 
-FORMAT = 1
 KIND = "blasmatrix-report"
 
 
@@ -72,7 +71,7 @@ def summary_json(summary: Summary) -> str:
     ]
     document = {
         "kind": KIND,
-        "format": FORMAT,
+        "format": REPORT_FORMAT,
         **asdict(summary.verdict),
         "commit": summary.commit,
         "baseline_commit": summary.baseline_commit,
@@ -145,7 +144,7 @@ def read_baseline(path: Path) -> Results:
 
 
 def _sheets(text: str, source: str) -> list[Sheet]:
-    decode(text, Header).require(FORMAT)
+    decode(text, Header).require(REPORT_FORMAT)
     baseline, sheets = decode(text, _Document).outcomes, []
     for stored in baseline.cells:
         if not 0 <= stored.names < len(baseline.names):

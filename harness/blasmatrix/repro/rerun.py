@@ -49,7 +49,6 @@ def rerun(call_ids: Sequence[str], settings: Settings, shrink: bool = True) -> I
             if source := reproducer(shown, checker):
                 digest = hashlib.sha256(call_id.encode()).hexdigest()[:8]
                 path = settings.out / f"repro-{call.routine.name}-{digest}.c"
-                path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, source.replace("repro.c", path.name, 1))
             symptom = str(failure.symptom) if failure else ""
             yield Rerun(ids.format_id(call), call_id, symptom, shown.detail.message, path)

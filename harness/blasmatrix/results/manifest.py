@@ -8,6 +8,7 @@ from blasmatrix.errors import UsageError
 from blasmatrix.results.model import Cell, Run
 
 FORMAT = 1
+REPORT_FORMAT = 1  # Of summary.json.
 KIND = "blasmatrix-run"
 # How the XML and the log say what JUnit and GoogleTest have no word for.
 KNOWN = "known deviation: "

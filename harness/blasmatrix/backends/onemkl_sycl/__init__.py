@@ -3,10 +3,10 @@
 import os
 import re
 from functools import cached_property, partial
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from blasmatrix.backends import _cblas
 from blasmatrix.backends.base import Backend, locate
 from blasmatrix.backends.onemkl_sycl import shim
 from blasmatrix.dispatch.prototype import Native, Prototype
@@ -63,22 +63,13 @@ class OnemklSycl(Backend):
             return f"{self.path.name} has no {routine.name}"
         return spelled
 
-    def skip_reason(self, routine: Routine, interface: str, mode: str) -> str:
-        needed = routine.element.real.name
-        lacking = f"the device has no {needed}" * (needed in self.properties["lacks"])
-        return super().skip_reason(routine, interface, mode) or lacking
-
     def supports(self, calls: "Calls") -> "Column | bool":
         """Options are typed, and the members of an in-place copy need more room than they fill."""
         from blasmatrix.cases.validity import BAD_LETTER, invalid_values
 
         if any(BAD_LETTER in values.tolist() for values in invalid_values(calls).values()):
             return False
-        wanted = super().supports(calls)
-        if (calls.routine.family, calls.routine.batch) == ("imatcopy", "strided"):
-            for lead, lines in product(("lda", "ldb"), "mn"):
-                wanted &= calls["stridea"] >= calls[lead] * calls[lines]
-        return wanted
+        return super().supports(calls) & _cblas.has_room_in_place(calls)
 
     @cached_property
     def library(self) -> Library:
