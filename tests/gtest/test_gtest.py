@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -290,3 +291,9 @@ def test_an_outside_binary_loses_one_case_to_each_fault(gtest, tmp_path):
     status, run = gtest("--timeout", "1.5", binary=compiled(SHARED_FAKE, tmp_path), **env)
     lost = [f"{test.classname}.{test.name}" for test in run.tests if test.outcome != "passed"]
     assert (status, len(run.tests), lost) == (1, 200, list(env.values()))
+
+
+def test_another_binary_is_another_cell(gtest, unruly):
+    _, first = gtest()
+    assert gtest(binary=shutil.copy(unruly, "more tests_ct"))[1] == first
+    assert read_run(Path("reports/custom-in_order-more_tests-gtest/test_main_blas_ct.json")).tests
