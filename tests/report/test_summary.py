@@ -1,5 +1,6 @@
 """What the summary says: changes, causes, vendors and speed."""
 
+import errno
 import json
 from itertools import product
 from pathlib import Path
@@ -225,3 +226,32 @@ def test_the_summary_and_page_fit_and_say_what_was_left_out(report):
     shown = found.markdown.count("- For example")
     assert f"{1000 - shown} causes" in found.markdown.splitlines()[-1]
     assert Path("out/index.html").stat().st_size < 5_000_000
+
+
+def test_another_suite_proves_no_only(report):
+    write("head", [failing("dgemm")], "blis in_order rt")
+    run = store.new_run(Cell("blis", "in_order", "ct", suite="gtest"))
+    run.tests, run.completed = [passing("dgemm")], True
+    store.write_run(run, Path("head"))
+    assert report().causes[0]["where"] == "blis, in_order, rt"
+
+
+def test_a_log_alone_gives_one_cause_for_a_routine_of_any_name(report):
+    tests = [failing(name) for name in ("saypx", "daypx")]
+    tests[0].message = "saypx: wrong value (95 calls): y[0]: expected 0, got 1"
+    tests[1].message = "daypx: wrong value: y[3]: expected 2, got 5"
+    write("own", tests)
+    (cause,) = report("own/openblas-in_order/test_main_blas_rt.txt").causes
+    assert cause["title"] == "daypx and saypx: wrong value"
+
+
+def test_a_report_that_cannot_be_written_leaves_none_of_the_last(report, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write("head", [passing("dgemm")])
+    report()
+    monkeypatch.setattr(Path, "replace", full)
+    with pytest.raises(OSError, match=r"No space left on device: 'out/index\.html'"):
+        report()
+    assert list(Path("out").iterdir()) == []

@@ -52,8 +52,9 @@ def build_report(
         "summary.md": markdown.render(summary),
         "summary.json": stored.summary_json(summary),
     }
-    # summary.json holds the verdict, so it is there only when the files beside it are its own.
-    (out / "summary.json").unlink(missing_ok=True)
+    # No old file may pass for this report's. summary.json comes last, and vouches for the rest.
+    for name in reversed(files):
+        (out / name).unlink(missing_ok=True)
     for name, text in files.items():
         write_atomically(out / name, text)
     return summary.verdict

@@ -12,6 +12,8 @@ from blasmatrix.results.sheet import Sheet
 from blasmatrix.results.text import one_line
 
 _LOCATION = re.compile(r"(?:\S+[:(]\d+\)?:?|unknown file:?)(?: Failure| error:)?")
+# How a finding reads in a log or in JUnit: its routine, its symptom and how many calls showed it.
+_STATED = re.compile(r"\w+: ([A-Za-z -]{1,60})(?: \(\d+ calls\))?: ")
 _REPRO = re.compile(r"\bblasmatrix (?:repro|run|bench) .*|(?<=Repeat with: ).*")
 
 
@@ -62,6 +64,8 @@ def symptom_of(failure: Failure) -> str:
     """Ours is stated. Another tool's is its first line that is more than a source location."""
     if failure.finding:
         return one_line(failure.finding.symptom, 160)
+    if ours := not failure.sheet.foreign and _STATED.match(failure.message):
+        return ours[1]
     lines = (line.strip()[:300] for line in failure.message.split("\n", 8)[:8])
     return one_line(
         next((line for line in lines if line and not _LOCATION.fullmatch(line)), ""), 160

@@ -50,6 +50,9 @@ class Coverage:
         distinct = set(failures)
         failing = {(sheet, subject.layout) for sheet, subject in distinct}
         ran = set().union(*(self.ran[name] for name in {s.routine for _, s in distinct}))
+        # Another suite makes other calls, so its passes say nothing about these.
+        suites = {sheet.run.cell.suite for sheet, _ in failing}
+        ran = {place for place in ran if place[0].run.cell.suite in suites}
         parts = []
         for noun, axis in _AXES.items():
             values, tried = set(map(axis, failing)), set(map(axis, ran))

@@ -163,7 +163,8 @@ def _verdict(
     ]
     if optional := sum(not cell.required and cell.state != "passed" for cell in cells):
         asides.append(f"{plural(optional, 'optional cell')} not passing")
-    passed = f"{plural(totals['passed'], 'test')} in {plural(len(required), 'cell')}"
+    kind = "cell" if len(required) == len(cells) else "required cell"
+    passed = f"{plural(totals['passed'], 'test')} in {plural(len(required), kind)}"
     headline = f"Failed: {', '.join(red)}" if red else f"Passed: {'; '.join([passed, *asides])}"
     return Verdict(not red, headline, grid.add_up(cells), _problems(results, cells))
 

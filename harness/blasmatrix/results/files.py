@@ -12,5 +12,7 @@ def write_atomically(path: Path, data: str | bytes) -> None:
         with draft.open("xb") as file:
             file.write(data.encode(errors="backslashreplace") if isinstance(data, str) else data)
         draft.replace(path)
+    except OSError as error:  # That of a full disk names no file.
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)

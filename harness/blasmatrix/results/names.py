@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 COLUMN_MAJOR, ROW_MAJOR = "column-major", "row-major"
 
-# Only for names that come without their routine, and to put precisions side by side.
+# For the names of other tools' tests, and for routines whose precision takes several letters.
 _STEMS = (
     "asum sum axpby axpy copy dotc dotu dot amax amin nrm2 rotmg rotm rotg rot scal swap "
     "gbmv gemv gerc geru ger hbmv hemv her2k herk her2 her hpmv hpr2 hpr sbmv spmv spr2 spr symv "
@@ -19,6 +19,7 @@ _ROUTINE = re.compile(
     rf"({_STEMS.replace(' ', '|')})((?:_(?:batch(?:ed)?|strided))*)(?![a-z0-9])"
     rf"|(?<![a-z0-9])gemm(?:_bias)?_{_TYPES}(?:_batch)?(?:_strided)?"
 )
+_OUR_ROUTINE = re.compile(r"(?:conformance|queues)\.test_\w+\[(\w+)-")
 _ONEMATH_SUITE = re.compile(
     r"(?:^|/)(?:Graph)?(?P<stem>[A-Za-z0-9]+?)(?P<bias>Bias)?(?P<batch>Batch)?(?P<stride>Stride)?"
     r"(?:Usm\d*)?Tests\.(?P<precision>\w+)Precision$"
@@ -109,11 +110,12 @@ def subject_of(name: str) -> Subject:
     if "_Major" in tail and (found := _onemath_subject(head[-200:], tail.startswith("Row"))):
         return found
     lowered = name.lower()
-    if not (match := _ROUTINE.search(lowered)):
+    if not (match := _OUR_ROUTINE.match(name) or _ROUTINE.search(lowered)):
         return _UNKNOWN
     words = set(re.findall("[a-z]+", lowered))
     column = COLUMN_MAJOR if words & {"col", "column"} else ""
-    return shared_subject(match[0], ROW_MAJOR if "row" in words else column)
+    routine = match[1] if match.re is _OUR_ROUTINE else match[0]
+    return shared_subject(routine, ROW_MAJOR if "row" in words else column)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -145,7 +147,7 @@ def split_routine(routine: str) -> tuple[str, str]:
     if mixed := _MIXED_ROUTINE.fullmatch(routine[:100]):
         return mixed[1] + mixed[3], mixed[2]
     if not (match := _ROUTINE.match(routine)) or not match[1]:
-        return routine, ""
+        return (routine[1:], routine[0]) if routine.startswith(tuple("sdcz")) else (routine, "")
     if match[2] in ("amax", "amin") and routine.startswith("i"):
         return f"i{routine[2:]}", routine[1]
     return routine[match.end(1) :], match[1]
