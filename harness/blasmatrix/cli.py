@@ -27,23 +27,9 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    words = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(
-        prog="blasmatrix",
-        description="Test BLAS libraries across vendors.",
-        epilog="Exit status: 0 clean; 1 failures, regressions or missing cells; "
-        "2 bad usage or input; 3 the backend cannot run here.",
-    )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
-        if words[:1] == [name]:
-            module = importlib.import_module(f"blasmatrix.commands.{name}")
-            module.configure(command)
-            command.set_defaults(execute=module.execute)
-    args = parser.parse_args(words)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        args = _parse(list(sys.argv[1:] if argv is None else argv))
         return int(args.execute(args))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python complains again as it exits.
@@ -54,3 +40,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("blasmatrix: interrupted", file=sys.stderr)
         return INTERRUPTED
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="blasmatrix",
+        description="Test BLAS libraries across vendors.",
+        epilog="Exit status: 0 clean; 1 failures, regressions or missing cells; "
+        "2 bad usage or input; 3 the backend cannot run here.",
+    )
+    if "--version" in words[:1]:  # Reading it takes longer than all the rest of --help.
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=version("blasmatrix"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            module = importlib.import_module(f"blasmatrix.commands.{name}")
+            module.configure(command)
+            command.set_defaults(execute=module.execute)
+    return parser.parse_args(words)

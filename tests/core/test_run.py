@@ -290,3 +290,16 @@ def test_the_suites_are_ordinary_pytest(tiny, tmp_path):
     assert "1 failed, 1 passed" in run("-k", "test_exact", "-n", "2", "--blas-out=reports")
     assert ("daxpy", "stray write") in findings(result(tmp_path))
     assert re.search(r"^1 failed, \d+ deselected", run("--lf", "-x"), re.MULTILINE)
+
+
+def test_a_cache_that_cannot_be_written_costs_only_ct(cli):
+    nowhere = {"XDG_CACHE_HOME": os.devnull}
+    assert "rt only (cannot write" in cli("doctor", "openblas", **nowhere).stdout
+    assert cli("run", "--routines", "dcopy", "--tier", "quick", **nowhere).returncode == 0
+    done = cli("run", "--api", "ct", **nowhere)
+    assert (done.returncode, "XDG_CACHE_HOME" in done.stderr) == (3, True)
+
+
+def test_a_run_of_only_skips_says_why(cli, tiny):
+    done = cli("run", "--library", tiny, "--routines", "zhpr2")
+    assert (done.returncode, "does not define cblas_zhpr2" in done.stdout) == (1, True)

@@ -139,7 +139,7 @@ class Backend:
         symbols = {prototype.symbol for prototype in self._spellings()}
         self.exported = frozenset(filter(self.library.defines, symbols))
         if not self.exported:
-            raise UsageError(f"{self.path} is no BLAS: it defines no routine that {self.name} has")
+            raise UsageError(f"{self.path} is no BLAS: it defines no routine under a known name")
 
     def prototype(self, routine: Routine, interface: str) -> Prototype | str:
         """The routine's prototype in this very library, or why it cannot be tested."""

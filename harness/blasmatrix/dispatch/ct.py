@@ -6,6 +6,7 @@ otherwise convert a changed type without a word.
 
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -30,6 +31,8 @@ _PRELUDE = f"""#include <stddef.h>
 #define SAME(NAME, TYPE) _Static_assert(__builtin_types_compatible_p(__typeof__(NAME), TYPE), \\
     "the header declares " #NAME " otherwise than as " #TYPE)
 """
+# A line that blames the code. Without one it is the machine that failed, as with a full disk.
+_MISTAKE = re.compile(r"^(?!collect2).*(?:error|undefined reference).*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -138,20 +141,24 @@ def build(text: str, headers: Headers, library: Path | None, compiler: str = "CC
     digest = hashlib.sha256(f"{command}{stamp}{seen}".encode()).hexdigest()
     built = cache_folder() / f"ct-{digest[:24]}.so"
     if not built.exists():
-        built.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=built.parent) as scratch:
-            _compile([*command, "-o", f"{scratch}/ct.so"], text)
-            Path(scratch, "ct.so").replace(built)
+        try:
+            built.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=built.parent) as scratch:
+                _compile([*command, "-o", f"{scratch}/ct.so"], text)
+                Path(scratch, "ct.so").replace(built)
+        except OSError as error:
+            advice = "set XDG_CACHE_HOME to another folder"
+            raise UnavailableError(f"cannot write {built}: {error.strerror}; {advice}") from None
     return built
 
 
 def _compile(command: list[str], text: str) -> str:
     done = subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        errors = [line for line in done.stderr.splitlines() if "error" in line]
-        kind = UnavailableError if "-E" in command else BlasmatrixError
+        errors = _MISTAKE.findall(done.stderr)
+        kind = UnavailableError if "-E" in command or not errors else BlasmatrixError
         shown = "\n".join(errors[:10]) or done.stderr[-2000:]
-        raise kind(f"the compile-time binding does not build against the headers:\n{shown}")
+        raise kind(f"the generated C does not build:\n{shown}")
     return done.stdout
 
 

@@ -55,6 +55,6 @@ def _sweeps(supervisor: Supervisor) -> Path | None:
     try:
         built = sweep.build(supervisor.target.backend.prototypes())
         supervisor.ask(Site.load, built)
-    except (BlasmatrixError, Died, OSError):
+    except (BlasmatrixError, Died):
         return None
     return built

@@ -49,6 +49,9 @@ def summary(run: Run) -> str:
     lines = [f"{test.outcome.upper()} {test.name}\n{test.message}\n" for test in shown]
     if len(bad) > len(shown):
         lines.append(f"... and {len(bad) - len(shown)} more failed tests, listed in the log.")
+    if all(test.outcome is Outcome.SKIPPED for test in run.tests):
+        reasons = list(dict.fromkeys(test.message for test in run.tests))
+        lines += [f"skipped: {reason}" for reason in reasons[:_SHOWN_FAILURES]]
     lines += [f"stale expectation: {entry}" for entry in run.stale]
     counts = Counter("known" if test.known else str(test.outcome) for test in run.tests)
     words = ", ".join(f"{counts[name]} {name}" for name in (*Outcome, "known") if counts[name])
