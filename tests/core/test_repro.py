@@ -88,3 +88,9 @@ def test_runs_rebuild_the_array(pieces):
         for _ in range(repeat):
             rebuilt.append(rebuilt[-back])
     assert rebuilt == values.tolist()
+
+
+def test_a_reproducer_names_the_settings_of_libraries_and_no_secret(cli, tmp_path):
+    cli("repro", "ddot:n=2", NVIDIA_TF32_OVERRIDE="1", NVIDIA_API_KEY="sesame")
+    (source,) = (path.read_text() for path in tmp_path.glob("reports/*.c"))
+    assert ("NVIDIA_TF32_OVERRIDE=1" in source, "sesame" in source) == (True, False)

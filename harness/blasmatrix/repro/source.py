@@ -26,7 +26,10 @@ from blasmatrix.routines.elements import D
 
 # An output up to this size is checked whole. Of a larger one, only the elements that were wrong.
 _CHECKED_WHOLE = 2048
-_LIBRARY_VARIABLES = ("OPENBLAS_", "MKL_", "BLIS_", "OMP_NUM", "NVIDIA_", "CUBLAS_", "ROCBLAS_")
+# A reproducer gets published, so no wider prefix: NVIDIA_ would take in NVIDIA_API_KEY.
+_LIBRARY_VARIABLES = (
+    "OPENBLAS_", "MKL_", "BLIS_", "OMP_NUM", "NVIDIA_TF32_", "CUBLAS_", "ROCBLAS_",
+)  # fmt: skip
 
 
 @dataclass
