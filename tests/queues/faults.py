@@ -1,5 +1,6 @@
 """Faults of real queue layers. Each is a job that plants one in the supervised process."""
 
+import ctypes
 import os
 from functools import partial
 
@@ -135,3 +136,18 @@ def handles_leak(site):
 def last_lane_drops_work(site):
     lane = site.queues()[0].lanes[-1]
     lane.handle.bind = lambda native, interface: lambda *row: None
+
+
+def clears_its_result_then_waits(site):
+    """No fault: so do cuBLAS's reductions to the host. Here the result is dasum's last argument."""
+
+    def bind(handle, native, interface):
+        def call(*row):
+            ctypes.memset(row[-1], 0, 8)
+            handle.stream.wait()
+            return native(*row)
+
+        return call
+
+    for lane in lanes(site):
+        lane.handle.bind = partial(bind, lane.handle)

@@ -98,3 +98,10 @@ def test_leaks_are_found(start, device, fault):
     assert not checker.supervisor.ask(leaks.examine, program, total).problems
     checker.supervisor.ask(getattr(faults, fault))
     assert Symptom.LEAK in checker.supervisor.ask(leaks.examine, program, total).problems.values()
+
+
+def test_a_result_on_the_host_may_hold_anything_while_its_call_waits(start):
+    checker = start("simulated", "host_task")
+    checker.supervisor.ask(faults.clears_its_result_then_waits)
+    found = [examine(checker, "dasum", seed, blocks=True).problems for seed in range(RUNS)]
+    assert found == [{}] * RUNS

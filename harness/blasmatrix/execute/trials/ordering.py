@@ -164,11 +164,10 @@ class Trials:
             rig.site.together([partial(submit, *each) for each in enumerate(queues)])
             rig.settle()
             rig.copy_now(Region.BEFORE, Region.LIVE)
-            on_host, in_time = rig.on_host(), not hold.expired
-        # A call that is made wholly on the host need not wait for its stream.
-        on_host = rig.rest[: len(on_host)] if on_host == rig.on_host() else on_host
+            in_time = not hold.expired
+        # Results on the host say nothing yet: a call that is waiting may have cleared its own.
         self.expect(
-            not in_time or on_host + rig.read(Region.BEFORE) == rig.rest,
+            not in_time or rig.read(Region.BEFORE) == rig.rest,
             "with a queue for each thread and one of them held, a call did not follow its own",
         )
         self.expect(

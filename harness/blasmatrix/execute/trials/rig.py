@@ -27,7 +27,7 @@ class Region(IntEnum):
 
 
 class Rig:
-    """`whole` is what the calls leave when nothing disturbs them; `rest` leaves out the first."""
+    """`whole` is what undisturbed calls leave. `rest` is the device's part, before the first."""
 
     def __init__(self, site: Site, program: Program, count: int) -> None:
         self.site, self.device, self.count = site, site.device, count
@@ -110,15 +110,12 @@ class Rig:
         """The events that submissions returned, or a barrier where the mode discards them."""
         return [event for event in events if event] or self.queue.barrier()
 
-    def on_host(self) -> bytes:
-        return self.site.arena[: self._program.split].tobytes()
-
     def read(self, region: Region) -> bytes:
         start = region * self._size
         return self.site.arena[start + self._program.split : start + self._size].tobytes()
 
     def result(self, region: Region) -> bytes:
-        return self.on_host() + self.read(region)
+        return self.site.arena[: self._program.split].tobytes() + self.read(region)
 
     def _side(self) -> Lane:
         with self.device.current():
@@ -130,7 +127,6 @@ class Rig:
         with self.trial():
             for index in (*range(1, self.count), 0):
                 if index == 0:
-                    on_host = self.on_host()
                     self.copy_now(Region.BEFORE, Region.LIVE)
                 start = time.perf_counter()
                 self.queue.submit(partial(self.call, index))
@@ -138,4 +134,4 @@ class Rig:
                 self.device.wait()
                 self._settling = min(self._settling, 2 * (time.perf_counter() - start))
         self._settling = max(self._settling, _SETTLING_SECONDS[0])
-        return on_host + self.read(Region.BEFORE), self.result(Region.LIVE)
+        return self.read(Region.BEFORE), self.result(Region.LIVE)
