@@ -2,9 +2,12 @@
 
 import ctypes
 import os
+import threading
+import time
 from functools import partial
 
 from blasmatrix.execute.trials import ordering
+from blasmatrix.execute.trials.rig import Rig
 from blasmatrix.queues.base import Handle
 from blasmatrix.queues.lanes import Lane
 from queues.simulated import SimulatedHandle
@@ -151,3 +154,27 @@ def clears_its_result_then_waits(site):
 
     for lane in lanes(site):
         lane.handle.bind = partial(bind, lane.handle)
+
+
+def first_caller_lags(site):
+    """No fault: on a shared GPU a kernel may wait for its time slice while a copy goes ahead."""
+    first = threading.local()
+    site.together([partial(setattr, first, "caller", True)])
+
+    def bind(handle, native, interface):
+        def call(*row):
+            if hasattr(first, "caller"):
+                time.sleep(0.01)
+                handle.stream.enqueue(partial(time.sleep, 0.05))
+            handle.stream.enqueue(partial(native, *row))
+
+        return call
+
+    for lane in lanes(site):
+        lane.handle.bind = partial(bind, lane.handle)
+
+
+def among_threads(site, program):
+    trials = ordering.Trials(Rig(site, program, 3), blocks=False)
+    trials.among_threads(3)
+    return trials.outcome.problems

@@ -105,3 +105,11 @@ def test_a_result_on_the_host_may_hold_anything_while_its_call_waits(start):
     checker.supervisor.ask(faults.clears_its_result_then_waits)
     found = [examine(checker, "dasum", seed, blocks=True).problems for seed in range(RUNS)]
     assert found == [{}] * RUNS
+
+
+def test_a_shared_handle_is_found_though_first_caller_lagser_than_copies(start):
+    checker = start("simulated", "in_order")
+    checker.supervisor.ask(faults.first_caller_lags)
+    checker.supervisor.ask(faults.handle_shared)
+    program = stage(checker, "dgemm", 3)
+    assert all(checker.supervisor.ask(faults.among_threads, program) for _ in range(RUNS))

@@ -163,6 +163,8 @@ class Trials:
         with rig.trial(), Hold(rig.device, seconds) as hold:
             rig.site.together([partial(submit, *each) for each in enumerate(queues)])
             rig.settle()
+            for queue in queues[1:]:  # The first call may have gone to one of these, and late.
+                queue.wait()
             rig.copy_now(Region.BEFORE, Region.LIVE)
             in_time = not hold.expired
         # Results on the host say nothing yet: a call that is waiting may have cleared its own.
