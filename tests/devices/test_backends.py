@@ -126,3 +126,12 @@ def test_what_is_missing_is_named(start, monkeypatch, backend, variable, value, 
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (3, "")
     assert words in done.stdout
+
+
+def test_nvidia_gets_no_sub_buffers_from_several_threads(start, monkeypatch):
+    backend = start("clblast").backend
+    names = ("saxpy:n=4,alpha=2,callers=4", "saxpy_batch:n=4,alpha=2,groups=1,batch=2,callers=4")
+    calls = [ids.parse_id(name, "c") for name in names]
+    assert [backend.supports(each).all() for each in calls] == [True, True]
+    monkeypatch.setitem(backend.properties, "driver", "NVIDIA CUDA 580.178.04")
+    assert [backend.supports(each).all() for each in calls] == [False, True]

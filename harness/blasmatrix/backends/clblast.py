@@ -124,6 +124,9 @@ class Clblast(Backend):
             wanted &= calls[name] > 0
         for vector in (a for a in routine.arrays if a.stride and not a.matrix):
             wanted &= calls[vector.stride] >= 0
+        if calls.setup.callers > 1 and "NVIDIA" in self.properties["driver"]:
+            # This driver crashes when threads use sub-buffers that overlap. Groups use none.
+            wanted &= routine.batch == "grouped"
         if routine.banded:
             wanted &= calls["n"] * calls.get("m", 1).clip(calls["n"]) <= _DENSE_ELEMENTS
         if routine.family in ("iamax", "iamin"):
