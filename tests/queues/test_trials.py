@@ -107,7 +107,7 @@ def test_a_result_on_the_host_may_hold_anything_while_its_call_waits(start):
     assert found == [{}] * RUNS
 
 
-def test_a_shared_handle_is_found_though_first_caller_lagser_than_copies(start):
+def test_a_shared_handle_is_found_though_the_held_caller_lags(start):
     checker = start("simulated", "in_order")
     checker.supervisor.ask(faults.first_caller_lags)
     checker.supervisor.ask(faults.handle_shared)
