@@ -4,7 +4,11 @@ import re
 
 import pytest
 
+from blasmatrix.cases.ids import parse_id
 from blasmatrix.errors import BlasmatrixError, UnavailableError
+from blasmatrix.execute.checker import Checker
+from blasmatrix.execute.site import Target
+from blasmatrix.execute.supervisor import Supervisor
 from blasmatrix.execute.survey import survey
 from blasmatrix.routines import ROUTINES
 from blasmatrix.settings import Settings
@@ -55,3 +59,12 @@ def test_a_missing_header_says_how_to_get_it(installed, monkeypatch, tmp_path):
 
 def test_both_openblas_builds_share_their_expectations(installed):
     assert installed("openblas64").expectations() == installed("openblas").expectations()
+
+
+def test_mkl_may_number_a_bad_argument_with_a_minus(installed):
+    """It does so once a bad CBLAS call has followed a sound Fortran one."""
+    call = "dgemv:trans=N,m=2,n=2,alpha=1,beta=1"
+    steps = [(call, "fortran"), *((f"{call},invalid=incx", each) for each in ("cblas", "fortran"))]
+    with Supervisor(Target(installed("mkl"))) as supervisor:
+        checker = Checker(supervisor)
+        assert [checker.check(parse_id(*step)).evidence for step in steps] == [[]] * 3

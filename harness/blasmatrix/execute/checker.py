@@ -23,9 +23,10 @@ from blasmatrix.oracle.answers import prepare
 from blasmatrix.oracle.judge import Evidence, Judge
 from blasmatrix.oracle.symptoms import Detail, Symptom
 
-# How xerbla complains in netlib, OpenBLAS, BLIS, MKL, Accelerate and cuBLAS.
+# How xerbla complains in netlib, OpenBLAS, BLIS, MKL, Accelerate and cuBLAS. After some CBLAS
+# calls MKL gives the same number with a minus, as LAPACK's INFO has it.
 _COMPLAINT = re.compile(
-    r"(?:parameter (?:number|no\.?)?|ERROR: Condition)\s*(-?\d+)", re.IGNORECASE
+    r"(?:parameter (?:number|no\.?)?|ERROR: Condition)\s*-?(\d+)", re.IGNORECASE
 )
 # Even an unoptimised library on a busy machine does this many multiply-adds a second.
 SLOWEST = 3e7
