@@ -49,8 +49,8 @@ def test_each_known_deviation_shows_in_its_example(start, backend):
 
 def test_onemkl_lacks_no_routine_for_a_misspelt_overload(start):
     backend = start("onemkl_sycl").backend
-    present = [r for r in ROUTINES.values() if not isinstance(backend.prototype(r, "usm"), str)]
-    assert len(present) >= 269  # All of today's but sum, gemm3m and omatcopy2.
+    absent = {r.family for r in ROUTINES.values() if isinstance(backend.prototype(r, "usm"), str)}
+    assert absent == {"sum", "gemm3m", "omatcopy2"}
 
 
 def test_clblast_defines_every_symbol_that_is_spelled(start):
