@@ -144,16 +144,12 @@ def last_lane_drops_work(site):
 def clears_its_result_then_waits(site):
     """No fault: so do cuBLAS's reductions to the host. Here the result is dasum's last argument."""
 
-    def bind(handle, native, interface):
-        def call(*row):
-            ctypes.memset(row[-1], 0, 8)
-            handle.stream.wait()
-            return native(*row)
+    def wrap(stream, call, *row):
+        ctypes.memset(row[-1], 0, 8)
+        call(*row)
+        stream.wait()
 
-        return call
-
-    for lane in lanes(site):
-        lane.handle.bind = partial(bind, lane.handle)
+    around_each_call(site, wrap)
 
 
 def first_caller_lags(site):

@@ -12,8 +12,7 @@ if TYPE_CHECKING:
 
 
 def _enumeration(name: str, **members: tuple[str, int]) -> Enumeration:
-    named = {letter: (f"Cblas{member}", value) for letter, (member, value) in members.items()}
-    return Enumeration(f"enum CBLAS_{name}", named)
+    return Enumeration(f"enum CBLAS_{name}", members).prefixed("Cblas")
 
 
 def _characters(**letters: str) -> Enumeration:

@@ -17,10 +17,7 @@ if TYPE_CHECKING:
 
 
 def _enumeration(ctype: str, prefix: str, **members: tuple[str, int]) -> Enumeration:
-    named = {
-        letter: (f"CUBLAS_{prefix}_{name}", value) for letter, (name, value) in members.items()
-    }
-    return Enumeration(f"cublas{ctype}_t", named)
+    return Enumeration(f"cublas{ctype}_t", members).prefixed(f"CUBLAS_{prefix}_")
 
 
 _HOST = Convention(

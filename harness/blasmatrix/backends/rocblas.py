@@ -15,8 +15,7 @@ from blasmatrix.settings import QUEUE_MODES
 
 
 def _enumeration(kind: str, **members: tuple[str, int]) -> Enumeration:
-    named = {letter: (f"rocblas_{kind}_{name}", value) for letter, (name, value) in members.items()}
-    return Enumeration(f"rocblas_{kind}", named)
+    return Enumeration(f"rocblas_{kind}", members).prefixed(f"rocblas_{kind}_")
 
 
 _HOST = Convention(

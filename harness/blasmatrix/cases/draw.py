@@ -94,10 +94,9 @@ class Draw:
         if options is not None and "beta" in columns:
             beta, shortcut = columns["beta"], (options // self.options + turn) % 3
             columns["beta"] = np.choose(shortcut, [0, 1, np.where(beta * (beta - 1), beta, 2)])
-        for name in ("k", "kl", "ku") if routine.banded else ():
-            if name in routine.by_name:
-                longest = np.maximum(sizes["n"], sizes.get("m", 0))
-                columns[name] = self.choose(_BANDWIDTHS, count) % (longest + 2)
+        for name in routine.bandwidths:
+            longest = np.maximum(sizes["n"], sizes.get("m", 0))
+            columns[name] = self.choose(_BANDWIDTHS, count) % (longest + 2)
         if any(array.structure == "rotation" for array in routine.arrays):
             columns["form"] = self.choose((-2, -1, -1, 0, 0, 1, 1), count)
         if routine.batch:

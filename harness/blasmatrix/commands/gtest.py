@@ -75,8 +75,9 @@ def _planned(args: argparse.Namespace) -> PlannedCell:
             raise UsageError(f"{args.binary} is not a file")
         api = args.api or ("ct" if args.binary.stem.endswith("_ct") else "rt")
         # Any other binary is a cell of its own, so that it replaces no results but its own.
-        own = re.sub(r"^test_main_blas(?=_[cr]t$|$)|_[cr]t$", "", args.binary.stem)
-        cell = Cell(args.backend, args.queue, api, re.sub(r"[^\w.]", "_", own, flags=re.A), "gtest")
+        name = re.sub("_[cr]t$", "", args.binary.stem)
+        variant = "" if name == "test_main_blas" else re.sub(r"[^A-Za-z0-9.]", "_", name)
+        cell = Cell(args.backend, args.queue, api, variant, "gtest")
         return PlannedCell(cell, Path(), binary=str(args.binary))
     from blasmatrix.ci import matrix
 

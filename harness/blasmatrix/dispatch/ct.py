@@ -16,7 +16,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from blasmatrix.dispatch.prototype import Native, Param, Prototype
-from blasmatrix.dispatch.rt import PAIRS, Library, ffi, flat_type, flat_types, origin, value_type
+from blasmatrix.dispatch.rt import (
+    PAIRS,
+    Library,
+    ffi,
+    flat_signature,
+    flat_status,
+    flat_type,
+    origin,
+    value_type,
+)
 from blasmatrix.errors import BlasmatrixError, UnavailableError
 
 _PRELUDE = f"""#include <stddef.h>
@@ -80,7 +89,7 @@ def _wrapper(prototype: Prototype, headers: Headers, types: dict[str, str]) -> I
     symbol, result, returned = prototype.symbol, prototype.result, prototype.returned
     declared = symbol not in headers.undeclared
     spelled = [_spell(param, declared, types) for param in prototype.params]
-    returns = (declared and prototype.status) or ("int" if prototype.status else "void")
+    returns = (declared and prototype.status) or flat_status(prototype)
     if result and returned:
         returns = (declared and result.header) or returned.ctype
     signature = ", ".join(ctype for ctype, _ in spelled)
@@ -96,8 +105,7 @@ def _wrapper(prototype: Prototype, headers: Headers, types: dict[str, str]) -> I
         flat.append("uintptr_t result")
         body = f"{returns} value = {callee}({arguments}); *({result.element.ctype} *)result = "
         body += f"*({result.element.ctype} *)&value;" if result.element.is_complex else "value;"
-    kind = "int" if prototype.status else "void"
-    yield f"{kind} blasmatrix_{key(prototype)}({', '.join(flat)}) {{ {body} }}"
+    yield f"{flat_status(prototype)} blasmatrix_{key(prototype)}({', '.join(flat)}) {{ {body} }}"
     yield f"void *blasmatrix_target_{key(prototype)} = (void *){callee};"
 
 
@@ -168,6 +176,5 @@ def bind(shim: Library, prototype: Prototype, library: Path) -> Native:
     reached = origin(int(ffi.cast("uintptr_t *", target)[0]))
     if not library.samefile(reached):
         raise BlasmatrixError(f"{prototype.symbol} was linked to {reached}, not to {library}")
-    signature = f"{'int' if prototype.status else 'void'}({', '.join(flat_types(prototype))})"
-    native: Native = shim.function(f"blasmatrix_{key(prototype)}", signature)
+    native: Native = shim.function(f"blasmatrix_{key(prototype)}", flat_signature(prototype))
     return native

@@ -29,6 +29,11 @@ class Enumeration:
     members: Mapping[str, tuple[str, int]]
     element: Element = INT32
 
+    def prefixed(self, prefix: str) -> "Enumeration":
+        """With the start that all its members' names share."""
+        members = {key: (prefix + name, value) for key, (name, value) in self.members.items()}
+        return replace(self, members=members)
+
 
 @dataclass(frozen=True)
 class Param:

@@ -13,6 +13,7 @@ from blasmatrix.dispatch.prototype import Native, Param, Prototype
 from blasmatrix.errors import UsageError
 from blasmatrix.routines.elements import Element
 
+LIBC = ctypes.CDLL(None, use_errno=True)
 ffi = FFI()
 # cffi cannot pass _Complex by value. The x86-64 and AArch64 ABIs pass these pairs the same way.
 PAIRS = "typedef struct { float re, im; } complex64; typedef struct { double re, im; } complex128;"
@@ -37,6 +38,14 @@ def flat_type(param: Param) -> str:
 def flat_types(prototype: Prototype) -> tuple[str, ...]:
     """Those of all that its `Native` takes."""
     return (*map(flat_type, prototype.params), *["uintptr_t"] * bool(prototype.result))
+
+
+def flat_status(prototype: Prototype) -> str:
+    return "int" if prototype.status else "void"
+
+
+def flat_signature(prototype: Prototype) -> str:
+    return f"{flat_status(prototype)}({', '.join(flat_types(prototype))})"
 
 
 class Library:
@@ -64,11 +73,10 @@ class Library:
         return parser.cast(signature.replace("(", "(*)(", 1), self.address(symbol))
 
     def bind(self, prototype: Prototype) -> Native:
-        params = ", ".join(map(flat_type, prototype.params))
         if not (prototype.result and prototype.returned):
-            returns = "int" if prototype.status else "void"
-            native: Native = self.function(prototype.symbol, f"{returns}({params})")
+            native: Native = self.function(prototype.symbol, flat_signature(prototype))
             return native
+        params = ", ".join(map(flat_type, prototype.params))
         function = self.function(prototype.symbol, f"{value_type(prototype.returned)}({params})")
         pointer, cast = ffi.typeof(f"{value_type(prototype.result.element)} *"), ffi.cast
         # A library that returns a wild index must give a wrong value, not an error in here.
@@ -88,8 +96,5 @@ def address_of(memory: mmap.mmap | memoryview) -> int:
 def origin(address: int) -> Path:
     """The file that the code at an address was loaded from."""
     info = _SymbolInfo()
-    _LIBC.dladdr(ctypes.c_void_p(address), ctypes.byref(info))
+    LIBC.dladdr(ctypes.c_void_p(address), ctypes.byref(info))
     return Path(os.fsdecode(ctypes.string_at(info.file)))
-
-
-_LIBC = ctypes.CDLL(None)

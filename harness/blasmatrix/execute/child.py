@@ -15,9 +15,9 @@ import traceback
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
+from blasmatrix.dispatch.rt import LIBC
 from blasmatrix.errors import BlasmatrixError
 from blasmatrix.execute import runner
-from blasmatrix.execute.memory import LIBC
 from blasmatrix.execute.site import Site
 
 _PR_SET_PDEATHSIG = 1

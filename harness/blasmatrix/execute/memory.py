@@ -5,7 +5,7 @@ import mmap
 import os
 from functools import cache
 
-from blasmatrix.dispatch.rt import address_of
+from blasmatrix.dispatch.rt import LIBC, address_of
 
 # Address space only: pages exist once they are touched.
 ARENA_BYTES = 16 << 30
@@ -13,7 +13,6 @@ SLOT_BYTES = 256 << 30
 _GUARD_BYTES = 16 << 20
 _PROT_NONE, _MFD_CLOEXEC = 0, 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 def shared_file(size: int) -> int:

@@ -114,7 +114,7 @@ def _typed(routines: list[Routine], forms: Mapping[str, Form]) -> Routine:
 
 def _flags(routine: Routine, options: Mapping[str, Any]) -> dict[str, Any]:
     letters = {flag.name: flag for flag in routine.of_kind(Flag)}
-    widths = [name for name in ("k", "kl", "ku") if routine.banded and name in routine.by_name]
+    widths = routine.bandwidths
     for name in options.keys() - {*letters, *widths}:
         known = [*letters, *widths, *(scalar.name for scalar in routine.of_kind(Scalar))]
         raise UsageError(yamlfile.unknown("option", name, known))

@@ -53,7 +53,7 @@ def _dimensions(
             raise UsageError(f"{array.name} has {shape[0]} elements, which make no triangle")
         return [(rows, order)]
     if array.storage == "band":
-        diagonals = 1 + sum(flags.get(name, 0) for name in ("k", "kl", "ku"))
+        diagonals = 1 + sum(flags[name] for name in routine.bandwidths)
         if shape[0] < diagonals:
             raise UsageError(f"{array.name} has shape {shape}, but the band needs {diagonals} rows")
         return [(cols, shape[1])]
@@ -85,7 +85,7 @@ def increment(routine: Routine, array: Array, form: Form) -> tuple[int, int]:
         raise UsageError(f"{array.name} repeats one element (its stride is 0)")
     lowest = min((length - 1) * step, 0) if length else 0
     if step < 0 and not routine.negative_increments:
-        if routine.outputs[0].element.is_integer:
+        if routine.finds_index:
             raise UsageError(f"{array.name} runs backwards, which BLAS does not allow here")
         return -step, lowest
     return step, lowest

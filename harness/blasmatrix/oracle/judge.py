@@ -11,13 +11,14 @@ from blasmatrix.cases.arena import Arena, Operand
 from blasmatrix.cases.calls import Column
 from blasmatrix.cases.data import tile
 from blasmatrix.cases.ids import number
+from blasmatrix.dispatch.rt import LIBC
 from blasmatrix.oracle import rotations
 from blasmatrix.oracle.answers import Answer, written
 from blasmatrix.oracle.bounds import terms
 from blasmatrix.oracle.symptoms import Detail, Symptom
 
 _PICTURE, _SPOTS = 48, 32
-_memcmp = ctypes.CDLL(None).memcmp
+_memcmp = LIBC.memcmp  # Unlike comparing arrays, it makes no array of results.
 _memcmp.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
 
 

@@ -7,7 +7,14 @@ from pathlib import Path
 
 from blasmatrix.dispatch import ct
 from blasmatrix.dispatch.prototype import Native, Prototype
-from blasmatrix.dispatch.rt import PAIRS, Library, flat_types, value_type
+from blasmatrix.dispatch.rt import (
+    PAIRS,
+    Library,
+    flat_signature,
+    flat_status,
+    flat_types,
+    value_type,
+)
 
 # The arguments that rotg and rotmg overwrite with values that make the next call trivial.
 Restored = tuple[str, ...]
@@ -41,7 +48,7 @@ class Control(ctypes.Structure):
 
 def build(wanted: Iterable[tuple[Prototype, Restored]]) -> Path:
     """One build serves every library. Raises `UnavailableError` if there is no compiler."""
-    bodies = sorted({(_returns(each), _body(each, restored)) for each, restored in wanted})
+    bodies = sorted({(flat_status(each), _body(each, restored)) for each, restored in wanted})
     text = _PRELUDE + "".join(f"{returns} {_name(body)}{body}" for returns, body in bodies)
     return ct.build(text, ct.Headers(flags=("-O2",)), None)
 
@@ -50,17 +57,12 @@ def bind(loops: Path, prototype: Prototype, restored: Restored) -> tuple[Native,
     """A function that takes what the prototype's `Native` takes, and makes that call in a loop."""
     library = Library(loops)
     # Spelled as the `Native` is, since cffi is slow to parse a signature that it has not seen.
-    signature = f"{_returns(prototype)}({', '.join(flat_types(prototype))})"
-    native = library.function(_name(_body(prototype, restored)), signature)
+    native = library.function(_name(_body(prototype, restored)), flat_signature(prototype))
     return native, Control.from_address(library.address("control"))
 
 
 def _name(body: str) -> str:
     return f"loop_{hashlib.sha256(body.encode()).hexdigest()[:12]}"
-
-
-def _returns(prototype: Prototype) -> str:
-    return "int" if prototype.status else "void"
 
 
 def _body(prototype: Prototype, restored: Restored) -> str:
@@ -76,7 +78,7 @@ def _body(prototype: Prototype, restored: Restored) -> str:
             ctype = value_type(param.element)
             keep += f"{ctype} old_{name} = *({ctype} *){name}; "
             restore += f"*({ctype} *){name} = old_{name}; "
-    plain = call(_returns(prototype), len(types))
+    plain = call(flat_status(prototype), len(types))
     if prototype.status:
         keep, plain = f"{keep}int status = 0; ", f"status = {plain} if (status) break;"
     loop = f"TIMED({restore}{plain}) {restore}"

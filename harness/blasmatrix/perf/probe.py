@@ -19,7 +19,8 @@ from blasmatrix.execute import runner
 from blasmatrix.execute.program import Program
 from blasmatrix.execute.site import Site
 from blasmatrix.perf import loop
-from blasmatrix.queues.base import Handle, Stream
+from blasmatrix.queues.base import Handle, Stream, Work
+from blasmatrix.queues.modes import Queue
 from blasmatrix.queues.timing import timer
 
 _HUGE_PAGE, _PRIVATE_CACHE = 2 << 20, 1 << 20
@@ -101,11 +102,15 @@ def _time_launches(site: Site, kernel: Callable[[Stream], object]) -> float:
         for stream in repeat(queue.stream_of(handle), count):
             kernel(stream)
 
-    # Outside any graph, and not behind a gate, since the first launch loads the kernel.
-    queue.lanes[0].submit(partial(launch, 1), record=False)
-    queue.wait()
+    _first_time(queue, partial(launch, 1))
     run = timer(queue, partial(launch, _LAUNCHES))
     return min(run(_LAUNCH_PATIENCE)[0] for _ in range(3)) / _LAUNCHES
+
+
+def _first_time(queue: Queue, work: Work) -> None:
+    """Outside any graph and behind no gate, since a first call may load kernels or allocate."""
+    queue.lanes[0].submit(work, record=False)
+    queue.wait()
 
 
 def pci_bus(site: Site) -> str:
@@ -204,9 +209,7 @@ class DeviceProbe(Probe):
         super().__init__(site, staged, loops, cores)
         self._timers: dict[int, Callable[[float], tuple[float, float]]] = {}
         self._submit_seconds = 0.0
-        # Outside any graph, since a first call may allocate.
-        self.queue.lanes[0].submit(partial(self.burst, 1), record=False)
-        self.queue.wait()
+        _first_time(self.queue, partial(self.burst, 1))
 
     def sample(self, count: int, warm: bool) -> Sample:
         if warm:

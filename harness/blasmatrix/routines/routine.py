@@ -80,6 +80,10 @@ class Routine:
         return any(array.storage == "band" for array in self.arrays)
 
     @cached_property
+    def bandwidths(self) -> tuple[str, ...]:
+        return tuple(name for name in ("k", "kl", "ku") if self.banded and name in self.by_name)
+
+    @cached_property
     def negative_increments(self) -> bool:
         """Vendors differ on them when a routine takes a single vector and nothing else."""
         return sum(not array.scalar for array in self.arrays) > 1

@@ -42,6 +42,7 @@ class Batch:
     def __init__(self, worker: Worker, subject: Subject, item: pytest.Item) -> None:
         self.worker, self.subject, self._item = worker, subject, item
         self.routine, self.settings = subject.routine, worker.plan.settings
+        self.deviations = [d for d in worker.plan.deviations if self.routine.name in d.routines]
         self.record = Record(self.routine.name, subject.setup.layout * self.routine.has_layout)
 
     def draw(self, family: str) -> Draw:
@@ -50,8 +51,7 @@ class Batch:
 
     def check(self, family: Callable[[Draw], Iterable[Calls]]) -> None:
         """Make the family's calls, and fail if any shows a fault that is not a known deviation."""
-        worker, record = self.worker, self.record
-        deviations = [d for d in worker.plan.deviations if self.routine.name in d.routines]
+        worker, record, deviations = self.worker, self.record, self.deviations
         tally = Tally(worker.checker, deviations)
         tally.add(family(self.draw(family.__name__)))
         record.calls, record.accuracy = tally.checked, sorted(tally.accuracy.items())

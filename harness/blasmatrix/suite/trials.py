@@ -28,8 +28,7 @@ _SIZES = {1: (40, 300, 1100), 2: (8, 12, 20), 3: (8, 12, 16)}
 class Trials:
     def __init__(self, batch: Batch) -> None:
         self.batch, self.routine, self.checker = batch, batch.routine, batch.worker.checker
-        self.backend, plan = self.checker.backend, batch.worker.plan
-        self._deviations = [d for d in plan.deviations if self.routine.name in d.routines]
+        self.backend, self._deviations = self.checker.backend, batch.deviations
 
     def ordering(self) -> None:
         def examine(calls: Calls, program: Program) -> Outcome:

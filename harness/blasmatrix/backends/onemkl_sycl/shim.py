@@ -1,6 +1,5 @@
 """The C interface to oneMKL's and oneMath's C++ functions, generated from the routine table."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,8 +10,7 @@ from blasmatrix.routines.routine import Routine
 
 
 def _enumeration(name: str, **members: tuple[str, int]) -> Enumeration:
-    named = {key: (f"{name}::{word}", value) for key, (word, value) in members.items()}
-    return Enumeration(name, named, INT8)
+    return Enumeration(name, members, INT8).prefixed(f"{name}::")
 
 
 CONVENTION = Convention(
@@ -69,7 +67,7 @@ def source(space: str) -> str:
 
 
 def _function(routine: Routine) -> str:
-    return re.sub("_mixed$", "", routine.family) + "_batch" * bool(routine.batch)
+    return routine.family.removesuffix("_mixed") + "_batch" * bool(routine.batch)
 
 
 def _wrapper(routine: Routine, space: str) -> Iterator[str]:

@@ -90,11 +90,10 @@ def _long(draw: Draw) -> Iterator[Calls]:
 def _bands(draw: Draw) -> Iterator[Calls]:
     """Wide bands of middling length, then narrow ones up to two million, where buffers run out."""
     routine = draw.routine
-    widths = [name for name in ("k", "kl", "ku") if name in routine.by_name]
 
     def bands(edge: int, choices: Any, count: int, **setup: Any) -> Calls:
         columns = {name: past(draw, edge, count) for name in routine.dimensions}
-        columns |= {name: draw.choose(choices, count) for name in widths}
+        columns |= {name: draw.choose(choices, count) for name in routine.bandwidths}
         return draw.calls(columns, zero=0, **setup)
 
     options = draw.share(range(max(draw.options, 6)))
