@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import weakref
 from unittest import mock
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 
 from blasmatrix.cases import ids
 from blasmatrix.oracle import expectations
+from blasmatrix.queues import open_device
 from blasmatrix.routines import ROUTINES
 
 BACKENDS = {"clblast": "c", "onemkl_sycl": "usm"}
@@ -67,48 +67,54 @@ def test_an_exception_becomes_a_status(start):
     assert "lda" in evidence.describe(0).message
 
 
-def test_clblast_gets_offset_zero_and_keeps_its_buffers_until_the_next_upload(start):
+@pytest.fixture
+def saxpy(start):
+    """A device, and a function from places of x and y to (start of x's buffer, both offsets)."""
     backend = start("clblast").backend
     import pyopencl as cl
 
-    from blasmatrix.backends._clblast import adapted
-    from blasmatrix.queues import open_device
+    device, prototype = open_device("opencl"), backend.prototype(ROUTINES["saxpy"], "c")
+    arena = device.upload(memoryview(bytes(1 << 20)))
 
-    device, seen = open_device("opencl"), []
-    stream, arena = device.stream(), device.upload(memoryview(bytes(16384)))
-    handle, prototype = backend.handle(stream.native), backend.prototype(ROUTINES["saxpy"], "c")
-    saxpy = backend.library.bind(prototype)
+    def place(pairs, callers=1):
+        rows = [(4, 1.0, arena, x, 1, arena, y, 1) for x, y in pairs]
+        placed = backend.placed(device, prototype, rows, callers)
+        return [(cl.Buffer.from_int_ptr(row[2]).offset, row[3], row[6]) for row in placed]
 
-    def spy(*row):
-        seen.append((row[3], row[6], cl.Buffer.from_int_ptr(row[2])))
-        return saxpy(*row)
-
-    call = handle.bind(adapted(spy, prototype), "c")
-    assert [call(4, 1.0, arena, 1024, 1, arena, 2051, 1) for _ in range(2)] == [0, 0]
-    stream.wait()
-    assert (*seen[0][:2], seen[0][2].offset) == (0, 3, 4096)
-    assert seen[1][2] == seen[0][2]
-    device.upload(memoryview(bytes(16384)))
-    call(4, 1.0, arena, 1024, 1, arena, 2051, 1)
-    stream.wait()
-    assert seen[2][2] != seen[0][2]
+    return device, place
 
 
-def test_sub_buffers_are_released_newest_first(start):
-    start("clblast")
-    from blasmatrix.queues.opencl import Tails
+def test_clblast_gets_offset_zero_where_the_device_allows(saxpy):
+    device, place = saxpy
+    device.properties["driver"] = "Any other"
+    pairs = [(1024 * k, 2051) for k in range(1, 40)]
+    assert place(pairs) == place(pairs, callers=4) == [(4 * x, 0, 3) for x, _ in pairs]
 
-    whole, released = mock.MagicMock(size=4096), []
-    whole.context.devices[0].mem_base_addr_align = 8 * 512
 
-    def sub_region(origin, size):
-        weakref.finalize(buffer := set(), released.append, origin)
-        return buffer
+def test_nvidia_gets_few_sub_buffers_and_none_for_several_callers(saxpy):
+    device, place = saxpy
+    device.properties["driver"] = "NVIDIA CUDA 580.178.04"
+    pairs = [(1024 * k + 1, 2048) for k in range(1, 40)] + [(1024, 2048)]
+    whole = [(0, x, y) for x, y in pairs]
+    first = [(4096 * k, 1, 0) for k in range(1, 16)]
+    assert place(pairs) == [*first, *whole[15:-1], (4096, 0, 0)]
+    assert place(pairs, callers=4) == whole
 
-    whole.get_sub_region = sub_region
-    tails = Tails(whole)
-    assert [tails.holding(start)[1] for start in (1030, 8, 1040, 2048)] == [6, 8, 16, 0]
-    tails.release()
+
+def test_sub_buffers_last_until_the_next_upload_and_go_newest_first(saxpy):
+    (device, _), released = saxpy, []
+
+    class SubBuffer:
+        def __init__(self, origin, size):
+            self.int_ptr = origin
+
+        def __del__(self):
+            released.append(self.int_ptr)
+
+    device.memory, device.alignment = mock.Mock(size=0, get_sub_region=SubBuffer), 512
+    assert [device.tail(start)[1] for start in (1030, 8, 1040, 2048)] == [6, 8, 16, 0]
+    assert not released
+    device.upload(memoryview(bytes(4096)))
     assert released == [2048, 0, 1024]
 
 
@@ -126,12 +132,3 @@ def test_what_is_missing_is_named(start, monkeypatch, backend, variable, value, 
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (3, "")
     assert words in done.stdout
-
-
-def test_nvidia_gets_no_sub_buffers_from_several_threads(start, monkeypatch):
-    backend = start("clblast").backend
-    names = ("saxpy:n=4,alpha=2,callers=4", "saxpy_batch:n=4,alpha=2,groups=1,batch=2,callers=4")
-    calls = [ids.parse_id(name, "c") for name in names]
-    assert [backend.supports(each).all() for each in calls] == [True, True]
-    monkeypatch.setitem(backend.properties, "driver", "NVIDIA CUDA 580.178.04")
-    assert [backend.supports(each).all() for each in calls] == [False, True]

@@ -7,10 +7,10 @@ from typing import Any
 
 import pyopencl as cl
 
-from blasmatrix.dispatch.prototype import Native, Param, Prototype
+from blasmatrix.dispatch.prototype import Native, Param, Prototype, Row
 from blasmatrix.dispatch.rt import ffi
 from blasmatrix.queues.base import Handle
-from blasmatrix.queues.opencl import TAILS, OpenclEvent
+from blasmatrix.queues.opencl import Opencl, OpenclEvent
 
 
 class ClblastHandle(Handle):
@@ -37,26 +37,38 @@ class ClblastHandle(Handle):
 
 
 def adapted(native: Native, prototype: Prototype) -> Native:
-    """`native` for a handle, then arguments that all point into the one buffer of the arena."""
-    params = prototype.inputs
-    return (_per_member if any(p.table for p in params) else _in_sub_buffers)(native, params)
+    """`native` with a handle as its first argument."""
+    if any(param.table for param in prototype.inputs):
+        return _per_member(native, prototype.inputs)
+    return lambda handle, *row: handle.call(native, row)
 
 
-def _in_sub_buffers(native: Native, params: Sequence[Param]) -> Native:
-    """Start each operand's buffer just before it, since the fast kernels need an offset of 0."""
+def in_sub_buffers(
+    device: Opencl, params: Sequence[Param], rows: list[Row], most: int
+) -> list[Row]:
+    """Start each operand's buffer just before it, in `most` calls. The rest keep the arena's.
+
+    The fast kernels need offsets of 0, so calls that can have those come first.
+    """
     buffers = {at: p.element for at, p in enumerate(params) if p.passing == "buffer"}
     widest = max(element.size for element in buffers.values())
-    # The offset of a complex routine's real result counts complex elements.
-    places = [(at, e.size, e.size if e.is_integer else widest) for at, e in buffers.items()]
 
-    def call(handle: ClblastHandle, *given: Any) -> int | None:
-        row = list(given)
-        for at, width, unit in places:
-            buffer, inside = TAILS[row[at]].holding(row[at + 1] * width)
-            row[at : at + 2] = buffer.int_ptr, inside // unit
-        return handle.call(native, row)
+    def unaligned(index: int) -> bool:
+        return any(rows[index][at + 1] * e.size % device.alignment for at, e in buffers.items())
 
-    return call
+    chosen = set(sorted(range(len(rows)), key=unaligned)[:most])
+
+    def moved(index: int) -> Row:
+        row = list(rows[index])
+        for at, element in buffers.items():
+            start = row[at + 1] * element.size
+            if index in chosen:
+                row[at], start = device.tail(start)
+            # The offset of a complex routine's real result counts complex elements.
+            row[at + 1] = start // (element.size if element.is_integer else widest)
+        return tuple(row)
+
+    return list(map(moved, range(len(rows))))
 
 
 def _per_member(native: Native, params: Sequence[Param]) -> Native:

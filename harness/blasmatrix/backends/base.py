@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from blasmatrix.dispatch import ct
-from blasmatrix.dispatch.prototype import Convention, Native, Prototype
+from blasmatrix.dispatch.prototype import Convention, Native, Prototype, Row
 from blasmatrix.dispatch.rt import Library
 from blasmatrix.errors import UnavailableError, UsageError
 from blasmatrix.queues.base import Handle
@@ -45,7 +45,8 @@ class Dialect:
 class Backend:
     """Made where the tests run, and pickled to the supervised process that loads the library.
 
-    Only `library`, `inspect`, `bind`, `handle`, `set_threads` and `describe_status` run in it.
+    Only `library`, `inspect`, `bind`, `handle`, `placed`, `set_threads` and `describe_status` run
+    in it.
     """
 
     # The module of `queues` that drives its device, and the modes that mean something on it.
@@ -96,6 +97,10 @@ class Backend:
 
     def handle(self, stream: Any) -> Handle:
         return Handle()
+
+    def placed(self, device: Any, prototype: Prototype, rows: list[Row], callers: int) -> list[Row]:
+        """The calls of one upload as the library is to get them, before any of them is made."""
+        return rows
 
     def set_threads(self, count: int) -> None:
         """Set the library's own thread count, where it has one."""

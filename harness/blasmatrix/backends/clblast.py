@@ -18,6 +18,7 @@ from blasmatrix.dispatch.prototype import (
     Param,
     Passing,
     Prototype,
+    Row,
 )
 from blasmatrix.errors import UnavailableError
 from blasmatrix.queues.base import Handle
@@ -59,6 +60,7 @@ _DECLARED_ONLY = ("rot", "rotg", "rotm", "rotmg", "tbsv", "tpsv")
 _BLOCKING = ("trmv", "tbmv", "tpmv", "trsv", "symm", "hemm", "syr2k", "her2k", "trmm", "trsm")
 # Its band kernels visit every element of the whole matrix, so a long band would take hours.
 _DENSE_ELEMENTS = 5000**2
+_CALLS_IN_SUB_BUFFERS = 16
 _BATCH_SUFFIXES = {"": "", "grouped": "Batched", "strided": "StridedBatched"}
 _EXTENSIONS = re.compile(
     r"i.amin|[sd]sum|.omatcopy|.axpy_batch|hgemm|.gemm_batch|.gemm_batch_strided"
@@ -124,9 +126,6 @@ class Clblast(Backend):
             wanted &= calls[name] > 0
         for vector in (a for a in routine.arrays if a.stride and not a.matrix):
             wanted &= calls[vector.stride] >= 0
-        if calls.setup.callers > 1 and "NVIDIA" in self.properties["driver"]:
-            # This driver crashes when threads use sub-buffers that overlap. Groups use none.
-            wanted &= routine.batch == "grouped"
         if routine.banded:
             wanted &= calls["n"] * calls.get("m", 1).clip(calls["n"]) <= _DENSE_ELEMENTS
         if routine.family in ("iamax", "iamin"):
@@ -151,6 +150,17 @@ class Clblast(Backend):
         from blasmatrix.backends._clblast import ClblastHandle
 
         return ClblastHandle(stream)
+
+    def placed(self, device: Any, prototype: Prototype, rows: list[Row], callers: int) -> list[Row]:
+        from blasmatrix.backends._clblast import in_sub_buffers
+
+        if any(param.table for param in prototype.inputs):
+            return rows
+        most = len(rows)
+        if "NVIDIA" in device.properties["driver"]:
+            # Each live sub-buffer slows every call, and with several callers they crash the driver.
+            most = _CALLS_IN_SUB_BUFFERS if callers == 1 else 0
+        return in_sub_buffers(device, prototype.inputs, rows, most)
 
     def describe_status(self, status: int) -> str:
         return f"status {status} ({_STATUSES.get(status, 'see clblast_c.h')})"

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from blasmatrix.routines.arguments import Argument, Array, Dim, Flag, Scalar
 from blasmatrix.routines.elements import INT32, INT64, Element
@@ -13,6 +13,8 @@ from blasmatrix.routines.routine import Routine
 # A bound routine. It takes one Python number per parameter, addresses as integers and complex
 # values as pairs, and returns a status, where 0 and None mean success.
 Native = Callable[..., int | None]
+# The numbers of one call.
+Row = tuple[Any, ...]
 
 # value: by value. host, device: by an address in that memory. buffer, offset: as OpenCL wants an
 # operand. context: supplied by the vendor's handle.

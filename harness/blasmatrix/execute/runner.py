@@ -7,7 +7,7 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from blasmatrix.dispatch.prototype import Native
+from blasmatrix.dispatch.prototype import Native, Row
 from blasmatrix.dispatch.rt import address_of
 from blasmatrix.execute.memory import slot
 from blasmatrix.execute.program import Program, Reply
@@ -109,15 +109,14 @@ def _relocated(site: Site, program: Program) -> Iterator[tuple[int, Sequence[Eve
         table.cast("B")[:] = original
 
 
-def arguments(
-    site: Site, program: Program, address: int, chosen: Sequence[int]
-) -> list[tuple[Any, ...]]:
+def arguments(site: Site, program: Program, address: int, chosen: Sequence[int]) -> list[Row]:
     """What to pass in each of the chosen calls, when the device has the arena at `address`."""
     columns = []
     for base, column in _based(site, program, address):
         values = column if len(chosen) == len(column) else [column[index] for index in chosen]
         columns.append(map(base.__add__, values) if base else values)
-    return list(zip(*columns, strict=True))
+    rows = list(zip(*columns, strict=True))
+    return site.backend.placed(site.device, program.prototype, rows, program.callers)
 
 
 def _based(site: Site, program: Program, address: int) -> list[tuple[int, Sequence[Any]]]:

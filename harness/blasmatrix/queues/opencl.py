@@ -5,7 +5,6 @@ operand as that buffer and an offset.
 """
 
 import os
-import threading
 
 import pyopencl as cl
 
@@ -13,32 +12,6 @@ from blasmatrix.errors import UnavailableError
 from blasmatrix.queues.base import Device, Stream
 
 _COMPLETE = cl.command_execution_status.COMPLETE
-
-
-class Tails:
-    """Sub-buffers that reach to the end of the arena's buffer. They last until the next upload."""
-
-    def __init__(self, whole: cl.Buffer) -> None:
-        self._whole, self._lock = whole, threading.Lock()
-        self._alignment = whole.context.devices[0].mem_base_addr_align // 8
-        self._made: dict[int, cl.Buffer] = {}
-
-    def holding(self, start: int) -> tuple[cl.Buffer, int]:
-        """The shortest that holds byte `start`, and where that lies in it."""
-        inside = start % self._alignment
-        with self._lock:
-            if (origin := start - inside) not in self._made:
-                self._made[origin] = self._whole.get_sub_region(origin, self._whole.size - origin)
-        return self._made[origin], inside
-
-    def release(self) -> None:
-        """The newest goes first, since NVIDIA's driver crashes if the oldest does."""
-        while self._made:
-            self._made.popitem()
-
-
-# By the handle of the buffer that was last uploaded to.
-TAILS: dict[int, Tails] = {}
 
 
 class OpenclEvent:
@@ -89,24 +62,35 @@ class OpenclGate:
 class Opencl(Device):
     def __init__(self, device: cl.Device) -> None:
         self.context = cl.Context([device])
+        self.alignment = device.mem_base_addr_align // 8
         floats = {"cl_khr_fp16": "float16", "cl_khr_fp64": "float64"}
         self.properties = {
             "device": device.name.strip(),
             "driver": f"{device.platform.name} {device.driver_version}",
-            "alignment": str(device.mem_base_addr_align // 8),
+            "alignment": str(self.alignment),
             "lacks": ",".join(floats[name] for name in floats if name not in device.extensions),
         }
         self._transfers = cl.CommandQueue(self.context)
         self.memory = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, 1)
+        self._tails: dict[int, cl.Buffer] = {}
+
+    def tail(self, start: int) -> tuple[int, int]:
+        """The shortest sub-buffer that holds the arena from byte `start` on, and that byte's place.
+
+        It lasts until the next upload.
+        """
+        inside = start % self.alignment
+        if (origin := start - inside) not in self._tails:
+            self._tails[origin] = self.memory.get_sub_region(origin, self.memory.size - origin)
+        return self._tails[origin].int_ptr, inside
 
     def upload(self, host: memoryview) -> int:
-        while TAILS:
-            TAILS.popitem()[1].release()
+        while self._tails:
+            self._tails.popitem()  # The newest first: NVIDIA's driver crashes the other way round.
         if len(host) > self.memory.size:
             self.memory = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, len(host))
         cl.enqueue_copy(self._transfers, self.memory, host)
         self._transfers.finish()
-        TAILS[self.memory.int_ptr] = Tails(self.memory)
         return int(self.memory.int_ptr)
 
     def download(self, host: memoryview, start: int) -> None:

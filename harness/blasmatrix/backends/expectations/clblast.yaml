@@ -42,7 +42,7 @@ deviations:
     versions: <1.6
     example: isamax:n=3,incx=2,at=1,interface=c,data=peak
 
-  # It shows only where a sub-buffer has to start so early that it takes in another call's operand.
+  # It shows only where an operand's buffer starts so early that it takes in another call's operand.
   - reason: &prefix a solve writes back all that precedes its operand in the buffer, which undoes other queues' work
     routines: "?trsv, ?trsm"
     symptom: [wrong value, unexpected NaN or infinity]
