@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+from packaging.version import Version
 
 cl = pytest.importorskip("pyopencl")
 COL, NO, UPPER, UNIT = 102, 111, 121, 132
@@ -81,6 +82,19 @@ def test_the_index_of_amax_before_1_6(call, start):
     assert call("iSamax", 2, strided, 0, floats(0, 1, 0, 0, 9), 1, 3) == 0
     assert call("iCamax", 2, imaginary, 0, np.array([2, 1 + 9j], np.complex64), 0, 1) == 0
     assert (strided[0], imaginary[0]) == ((4, 0) if old else (1, 1))
+
+
+def test_each_call_leaks_from_1_7(call, start):
+    class Heap(ctypes.Structure):
+        _fields_ = (("counts", ctypes.c_uint * 10),)
+
+    version = start("clblast").backend.properties["library_version"].split()[1]
+    mallinfo, used = ctypes.CFUNCTYPE(Heap)(("mallinfo", ctypes.CDLL(None))), []
+    x, y = call.buffer(floats(1)), call.buffer(floats(1))
+    for _ in range(6):
+        assert not any(call("Saxpy", 1, 1.0, x, 0, 1, y, 0, 1) for _ in range(1000))
+        used.append(mallinfo().counts[7])
+    assert round(np.median(np.diff(used)) / 32_000) == (Version(version) >= Version("1.7"))
 
 
 def test_a_solve_writes_back_what_precedes_its_operand(call):

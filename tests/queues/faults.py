@@ -123,6 +123,22 @@ def events_leak(site):
     replace_submit(site, lambda submit, *arguments: kept.append(submit(*arguments)) or kept[-1])
 
 
+def leak_into_freed_memory(site):
+    """As after compiling kernels, the heap has room that is resident already."""
+    libc = ctypes.CDLL(None)
+    libc.calloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+
+    def plant(handle):  # On the calling thread, which has a heap of its own.
+        blocks = [ctypes.memset(libc.calloc(1, 2000), 1, 2000) for _ in range(20_000)]
+        for block in blocks[::2]:
+            libc.free(block)
+        handle.bind = lambda native, interface: lambda *row: libc.calloc(1, 8) and native(*row)
+
+    (queue,) = site.queues()
+    queue.submit(plant)
+    queue.wait()
+
+
 def handles_leak(site):
     site.queues()
 

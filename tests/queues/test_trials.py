@@ -100,6 +100,14 @@ def test_leaks_are_found(start, device, fault):
     assert Symptom.LEAK in checker.supervisor.ask(leaks.examine, program, total).problems.values()
 
 
+def test_a_leak_is_found_though_resident_memory_stays_the_same(start):
+    checker = start("cpu", "in_order")
+    checker.supervisor.ask(faults.leak_into_freed_memory)
+    outcome = checker.supervisor.ask(leaks.examine, stage(checker, "saxpy", 1, sizes=(4,)), 100_000)
+    (problem,) = outcome.problems
+    assert "bytes from malloc" in problem
+
+
 def test_a_result_on_the_host_may_hold_anything_while_its_call_waits(start):
     checker = start("simulated", "host_task")
     checker.supervisor.ask(faults.clears_its_result_then_waits)

@@ -42,6 +42,13 @@ deviations:
     versions: <1.6
     example: isamax:n=3,incx=2,at=1,interface=c,data=peak
 
+  - reason: each call loses 32 bytes, since the wrapper of the caller's queue is never deleted
+    routines: "*"
+    symptom: leak
+    versions: ">=1.7"
+    sometimes: true # Few routines are tried for leaks, and it takes the standard tier's count of calls.
+    example: saxpy:n=4,alpha=2,interface=c
+
   # It shows only where an operand's buffer starts so early that it takes in another call's operand.
   - reason: &prefix a solve writes back all that precedes its operand in the buffer, which undoes other queues' work
     routines: "?trsv, ?trsm"

@@ -1,5 +1,6 @@
 """Repeats a call, and looks for anything that keeps growing."""
 
+import ctypes
 import mmap
 import os
 import sys
@@ -7,6 +8,7 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
+from blasmatrix.dispatch.rt import LIBC
 from blasmatrix.execute import runner
 from blasmatrix.execute.program import Program
 from blasmatrix.execute.site import Site
@@ -20,7 +22,17 @@ _ROUNDS = 10
 _ROUND_SECONDS, _FEWEST = 2.0, 1000
 # Submissions that cost a graph or a thread's turn carry this many calls each.
 _BURST = 100
-_DEVICE = "bytes of device memory"
+_RESIDENT, _ALLOCATED, _DEVICE = "bytes of memory", "bytes from malloc", "bytes of device memory"
+
+
+class _Heap(ctypes.Structure):
+    """glibc's `struct mallinfo`. Its counts wrap at 4 GiB, which spoils one round at most."""
+
+    _fields_ = (
+        ("before", ctypes.c_uint * 7),
+        ("uordblks", ctypes.c_uint),
+        ("after", ctypes.c_uint * 2),
+    )
 
 
 def examine(site: Site, program: Program, total: int) -> Outcome:
@@ -68,7 +80,8 @@ def _grown(site: Site, program: Program, calls: int, outcome: Outcome) -> dict[s
             usage.append(_usage(site))
             outcome.calls += calls
     # Less than this in a round is the allocators' own drift.
-    floors = {"bytes of memory": max(64 << 10, 8 * calls), "Python objects": calls / burst / 2 + 30}
+    drift = max(64 << 10, 8 * calls)
+    floors = {_RESIDENT: drift, _ALLOCATED: drift, "Python objects": calls / burst / 2 + 30}
     problems = {f"the library answered: {status}": Symptom.REFUSED for status in refusals}
     for what in usage[0]:
         steps = sorted(after[what] - before[what] for before, after in pairwise(usage))
@@ -81,7 +94,9 @@ def _grown(site: Site, program: Program, calls: int, outcome: Outcome) -> dict[s
 
 def _usage(site: Site) -> dict[str, int]:
     return {
-        "bytes of memory": int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE,
+        _RESIDENT: int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE,
+        # A small leak first fills what a kernel compiler has freed, and that is resident already.
+        _ALLOCATED: ctypes.CFUNCTYPE(_Heap)(("mallinfo", LIBC))().uordblks,
         "Python objects": sys.getallocatedblocks(),
         "open files": len(os.listdir("/proc/self/fd")),  # noqa: PTH208
         "threads": len(os.listdir("/proc/self/task")),  # noqa: PTH208
