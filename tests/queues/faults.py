@@ -1,6 +1,7 @@
 """Faults of real queue layers. Each is a job that plants one in the supervised process."""
 
 import ctypes
+import gc
 import os
 import threading
 import time
@@ -137,6 +138,18 @@ def leak_into_freed_memory(site):
     (queue,) = site.queues()
     queue.submit(plant)
     queue.wait()
+
+
+def handles_leave_cycles(site):
+    """No fault: so does pyopencl, for each kernel. The collector frees them, but seldom runs."""
+    gc.set_threshold(100_000)
+
+    def make(stream, make=site.backend.handle):
+        cycle = [[] for _ in range(100)]
+        cycle.append(cycle)
+        return make(stream)
+
+    site.backend.handle = make
 
 
 def handles_leak(site):

@@ -108,6 +108,13 @@ def test_a_leak_is_found_though_resident_memory_stays_the_same(start):
     assert "bytes from malloc" in problem
 
 
+def test_garbage_is_no_leak(start):
+    checker = start("cpu", "host_task")
+    checker.supervisor.ask(faults.handles_leave_cycles)
+    program = stage(checker, "saxpy", 1, sizes=(4,))
+    assert not checker.supervisor.ask(leaks.examine, program, 10_000).problems
+
+
 def test_a_result_on_the_host_may_hold_anything_while_its_call_waits(start):
     checker = start("simulated", "host_task")
     checker.supervisor.ask(faults.clears_its_result_then_waits)

@@ -1,6 +1,7 @@
 """Repeats a call, and looks for anything that keeps growing."""
 
 import ctypes
+import gc
 import mmap
 import os
 import sys
@@ -93,6 +94,7 @@ def _grown(site: Site, program: Program, calls: int, outcome: Outcome) -> dict[s
 
 
 def _usage(site: Site) -> dict[str, int]:
+    gc.collect()  # A closed queue may leave cycles, and those are no leak.
     return {
         _RESIDENT: int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE,
         # A small leak first fills what a kernel compiler has freed, and that is resident already.
