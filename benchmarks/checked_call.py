@@ -169,7 +169,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not library.available():
         parser.error(f"this needs {library.NEEDS}")
-    plan = Plan.make(Settings())
+    plan = Plan.make(Settings(), sweeping=True)
     with tempfile.TemporaryDirectory() as name:
         worker = Worker(plan, 0)
         compare(Peers(Path(name)), worker)

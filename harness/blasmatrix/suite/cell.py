@@ -39,10 +39,10 @@ class Plan:
     deviations: list[expectations.Deviation]
 
     @classmethod
-    def make(cls, settings: Settings) -> "Plan":
+    def make(cls, settings: Settings, sweeping: bool = False) -> "Plan":
         """Raises the errors that a user can act on."""
         select(settings.routines)
-        target = survey(settings, sweeping=True)
+        target = survey(settings, sweeping)
         backend = target.backend
         files = [settings.expectations] if settings.expectations else []
         if not settings.library and (own := backend.expectations()).exists():

@@ -24,7 +24,7 @@ def session(settings: Settings, write: bool = True) -> Iterator[Recorder]:
     with ExitStack() as stack:
         if earlier := write and store.run_path(cell, settings.out).exists():
             stack.enter_context(store.claim(cell, settings.out))
-        recorder = Recorder(Plan.make(settings), store.new_run(cell))
+        recorder = Recorder(Plan.make(settings, sweeping=True), store.new_run(cell))
         if write and not earlier:
             stack.enter_context(store.claim(cell, settings.out))
         stack.enter_context(turns.sharing(recorder.plan.target.backend.device))
