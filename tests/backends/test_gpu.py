@@ -92,6 +92,19 @@ def test_geam_is_given_the_sizes_of_the_copy(cublas, trans, sizes):
     assert [marshal.numbers(param, values, 1)[0] for param in prototype.params[3:5]] == sizes
 
 
+@pytest.mark.parametrize(
+    ("call", "seconds"),
+    [
+        ("zgbmv:trans=T,m=2200000,n=2200000,kl=0,ku=0", 1.35),
+        ("ssbmv:uplo=U,n=2200000,k=0", 0.35),
+        ("zhbmv:uplo=L,n=2200000,k=0", 0.73),
+    ],
+)
+def test_a_long_band_may_take_far_longer_than_on_an_h100(cublas, call, seconds):
+    assert cublas.allowance(parse_id(call, "host")) > 50 * seconds
+    assert cublas.allowance(parse_id(call.replace("2200000", "2200"), "host")) < 1
+
+
 def test_the_reproducers_of_cublas_compile(cublas, tmp_path):
     cublas.properties["device"] = "no device"
     with Supervisor(Target(cublas)) as supervisor:

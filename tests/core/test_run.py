@@ -13,9 +13,12 @@ import pytest
 from junitparser import JUnitXml
 
 from blasmatrix import api
+from blasmatrix.cases.ids import parse_id
+from blasmatrix.execute.checker import Checker
 from blasmatrix.execute.site import Site
 from blasmatrix.execute.supervisor import Supervisor
 from blasmatrix.execute.survey import survey
+from blasmatrix.execute.tally import Tally
 from blasmatrix.results.store import read_run
 from blasmatrix.settings import Settings
 
@@ -83,6 +86,14 @@ def test_a_wrong_value_a_crash_an_exit_and_a_hang_are_each_one_named_call(cli, t
     assert {t.outcome for t in run.tests if t.routine == "dcopy"} == {"passed"}
     (lacking,) = (test for test in run.tests if test.routine == "dswap")
     assert (lacking.outcome, "does not define cblas_dswap" in lacking.message) == ("skipped", True)
+
+
+def test_a_hang_does_not_make_a_slow_routine_look_hung(tiny):
+    with Supervisor(survey(Settings(library=tiny, env={"FAULT": "hang,slow"}))) as supervisor:
+        checker = Checker(supervisor)
+        checker.patience, tally = 1.5, Tally(checker)
+        tally.add(parse_id(call, "cblas") for call in ("ddot:n=287", "dcopy:n=3"))
+    assert [(f.first.routine.name, f.count) for f in tally.faults.values()] == [("ddot", 1)]
 
 
 def test_a_crash_at_exit_is_a_result(cli, tiny, tmp_path):

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifndef INT
 #define INT int
@@ -40,6 +41,7 @@ double cblas_ddot(INT n, const double *x, INT incx, const double *y, INT incy) {
 }
 
 void cblas_dcopy(INT n, const double *x, INT incx, double *y, INT incy) {
+    if (planted("slow")) usleep(400000);
     if (planted("broadcast") && incx == 0) puts("corrupted heap"), fflush(stdout), abort();
     x += first(n, incx), y += first(n, incy);
     for (long i = 0; i < n; i++) y[i * incy] = x[i * incx];

@@ -20,6 +20,8 @@ from blasmatrix.routines.routine import Routine
 if TYPE_CHECKING:
     from blasmatrix.cases.calls import Calls, Column
 
+# Even an unoptimised library on a busy machine does this many multiply-adds a second.
+_SLOWEST = 3e7
 # Makes one small call of a routine through a prototype, in a process that may die, and says
 # whether its result was right. The mapping is added to the arguments that it names.
 Attempt = Callable[[Routine, Prototype, Mapping[str, int]], bool]
@@ -114,6 +116,10 @@ class Backend:
             return False
         on_host_only = calls.setup.place != "packed" or calls.setup.skew
         return self.device == "host" or not on_host_only
+
+    def allowance(self, calls: "Calls") -> float:
+        """Seconds that the slowest of these calls may take, on top of `patience`."""
+        return float(calls.work().max()) / _SLOWEST
 
     def blocks_host(self, routine: Routine, interface: str) -> bool:
         """Whether a native enqueue waits for the device before it returns."""

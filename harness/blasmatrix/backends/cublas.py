@@ -111,6 +111,13 @@ class Cublas(_gpu.GpuBackend):
                 served = served & (calls.get(f"{array.name}_offset") * array.element.size % 16 == 0)
         return served
 
+    def allowance(self, calls: "Calls") -> float:
+        """Its band products take time for the whole matrix. An H100 is 70 times this fast."""
+        seconds = super().allowance(calls)
+        if calls.routine.family in ("gbmv", "sbmv", "hbmv"):
+            seconds += float(calls.get("m", 1).clip(calls["n"]).max()) ** 2 / 5e10
+        return seconds
+
     def skip_reason(self, routine: Routine, interface: str, mode: str) -> str:
         if mode == "graph" and routine.name in ("cgemm_batch", "zgemm_batch", "gemm_s8s8s32_batch"):
             return f"cuBLAS breaks the capture in {routine.name} at some shapes, such as k = 0"

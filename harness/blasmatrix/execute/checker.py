@@ -28,8 +28,6 @@ from blasmatrix.oracle.symptoms import Detail, Symptom
 _COMPLAINT = re.compile(
     r"(?:parameter (?:number|no\.?)?|ERROR: Condition)\s*-?(\d+)", re.IGNORECASE
 )
-# Even an unoptimised library on a busy machine does this many multiply-adds a second.
-SLOWEST = 3e7
 # Is told of each death and of the call that it is blamed on. Says which calls are still to run.
 Triage = Callable[[Symptom, int], Column | bool]
 
@@ -47,6 +45,7 @@ class Checker:
     def __init__(self, supervisor: Supervisor) -> None:
         self.supervisor, self.backend = supervisor, supervisor.target.backend
         self.patience = self.backend.patience
+        self._hanging: set[str] = set()
         self._prototypes = cache(self.backend.prototype)
         keep_freed_memory()
         descriptor = shared_file(ARENA_BYTES)
@@ -54,12 +53,14 @@ class Checker:
         self.shared = np.frombuffer(supervisor.arena, np.uint8)
         os.close(descriptor)
 
-    def lose_patience(self) -> None:
-        """Once a call has hung the result is red, so later hangs get a tenth of the wait."""
-        self.patience = self.backend.patience / 10
+    def lose_patience(self, calls: Calls) -> None:
+        """A routine that has hung is red, so it gets a tenth of the wait. Others may be slow."""
+        self._hanging.add(calls.routine.name)
+        self._wait_for(calls)
 
-    def wait_for(self, calls: Calls) -> None:
-        self.supervisor.patience = self.patience + float(calls.work().max()) / SLOWEST
+    def _wait_for(self, calls: Calls) -> None:
+        patience = self.patience / (10 if calls.routine.name in self._hanging else 1)
+        self.supervisor.patience = patience + self.backend.allowance(calls)
 
     def prototype(self, calls: Calls) -> Prototype:
         prototype = self._prototypes(calls.routine, calls.setup.interface)
@@ -75,7 +76,7 @@ class Checker:
             answers = prepare(arena, prototype.index_base)
         program = marshal(arena, prototype, added)
         self.shared[: arena.size] = self.image[: arena.size]
-        self.wait_for(calls)
+        self._wait_for(calls)
         return program, Judge(arena, answers, self.shared)
 
     def check(

@@ -93,8 +93,7 @@ class Tally:
         cause = explaining(self._deviations, block, index, symptom) or symptom
         self._deaths[cause] += _KNOWN_DEATHS if cause != symptom == Symptom.HANG else 1
         if cause is Symptom.HANG:
-            self._checker.lose_patience()
-            self._checker.wait_for(block)
+            self._checker.lose_patience(block)
         deaths = self._deaths[symptom]
         mostly = deaths >= max(_MOSTLY_DYING, (self.checked + index) / 3)
         self.gave_up |= mostly or deaths >= _COSTLY[symptom]

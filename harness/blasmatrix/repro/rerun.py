@@ -42,7 +42,7 @@ def rerun(call_ids: Sequence[str], settings: Settings, shrink: bool = True) -> I
             shrinker = Shrinker(checker, _EFFORT * shrink)
             failure = shrinker.confirm(call)
             if failure and failure.symptom is Symptom.HANG:
-                checker.lose_patience()
+                checker.lose_patience(call)
             failure = failure and shrinker.shrink(failure)
             shown = failure or Failure(call, Symptom.NONE, Detail("This library passes."))
             call_id, path = ids.format_id(shown.call), None

@@ -17,7 +17,7 @@ from blasmatrix.cases.data import parts, tile
 from blasmatrix.cases.validity import position
 from blasmatrix.dispatch.prototype import Param, Prototype
 from blasmatrix.execute import marshal
-from blasmatrix.execute.checker import SLOWEST, Checker
+from blasmatrix.execute.checker import Checker
 from blasmatrix.oracle.answers import Answer, prepare, written
 from blasmatrix.oracle.symptoms import Symptom
 from blasmatrix.repro.literals import compress, listing, literal
@@ -82,7 +82,7 @@ def reproducer(failure: Failure, checker: Checker) -> str:
         prototype=prototype,
         declaration=[_declared(param) for param in prototype.params],
         attempts=attempts,
-        seconds=int(backend.patience + failure.rounds * call.work()[0] / SLOWEST) + 5,
+        seconds=int(backend.patience + failure.rounds * backend.allowance(call)) + 5,
         position=position(call) if failure.symptom is Symptom.MISNUMBERED else 0,
         given={
             name: _number(column[0])

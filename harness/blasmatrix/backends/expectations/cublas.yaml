@@ -50,6 +50,14 @@ deviations:
     when: {alpha: 0}
     example: dtrsm:side=L,uplo=L,transa=N,diag=N,m=1,n=1,alpha=0,interface=host
 
+  - reason: With alpha = 0 past order 64, A and B are read, though the manual says that they are not.
+    routines: "?trsm_batch"
+    versions: *seen
+    symptom: *nan
+    when: {alpha: 0, side: R, uplo: L, transa: [T, C], n: 65..}
+    sometimes: true
+    example: dtrsm_batch:side=R,uplo=L,transa=T,diag=N,m=1,n=65,alpha=0,groups=1,batch=1,interface=host
+
   - reason: When the first group has k = 0 and beta is 0, NaN in the old C of later groups stays.
     routines: [sgemm_batch, dgemm_batch]
     versions: *seen
