@@ -98,6 +98,8 @@ def test_geam_is_given_the_sizes_of_the_copy(cublas, trans, sizes):
         ("zgbmv:trans=T,m=2200000,n=2200000,kl=0,ku=0,alpha=1,beta=1", 1.35),
         ("ssbmv:uplo=U,n=2200000,k=0,alpha=1,beta=1", 0.35),
         ("zhbmv:uplo=L,n=2200000,k=0,alpha=1,beta=1", 0.73),
+        ("dtbmv:uplo=U,trans=N,diag=N,n=2200000,k=0", 0.34),
+        ("ztbsv:uplo=L,trans=T,diag=N,n=2200000,k=0", 1.14),
     ],
 )
 def test_a_long_band_may_take_far_longer_than_on_an_h100(cublas, call, seconds):

@@ -112,10 +112,14 @@ class Cublas(_gpu.GpuBackend):
         return served
 
     def allowance(self, calls: "Calls") -> float:
-        """Its band products take time for the whole matrix. An H100 is 70 times this fast."""
+        """Band products take time for the whole matrix, and band solves go row by row.
+
+        These rates are a seventieth of an H100's, since GPUs are slower and workers share them.
+        """
         seconds = super().allowance(calls)
-        if calls.routine.family in ("gbmv", "sbmv", "hbmv"):
-            seconds += float(calls.get("m", 1).clip(calls["n"]).max()) ** 2 / 5e10
+        if calls.routine.banded:
+            order = float(calls.get("m", 1).clip(calls["n"]).max())
+            seconds += order / 3e4 if calls.routine.family == "tbsv" else order**2 / 5e10
         return seconds
 
     def skip_reason(self, routine: Routine, interface: str, mode: str) -> str:
