@@ -50,7 +50,7 @@ deviations:
     when: {alpha: 0}
     example: dtrsm:side=L,uplo=L,transa=N,diag=N,m=1,n=1,alpha=0,interface=host
 
-  - reason: With alpha = 0 past order 64, A and B are read, though the manual says that they are not.
+  - reason: With alpha = 0 past order 64, NaN comes from operands that the manual says are not read.
     routines: "?trsm_batch"
     versions: *seen
     symptom: *nan
