@@ -38,7 +38,7 @@ class ClblastHandle(Handle):
 
 def adapted(native: Native, prototype: Prototype) -> Native:
     """`native` with a handle as its first argument."""
-    if any(param.table for param in prototype.inputs):
+    if prototype.has_tables:
         return _per_member(native, prototype.inputs)
     return lambda handle, *row: handle.call(native, row)
 
@@ -56,7 +56,8 @@ def in_sub_buffers(
     def unaligned(index: int) -> bool:
         return any(rows[index][at + 1] * e.size % device.alignment for at, e in buffers.items())
 
-    chosen = set(sorted(range(len(rows)), key=unaligned)[:most])
+    every = range(len(rows))
+    chosen = every if most >= len(rows) else set(sorted(every, key=unaligned)[:most])
 
     def moved(index: int) -> Row:
         row = list(rows[index])
@@ -68,7 +69,7 @@ def in_sub_buffers(
             row[at + 1] = start // (element.size if element.is_integer else widest)
         return tuple(row)
 
-    return list(map(moved, range(len(rows))))
+    return list(map(moved, every))
 
 
 def _per_member(native: Native, params: Sequence[Param]) -> Native:

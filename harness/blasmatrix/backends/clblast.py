@@ -127,7 +127,7 @@ class Clblast(Backend):
         for vector in (a for a in routine.arrays if a.stride and not a.matrix):
             wanted &= calls[vector.stride] >= 0
         if routine.banded:
-            wanted &= calls["n"] * calls.get("m", 1).clip(calls["n"]) <= _DENSE_ELEMENTS
+            wanted &= calls["n"] * calls.order() <= _DENSE_ELEMENTS
         if routine.family in ("iamax", "iamin"):
             wanted &= (calls.setup.data == "peak") & (calls.get("tie", -1) < 0) | (calls["n"] == 1)
         return wanted & all(size.name not in invalid for size in routine.of_kind(Size))
@@ -154,7 +154,7 @@ class Clblast(Backend):
     def placed(self, device: Any, prototype: Prototype, rows: list[Row], callers: int) -> list[Row]:
         from blasmatrix.backends._clblast import in_sub_buffers
 
-        if any(param.table for param in prototype.inputs):
+        if prototype.has_tables:
             return rows
         most = len(rows)
         if "NVIDIA" in device.properties["driver"]:

@@ -118,7 +118,7 @@ class Cublas(_gpu.GpuBackend):
         """
         seconds = super().allowance(calls)
         if calls.routine.banded:
-            order = float(calls.get("m", 1).clip(calls["n"]).max())
+            order = float(calls.order().max())
             seconds += order / 3e4 if calls.routine.family == "tbsv" else order**2 / 5e10
         return seconds
 

@@ -84,6 +84,10 @@ class Calls:
         """How many sets of operands each call has: more than one only in batched routines."""
         return self.get("batch", 1) * self.get("groups", 1)
 
+    def order(self) -> Column:
+        """The longer side of a level 2 routine's matrix."""
+        return np.asarray(np.maximum(self.size("n"), self.get("m")))
+
     def work(self) -> Column:
         """Multiply-adds per call, counting a triangle as its square."""
         routine = self.routine
@@ -92,7 +96,7 @@ class Calls:
             work = work * self.size(name)
         if routine.banded:
             width = self.get("k") + self.get("kl") + self.get("ku") + 1
-            return np.asarray(np.maximum(self.size("n"), self.get("m")) * width.astype(float))
+            return np.asarray(self.order() * width.astype(float))
         if routine.level > len(routine.dimensions) > 0:
             work = work * self.size(routine.inner if routine.inner != 1 else "n")
         return work

@@ -87,6 +87,10 @@ class Prototype:
         own = tuple(param for param in self.params if param.passing != "context")
         return (*own, self.result) if self.result else own
 
+    @property
+    def has_tables(self) -> bool:
+        return any(param.table for param in self.params)
+
     def inserting(self, after: str, *params: Param) -> "Prototype":
         """With more parameters after the one named, or in front if the name is empty."""
         at = [param.source for param in self.params].index(after) + 1 if after else 0
