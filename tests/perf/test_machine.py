@@ -5,14 +5,17 @@ import os
 import resource
 import subprocess
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from blasmatrix.execute import turns
-from blasmatrix.perf import loop, shapes, stored
+from blasmatrix.perf import loop, probe, shapes, stored
 from blasmatrix.perf.conditions import HostWatch, NvidiaWatch
 from blasmatrix.perf.contender import Contender
+from blasmatrix.perf.probe import Sample
+from blasmatrix.perf.sampling import Trial
 from blasmatrix.results.model import Cell, Run, Timing
 from blasmatrix.settings import Settings
 from blasmatrix.suite.cell import Plan
@@ -83,6 +86,24 @@ def test_checks_share_a_device_and_timing_does_not(tmp_path):
         assert is_free(tmp_path, fcntl.LOCK_SH)
         assert not is_free(tmp_path, fcntl.LOCK_EX)
     assert is_free(tmp_path, fcntl.LOCK_EX)
+
+
+def test_cpu_time_counts_only_where_no_sample_kept_its_core():
+    low, high = (Sample(seconds, preempted=True, stand_in=True) for seconds in (38, 53))
+    spinning, long = [[Sample(60)] * 3, [low, Sample(50), high]], [[Sample(60)] * 2, [high] * 2]
+    trial = Trial("ddot:8", [], [spinning, long], [0, 0])
+    assert trial.times(1) == [[50], [53, 53]]
+    assert trial.pairs()[0].log == pytest.approx(np.log(60 / 50))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "lost", "kept"), [(1e-4, 0, 0), (1e-4, 2, 2), (1e-4, 9, 3), (1e-1, 2, 0)]
+)
+def test_a_short_sample_that_lost_its_core_is_taken_again(seconds, lost, kept):
+    samples = (Sample(n, preempted=n < lost, stand_in=n < lost) for n in range(10))
+    scripted = SimpleNamespace(seconds=seconds, sample=lambda count, warm: next(samples))
+    taken = probe.sample(SimpleNamespace(kept={"probe": scripted}), 1)
+    assert taken == Sample(kept, preempted=lost > 0, stand_in=kept < lost)
 
 
 def test_throttling_of_the_host_is_noticed(tmp_path):

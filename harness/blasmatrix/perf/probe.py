@@ -26,6 +26,8 @@ from blasmatrix.queues.timing import timer
 _HUGE_PAGE, _PRIVATE_CACHE = 2 << 20, 1 << 20
 # A call this long is not worth repeating just to fill the caches.
 _WARMS_ITSELF = 2e-3
+# A shorter one fits in a time slice, so its sample is taken again if it loses the core.
+_RETAKES = 3
 _LAUNCHES, _LAUNCH_PATIENCE = 100, 0.05
 
 
@@ -41,11 +43,16 @@ class Staged:
 
 
 class Sample(NamedTuple):
-    """Seconds for each call. A sample that was `preempted` lost its core to another program."""
+    """Seconds for each call. A sample that was `preempted` lost its core to another program.
+
+    A `stand_in` is CPU time. That is too long by the cost of the switch, and too short where the
+    library spins while it waits for something else.
+    """
 
     seconds: float
     submit_seconds: float | None = None
     preempted: bool = False
+    stand_in: bool = False
 
 
 class Estimate(NamedTuple):
@@ -84,7 +91,12 @@ def estimate(site: Site) -> Estimate:
 
 def sample(site: Site, count: int) -> Sample:
     probe: Probe = site.kept["probe"]
-    return probe.sample(count, warm=probe.seconds < _WARMS_ITSELF)
+    short = probe.seconds < _WARMS_ITSELF
+    taken = probe.sample(count, warm=short)
+    for _ in range(_RETAKES * short):
+        if taken.stand_in:
+            taken = probe.sample(count, warm=True)._replace(preempted=True)
+    return taken
 
 
 def launch_seconds(site: Site) -> float:
@@ -189,10 +201,10 @@ class HostProbe(Probe):
         self.burst(count, handle)
         working, after = time.process_time() - began, resource.getrusage(resource.RUSAGE_THREAD)
         seconds, preempted = self.control.seconds, after.ru_nivcsw > before.ru_nivcsw
-        if preempted and threads == 1 and after.ru_nvcsw == before.ru_nvcsw:
-            # The library never waited, so all time off the core was another program's.
+        # If the library never slept, all time off the core was another program's.
+        if stand_in := preempted and threads == 1 and after.ru_nvcsw == before.ru_nvcsw:
             seconds = min(seconds, working) or seconds
-        return Sample(max(seconds, 1e-9) / count, preempted=preempted)
+        return Sample(max(seconds, 1e-9) / count, preempted=preempted, stand_in=stand_in)
 
     def _memory(self, file: Any, size: int) -> memoryview:
         """New pages each time, and huge ones where possible: they fall evenly on the caches."""

@@ -48,7 +48,12 @@ class Trial:
     death: Died | None = None
 
     def times(self, library: int) -> list[list[float]]:
-        return [[sample.seconds for sample in each[library]] for each in self.rounds]
+        """By process. Stand-ins count only in one that has nothing else."""
+        return [
+            [sample.seconds for sample in samples if not sample.stand_in]
+            or [sample.seconds for sample in samples]
+            for samples in (each[library] for each in self.rounds)
+        ]
 
     def seconds(self, library: int = 0) -> float:
         return median(map(median, self.times(library)))

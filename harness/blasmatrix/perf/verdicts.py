@@ -93,8 +93,8 @@ def _slope(pairs: Sequence[Pair]) -> float:
 
 def paired(ours: Sequence[float], theirs: Sequence[float]) -> float:
     """One pair of processes' log ratio. Noise only adds time, so the fastest third counts."""
-    kept = -(-len(ours) // 3)
-    return math.log(fmean(sorted(ours)[:kept]) / fmean(sorted(theirs)[:kept]))
+    one, other = (fmean(sorted(times)[: -(-len(times) // 3)]) for times in (ours, theirs))
+    return math.log(one / other)
 
 
 @cache
