@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # Even an unoptimised library on a busy machine does this many multiply-adds a second.
 _SLOWEST = 3e7
+# A thin product may pay for each column on its own: about 3 µs in MKL's integer gemm.
+_SECONDS_PER_LINE = 3e-5
 # Makes one small call of a routine through a prototype, in a process that may die, and says
 # whether its result was right. The mapping is added to the arguments that it names.
 Attempt = Callable[[Routine, Prototype, Mapping[str, int]], bool]
@@ -119,7 +121,9 @@ class Backend:
 
     def allowance(self, calls: "Calls") -> float:
         """Seconds that the slowest of these calls may take, on top of `patience`."""
-        return float(calls.work().max()) / _SLOWEST
+        sides = calls.routine.dimensions if calls.routine.level == 3 else ()
+        lines = max((int(calls.size(side).max()) for side in sides), default=0)
+        return float(calls.work().max()) / _SLOWEST + lines * _SECONDS_PER_LINE
 
     def blocks_host(self, routine: Routine, interface: str) -> bool:
         """Whether a native enqueue waits for the device before it returns."""
