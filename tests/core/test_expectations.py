@@ -89,6 +89,24 @@ def test_a_known_fault_is_skipped_hides_no_other_and_goes_stale(cli, tiny, tmp_p
     assert (mended.returncode, "stale expectation: known.yaml:2" in mended.stdout) == (0, True)
 
 
+def test_a_call_that_died_does_not_make_an_entry_stale(cli, tiny, tmp_path):
+    (tmp_path / "known.yaml").write_text(ENTRY)
+    words = ("run", "--library", tiny, "--routines", "daxpy", "--expectations", "known.yaml")
+    done = cli(*words, FAULT="remainder,always")
+    assert ("daxpy: crash" in done.stdout, "stale" in done.stdout) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("about", "status"), [("bytes from malloc, bytes of memory", 0), ("threads", 1)]
+)
+def test_a_known_leak_hides_no_other_kind(cli, tiny, tmp_path, about, status):
+    entry = f"deviations: [{{reason: Leaks., routines: ddot, symptom: leak, about: [{about}]}}]"
+    (tmp_path / "known.yaml").write_text(entry)
+    words = ("run", "--library", tiny, "--routines", "ddot", "--expectations", "known.yaml")
+    assert cli(*words, "--", "-k", "test_leaks", FAULT="leaks").returncode == status
+    assert "more bytes from malloc" in str(results(tmp_path / "reports")["tests"])
+
+
 def test_a_known_overrun_that_does_not_crash_spoils_no_later_call(cli, tiny, tmp_path):
     entry = "deviations: [{reason: Overruns., routines: daxpy, symptom: crash, when: {n: 43}}]"
     (tmp_path / "known.yaml").write_text(entry)

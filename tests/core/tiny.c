@@ -14,6 +14,8 @@ static int planted(const char *name) {
     return fault && strstr(fault, name);
 }
 
+static void *volatile kept;
+
 static long first(INT n, INT inc) { return inc < 0 ? (long)(1 - n) * inc : 0; }
 
 void cblas_daxpy(INT n, double alpha, const double *x, INT incx, double *y, INT incy) {
@@ -31,6 +33,7 @@ void cblas_daxpy(INT n, double alpha, const double *x, INT incx, double *y, INT 
 }
 
 double cblas_ddot(INT n, const double *x, INT incx, const double *y, INT incy) {
+    if (planted("leaks")) kept = malloc(16);
     while (planted("hang") && n == 287 && incx == 1) {}
     double sum = 0;
     x += first(n, incx), y += first(n, incy);

@@ -34,9 +34,13 @@ Triage = Callable[[Symptom, int], Column | bool]
 
 @dataclass
 class Verdict:
-    """`ran` marks the calls that were made. `evidence` is valid until the next block is checked."""
+    """`ran` marks the calls that were made, and `judged` those that left outputs to look at.
+
+    `evidence` is valid until the next block is checked.
+    """
 
     ran: Column
+    judged: Column
     evidence: list[Evidence] = field(default_factory=list)
     accuracy: list[tuple[int, float]] = field(default_factory=list)
 
@@ -101,7 +105,7 @@ class Checker:
                 evidence.append(replace(found, calls=blamed))
         ran = run.returned.copy()
         ran[list(run.accidents)] = True
-        return Verdict(ran, evidence, judge.accuracy if run.returned.all() else [])
+        return Verdict(ran, run.returned, evidence, judge.accuracy if run.returned.all() else [])
 
 
 def _told(message: str, _call: int) -> Detail:

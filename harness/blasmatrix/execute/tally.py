@@ -40,7 +40,7 @@ class Fault:
 
 
 class Tally:
-    """`exercised` holds the deviations that covered a call that ran."""
+    """`exercised` holds the deviations that covered a call whose outputs were judged."""
 
     def __init__(self, checker: Checker, deviations: Sequence[Deviation] = ()) -> None:
         self._checker, self._deviations = checker, deviations
@@ -76,7 +76,7 @@ class Tally:
         self.checked += int(verdict.ran.sum())
         for length, ratio in verdict.accuracy:
             self.accuracy[length] = max(ratio, self.accuracy.get(length, 0))
-        self.exercised |= {d for d, calls in covered.items() if calls[verdict.ran].any()}
+        self.exercised |= {d for d, calls in covered.items() if calls[verdict.judged].any()}
         for evidence in verdict.evidence:
             self._sort(block, evidence)
 

@@ -14,6 +14,7 @@ from blasmatrix.execute.program import Program
 from blasmatrix.execute.supervisor import Died
 from blasmatrix.execute.trials import leaks, ordering
 from blasmatrix.execute.trials.ordering import Outcome
+from blasmatrix.oracle.expectations import Deviation
 from blasmatrix.oracle.symptoms import Symptom
 from blasmatrix.repro.finding import spread, unrepeatable
 from blasmatrix.routines.arguments import Flag, Scalar
@@ -99,11 +100,15 @@ class Trials:
     def _sort(self, calls: Calls, outcome: Outcome, drawn: Calls) -> None:
         record = self.batch.record
         covering = [d for d in self._deviations if d.symptoms & _OWN and d.covers(calls).any()]
-        for symptom in dict.fromkeys(outcome.problems.values()):
-            message = "; ".join(text for text, kind in outcome.problems.items() if kind is symptom)
-            finding = unrepeatable(calls, symptom, message, self.batch.settings)
+        groups: dict[tuple[Symptom, Deviation | None], list[str]] = {}
+        for text, symptom in outcome.problems.items():
+            about = outcome.about.get(text, "")
+            known = next((d for d in covering if d.explains(symptom, about)), None)
+            groups.setdefault((symptom, known), []).append(text)
+        for (symptom, known), texts in groups.items():
+            finding = unrepeatable(calls, symptom, "; ".join(texts), self.batch.settings)
             finding.spread = spread([drawn])  # Where these calls are known, the next are tried.
-            if known := next((d for d in covering if symptom in d.symptoms), None):
+            if known:
                 record.known.append((known.origin, finding))
             else:
                 record.findings.append(finding)

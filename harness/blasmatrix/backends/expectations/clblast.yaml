@@ -45,6 +45,7 @@ deviations:
   - reason: each call loses 32 bytes, since the wrapper of the caller's queue is never deleted
     routines: "*"
     symptom: leak
+    about: [bytes from malloc, bytes of memory]
     versions: ">=1.7"
     sometimes: true # Few routines are tried for leaks, and it takes the standard tier's count of calls.
     example: saxpy:n=4,alpha=2,interface=c

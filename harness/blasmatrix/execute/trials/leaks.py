@@ -89,7 +89,8 @@ def _grown(site: Site, program: Program, calls: int, outcome: Outcome) -> dict[s
         # Other processes take device memory too, now and then, so there every round must grow.
         step = steps[0 if what == _DEVICE else _ROUNDS // 2 - 1]
         if step >= floors.get(what, 1):
-            problems[f"{step} more {what} for each {calls} calls and one queue"] = Symptom.LEAK
+            text = f"{step} more {what} for each {calls} calls and one queue"
+            problems[text], outcome.about[text] = Symptom.LEAK, what
     return problems
 
 

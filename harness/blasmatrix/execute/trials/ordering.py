@@ -24,9 +24,13 @@ _BRIEF = 0.005
 
 @dataclass
 class Outcome:
-    """`waits` is whether a native enqueue waited for its stream, or None if there was none."""
+    """`waits` is whether a native enqueue waited for its stream, or None if there was none.
+
+    `about` says, for a problem that is a leak, what grew.
+    """
 
     problems: dict[str, Symptom] = field(default_factory=dict)
+    about: dict[str, str] = field(default_factory=dict)
     waits: bool | None = None
     calls: int = 0
 
