@@ -1,6 +1,7 @@
 """The vendors' own libraries for the CPU, and their headers."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,13 @@ def test_a_path_alone_finds_the_same(installed, name):
     assert (found.properties, found.exported) == (named.properties, named.exported)
 
 
+def test_mkl_says_which_kernels_it_chose(installed):
+    intel = "GenuineIntel" in Path("/proc/cpuinfo").read_text()
+    assert re.fullmatch(
+        "(AVX|SSE).{1,5}" if intel else "generic", installed("mkl").properties["kernel"]
+    )
+
+
 def test_the_header_of_the_other_integer_width_is_refused(installed, monkeypatch):
     backend = installed("mkl")
     headers = backend.headers()
@@ -59,6 +67,15 @@ def test_a_missing_header_says_how_to_get_it(installed, monkeypatch, tmp_path):
 
 def test_both_openblas_builds_share_their_expectations(installed):
     assert installed("openblas64").expectations() == installed("openblas").expectations()
+
+
+def test_a_thin_product_may_take_far_longer_than_in_mkl(installed):
+    """On a quiet machine, MKL 2026.2 takes about 6.5 s."""
+    call = (
+        "gemm_bias_s8u8s32:transa=N,transb=N,offsetc=R,m=3,n=2097157,k=2,alpha=2,ao=1,bo=3,beta=1"
+    )
+    assert installed("mkl").allowance(parse_id(call, "cblas")) > 5 * 6.5
+    assert installed("mkl").allowance(parse_id(call.replace("2097157", "2097"), "cblas")) < 0.1
 
 
 def test_mkl_may_number_a_bad_argument_with_a_minus(installed):

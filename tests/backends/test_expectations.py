@@ -1,5 +1,6 @@
 """Each known deviation has an example, whose C reproducer shows it without the harness."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -13,7 +14,12 @@ from blasmatrix.repro.rerun import rerun
 from blasmatrix.settings import Settings
 
 FOLDER = Path(backends.__file__).with_name("expectations")
-VERSIONS = {"cublas": "13.1.0", "mkl": "2026.2", "blis": "0.9.0"}
+
+
+@pytest.fixture(autouse=True)
+def _kernels_that_were_seen(monkeypatch):
+    """On an Intel CPU, this keeps MKL from its kernels for AMX and for 16-bit numbers."""
+    monkeypatch.setenv("MKL_ENABLE_INSTRUCTIONS", "AVX512")
 
 
 def repeatable(path, properties):
@@ -22,9 +28,9 @@ def repeatable(path, properties):
     return [entry for entry in deviations if entry.example or not entry.sometimes]
 
 
-@pytest.mark.parametrize("name", VERSIONS)
+@pytest.mark.parametrize("name", ["cublas", "mkl", "blis"])
 def test_each_entry_covers_its_example(name):
-    deviations = repeatable(FOLDER / f"{name}.yaml", {"library_version": VERSIONS[name]})
+    deviations = repeatable(FOLDER / f"{name}.yaml", None)
     assert deviations
     for deviation in deviations:
         assert deviation.covers(parse_id(deviation.example)).all(), deviation.origin
@@ -60,3 +66,16 @@ def test_each_example_fails_without_the_harness(installed, monkeypatch, tmp_path
     for deviation, result in zip(deviations, results, strict=True):
         assert result.symptom in deviation.symptoms, deviation.origin
         assert shows_a_fault(result.path), deviation.origin
+
+
+def test_mkl_leaks_threads_without_the_harness(installed, tmp_path):
+    backend, program = installed("mkl"), tmp_path / "threads"
+    deviations = expectations.load(backend.expectations(), backend.properties)
+    if not any("threads" in deviation.about for deviation in deviations):
+        pytest.skip("this version is not known to")
+    source, include = Path(__file__).with_name("mkl_threads.c"), backend.path.parents[1] / "include"
+    link = [backend.path, f"-Wl,-rpath,{backend.path.parent}", "-pthread"]
+    subprocess.run(["cc", source, f"-I{include}", *link, "-o", program], check=True)
+    said = subprocess.check_output(program, env=os.environ | {"OMP_NUM_THREADS": "2"}, text=True)
+    single, *halves = map(int, said.split())
+    assert single < 5 < 20 <= min(halves)

@@ -23,7 +23,8 @@ def versions(library: Library) -> dict[str, str]:
     if is_mkl(library):
         text = ffi.new("char[256]")
         library.function("MKL_Get_Version_String", "void(char *, int)")(text, len(text) - 1)
-        return {"library_version": f"MKL {_version(os.fsdecode(ffi.string(text)))}"}
+        version = _version(os.fsdecode(ffi.string(text)))
+        return {"library_version": f"MKL {version}", "kernel": _mkl_kernel(library)}
     if version := _text(library, "bli_info_get_version_str"):
         found = {"library_version": f"BLIS {version}"}
         if library.address("bli_arch_query_id") and library.address("bli_arch_string"):
@@ -37,6 +38,15 @@ def versions(library: Library) -> dict[str, str]:
     if named and library.defines("xerbla_array_"):
         return {"library_version": f"netlib {named[1]}"}
     return {"library_version": "unknown"}
+
+
+def _mkl_kernel(library: Library) -> str:
+    """The instruction set that it chose. It names none on other makers' CPUs."""
+    # MKLVersion begins with 16 bytes of numbers. Its `Processor` is the third of four strings.
+    version = ffi.new("char *[6]")
+    library.function("MKL_Get_Version", "void(void *)")(version)
+    named = re.search(r"\(Intel\(R\) ([^)]+)\)", os.fsdecode(ffi.string(version[4])))
+    return named[1] if named else "generic"
 
 
 def is_mkl(library: Library) -> bool:

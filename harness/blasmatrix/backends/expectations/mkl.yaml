@@ -66,6 +66,30 @@ deviations:
     versions: <=2026.2
     example: domatcopy2:trans=T,m=2,n=0,alpha=1,lda=4,stepa=2,ldb=4,stepb=2
 
+  - reason: With k = 0 it scales C but does not add the offset.
+    routines: gemm_bias_s8u8s32, gemm_bias_u8s8s32
+    symptom: wrong value
+    when: {k: 0}
+    versions: <=2026.2
+    where: {kernel: [SSE4.2, AVX2, AVX-512]}
+    example: gemm_bias_s8u8s32:transa=N,transb=N,offsetc=F,m=1,n=1,k=0,alpha=1,ao=1,bo=1,beta=2
+
+  - reason: It crashes on complex matrices that are aligned only as their real parts must be.
+    routines: comatadd, zomatadd, comatadd_batch_strided, zomatadd_batch_strided
+    symptom: crash
+    when: {transa: N, transb: N, skew: 1}
+    versions: <=2026.2
+    where: {kernel: [AVX2, AVX-512]}
+    example: zomatadd:transa=N,transb=N,m=1,n=1,alpha=1,beta=1,ldc=2,skew=1
+
+  # tests/backends/test_expectations.py confirms it, since no single call can.
+  - reason: With Intel's OpenMP, each thread that has called it leaves a worker thread behind.
+    routines: hgemm, gemm_f16f16f32, gemm_bf16bf16f32
+    symptom: leak
+    about: threads
+    versions: <=2026.2
+    sometimes: true
+
   - reason: >-
       level 2 of its CBLAS reports a bad option and then carries on, with whatever letter an earlier
       call left on the stack
