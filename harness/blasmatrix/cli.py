@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from blasmatrix.errors import BlasmatrixError, UsageError
+from blasmatrix.errors import BlasmatrixError, status_of
 
 COMMANDS = {
     "run": "check one backend, or any BLAS shared library, and write its reports",
@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except (BlasmatrixError, OSError) as error:
         print(f"blasmatrix: {error}", file=sys.stderr)
-        return error.status if isinstance(error, BlasmatrixError) else UsageError.status
+        return status_of(error)
     except KeyboardInterrupt:
         print("blasmatrix: interrupted", file=sys.stderr)
         return INTERRUPTED

@@ -17,3 +17,7 @@ class UnavailableError(BlasmatrixError):
     """The backend cannot run on this machine. The message says what is missing."""
 
     status = 3
+
+
+def status_of(error: BlasmatrixError | OSError) -> int:
+    return error.status if isinstance(error, BlasmatrixError) else UsageError.status

@@ -2,12 +2,13 @@
 
 import pickle
 import re
+from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from blasmatrix.errors import BlasmatrixError
+from blasmatrix.errors import BlasmatrixError, status_of
 from blasmatrix.options import RUN_OPTIONS, to_settings
 from blasmatrix.perf.options import BENCH_OPTIONS
 
@@ -38,7 +39,23 @@ def pytest_configure(config: pytest.Config) -> None:
         config.add_cleanup(stack.close)
         try:
             recorder = stack.enter_context(session(to_settings(given), write=bool(given["out"])))
-        except BlasmatrixError as error:
-            pytest.exit(f"blasmatrix: {error}", error.status)
+        except (BlasmatrixError, OSError) as error:
+            pytest.exit(f"blasmatrix: {error}", status_of(error))
         config.pluginmanager.register(Hooks(recorder.plan))
         config.pluginmanager.register(recorder)
+        config.pluginmanager.register(_Saving(stack))
+
+
+class _Saving:
+    """Writes the results once all else has finished, while the exit status can still change."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self) -> Generator[None, None, None]:
+        yield
+        try:
+            self._stack.close()
+        except BlasmatrixError as error:
+            pytest.exit(f"blasmatrix: {error}", error.status)

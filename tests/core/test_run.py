@@ -303,6 +303,32 @@ def test_the_suites_are_ordinary_pytest(tiny, tmp_path):
     assert re.search(r"^1 failed, \d+ deselected", run("--lf", "-x"), re.MULTILINE)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "blasmatrix run --library={} --routines=daxpy --",
+        "pytest --pyargs blasmatrix_suites.conformance --blas-library={} --blas-routines=daxpy "
+        "--blas-out=reports",
+    ],
+)
+def test_results_that_cannot_be_written_still_give_a_verdict(tiny, tmp_path, command):
+    log = "reports/custom-in_order/test_main_blas_rt.txt"
+    spoiler = f"import os\ndef pytest_runtest_call(): os.makedirs({log!r}, exist_ok=True)"
+    (tmp_path / "spoiler.py").write_text(spoiler)
+    words = [*(word.format(tiny) for word in command.split()), "-p", "spoiler", "-k", "test_exact"]
+    environment = os.environ | {"FAULT": "remainder"}
+    done = subprocess.run(
+        [sys.executable, "-m", *words],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+    assert "was RED in test_exact[daxpy-cblas], but is not saved" in done.stderr
+    assert not result(tmp_path).completed
+
+
 def test_a_cache_that_cannot_be_written_costs_only_ct(cli):
     nowhere = {"XDG_CACHE_HOME": os.devnull}
     assert "rt only (cannot write" in cli("doctor", "openblas", **nowhere).stdout

@@ -44,8 +44,7 @@ def bench(
         run.timings = [result.timing for result in results if result.timing]
         run.properties["checked_calls"] = str(sum(result.checked for result in results))
         run.completed = True
-        stored.write_table(run, settings.out)
-        store.write_run(run, settings.out)
+        store.write_run(run, settings.out, stored.table(run))
         if run.timings:
             stored.append_history(run, settings.out)
     return run

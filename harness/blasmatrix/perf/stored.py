@@ -14,7 +14,6 @@ from blasmatrix.errors import UsageError
 from blasmatrix.report.escape import csv_cell
 from blasmatrix.report.speed import read_history
 from blasmatrix.results import store
-from blasmatrix.results.files import write_atomically
 from blasmatrix.results.model import Cell, Run, Timing
 
 HISTORY = "history.jsonl"
@@ -72,7 +71,7 @@ def table_path(cell: Cell, out: Path) -> Path:
     return store.run_path(cell, out).with_suffix(".csv")
 
 
-def write_table(run: Run, out: Path) -> None:
+def table(run: Run) -> str:
     text = io.StringIO()
     shared = {"cell": run.cell.name, "commit": run.commit, "device": machine(run.properties)}
     writer = csv.DictWriter(text, [*(field.name for field in fields(Timing)), *shared])
@@ -80,7 +79,7 @@ def write_table(run: Run, out: Path) -> None:
     for timing in run.timings:
         row = asdict(timing) | shared
         writer.writerow({k: csv_cell(v) if isinstance(v, str) else v for k, v in row.items()})
-    write_atomically(table_path(run.cell, out), text.getvalue())
+    return text.getvalue()
 
 
 def append_history(run: Run, out: Path) -> None:

@@ -17,8 +17,8 @@ from blasmatrix.errors import UsageError
 from blasmatrix.results import writers
 from blasmatrix.results.files import write_atomically
 from blasmatrix.results.manifest import FORMAT, KIND, decode_run
-from blasmatrix.results.model import Cell, Run
-from blasmatrix.results.text import printable
+from blasmatrix.results.model import Cell, Outcome, Run
+from blasmatrix.results.text import listed, printable
 
 
 def new_run(cell: Cell) -> Run:
@@ -67,12 +67,21 @@ def claim(cell: Cell, out: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_UN)  # Closing is not enough while a forked child lives.
 
 
-def write_run(run: Run, out: Path) -> Path:
-    """Write the three files and return the JSON's path. It comes last, so it vouches for all."""
+def write_run(run: Run, out: Path, table: str = "") -> Path:
+    """Write the three files, and any CSV, and return the JSON's path. It comes last, to vouch."""
     path = run_path(run.cell, out)
-    write_atomically(path.with_suffix(".xml"), writers.junit(run))
-    write_atomically(path.with_suffix(".txt"), writers.log(run))
-    write_atomically(path, encode_run(run))
+    try:
+        if table:
+            write_atomically(path.with_suffix(".csv"), table)
+        write_atomically(path.with_suffix(".xml"), writers.junit(run))
+        write_atomically(path.with_suffix(".txt"), writers.log(run))
+        write_atomically(path, encode_run(run))
+    except OSError as error:
+        failed = [
+            test.name for test in run.tests if test.outcome in (Outcome.FAILED, Outcome.ERROR)
+        ]
+        state = "clean" if run.green else f"RED in {listed(failed, 5)}" if failed else "RED"
+        raise UsageError(f"{run.cell.name} was {state}, but is not saved: {error}") from None
     return path
 
 
