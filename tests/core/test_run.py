@@ -285,6 +285,7 @@ def test_the_suites_are_ordinary_pytest(tiny, tmp_path):
             "--pyargs",
             "blasmatrix_suites.conformance",
             "-q",
+            "-Werror::pytest.PytestDeprecationWarning",
         ]
         command += [
             f"--blas-library={tiny}",

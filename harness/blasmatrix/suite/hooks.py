@@ -52,9 +52,11 @@ class Hooks:
         ]
 
     @pytest.fixture(scope="session")
-    def worker(self, pytestconfig: pytest.Config) -> Iterator[Worker]:
+    @classmethod
+    def worker(cls, pytestconfig: pytest.Config) -> Iterator[Worker]:
+        (hooks,) = (p for p in pytestconfig.pluginmanager.get_plugins() if isinstance(p, cls))
         name = getattr(pytestconfig, "workerinput", {}).get("workerid", "gw0")
-        worker = Worker(self.plan, int(name.removeprefix("gw")))
+        worker = Worker(hooks.plan, int(name.removeprefix("gw")))
         yield worker
         try:
             worker.close()
