@@ -14,6 +14,7 @@ from blasmatrix.repro.rerun import rerun
 from blasmatrix.settings import Settings
 
 FOLDER = Path(backends.__file__).with_name("expectations")
+VERSIONS = {"cublas": "13.1.0", "mkl": "2026.2", "blis": "0.9.0"}
 
 
 @pytest.fixture(autouse=True)
@@ -28,11 +29,10 @@ def repeatable(path, properties):
     return [entry for entry in deviations if entry.example or not entry.sometimes]
 
 
-@pytest.mark.parametrize("name", ["cublas", "mkl", "blis"])
+@pytest.mark.parametrize("name", VERSIONS)
 def test_each_entry_covers_its_example(name):
-    deviations = repeatable(FOLDER / f"{name}.yaml", None)
-    assert deviations
-    for deviation in deviations:
+    assert repeatable(FOLDER / f"{name}.yaml", {"library_version": VERSIONS[name]})
+    for deviation in repeatable(FOLDER / f"{name}.yaml", None):
         assert deviation.covers(parse_id(deviation.example)).all(), deviation.origin
 
 
@@ -72,7 +72,7 @@ def test_mkl_leaks_threads_without_the_harness(installed, tmp_path):
     backend, program = installed("mkl"), tmp_path / "threads"
     deviations = expectations.load(backend.expectations(), backend.properties)
     if not any("threads" in deviation.about for deviation in deviations):
-        pytest.skip("this version is not known to")
+        pytest.skip("this version of MKL is not known to leak threads")
     source, include = Path(__file__).with_name("mkl_threads.c"), backend.path.parents[1] / "include"
     link = [backend.path, f"-Wl,-rpath,{backend.path.parent}", "-pthread"]
     subprocess.run(["cc", source, f"-I{include}", *link, "-o", program], check=True)
