@@ -126,3 +126,11 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_draft(tmp_path, monkeyp
     with pytest.raises(KeyboardInterrupt):
         write_atomically(tmp_path / "a", "new")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(("suite", "left"), [("perf", False), ("", True)])
+def test_a_claim_withdraws_the_table_of_a_perf_cell_only(tmp_path, suite, left):
+    cell = Cell("openblas", "in_order", "rt", suite=suite)
+    table = store.write_run(Run(cell), tmp_path, "label\n").with_suffix(".csv")
+    with store.claim(cell, tmp_path):
+        assert table.exists() is left

@@ -46,7 +46,6 @@ def _planned(
     """The cell's build, the base's, and what the matrix asks of the benchmark."""
     from blasmatrix import backends
     from blasmatrix.ci import build, matrix
-    from blasmatrix.perf.stored import table_path
     from blasmatrix.results.store import claim
 
     loaded = matrix.load(args.matrix)
@@ -58,7 +57,6 @@ def _planned(
     with ExitStack() as claimed:
         if planned.build:  # A build that fails must not leave an earlier result standing.
             claimed.enter_context(claim(planned.cell, out))
-            table_path(planned.cell, out).unlink(missing_ok=True)
         head = build.prepare(planned)
         base = builds.enter_context(build.prepare_at(planned, args.base)) if args.base else None
     against = "" if base or args.baseline else planned.against

@@ -135,8 +135,7 @@ def _progress(title: str, total: int) -> Iterator[Callable[[], None]]:
 
 
 def _show(run: Run, path: Path) -> None:
-    notable = [test for test in run.tests if test.outcome in (Outcome.FAILED, Outcome.ERROR)]
-    notable += [test for test in run.tests if test.flaky]
+    notable = run.failures + [test for test in run.tests if test.flaky]
     for test in notable[:SHOWN]:
         print("FLAKY" if test.flaky else test.outcome.upper(), end=" ")
         print(f"{one_line(f'{test.classname}.{test.name}')}\n  {one_line(test.message, 200)}")

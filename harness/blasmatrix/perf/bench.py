@@ -37,7 +37,6 @@ def bench(
     """
     contest, run = prepare(settings, request, base)
     with store.claim(run.cell, settings.out):
-        stored.table_path(run.cell, settings.out).unlink(missing_ok=True)
         results = contest.run(progress)
         compared = "threshold" in run.properties
         run.tests = [test for r in results for test in _tests(r, settings, request, compared)]

@@ -14,7 +14,7 @@ from blasmatrix.errors import UsageError
 from blasmatrix.report.escape import csv_cell
 from blasmatrix.report.speed import read_history
 from blasmatrix.results import store
-from blasmatrix.results.model import Cell, Run, Timing
+from blasmatrix.results.model import Run, Timing
 
 HISTORY = "history.jsonl"
 # A machine's speed differs this much between runs, in a way that no single run can see.
@@ -65,10 +65,6 @@ class Baseline:
 def machine(properties: dict[str, str]) -> str:
     device, driver = (properties.get(name, "unknown") for name in _MACHINE)
     return device if driver == "none" else f"{device} with driver {driver}"
-
-
-def table_path(cell: Cell, out: Path) -> Path:
-    return store.run_path(cell, out).with_suffix(".csv")
 
 
 def table(run: Run) -> str:

@@ -115,6 +115,11 @@ class Run:
     started: str = ""
 
     @property
+    def failures(self) -> list[TestResult]:
+        """The tests that failed or had an error."""
+        return [test for test in self.tests if test.outcome in (Outcome.FAILED, Outcome.ERROR)]
+
+    @property
     def green(self) -> bool:
         """Whether the run ended, passed at least one test and failed none."""
         outcomes = {test.outcome for test in self.tests} - {Outcome.SKIPPED}

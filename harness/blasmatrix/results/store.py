@@ -17,7 +17,7 @@ from blasmatrix.errors import UsageError
 from blasmatrix.results import writers
 from blasmatrix.results.files import write_atomically
 from blasmatrix.results.manifest import FORMAT, KIND, decode_run
-from blasmatrix.results.model import Cell, Outcome, Run
+from blasmatrix.results.model import Cell, Run
 from blasmatrix.results.text import listed, printable
 
 
@@ -59,7 +59,7 @@ def claim(cell: Cell, out: Path) -> Iterator[None]:
                 "wait for it, or give this one another --out"
             ) from None
         try:
-            for suffix in (".json", ".xml", ".txt"):
+            for suffix in [".json", ".xml", ".txt"] + [".csv"] * (cell.suite == "perf"):
                 path.with_suffix(suffix).unlink(missing_ok=True)
             write_atomically(path, encode_run(new_run(cell)))
             yield
@@ -77,9 +77,7 @@ def write_run(run: Run, out: Path, table: str = "") -> Path:
         write_atomically(path.with_suffix(".txt"), writers.log(run))
         write_atomically(path, encode_run(run))
     except OSError as error:
-        failed = [
-            test.name for test in run.tests if test.outcome in (Outcome.FAILED, Outcome.ERROR)
-        ]
+        failed = [test.name for test in run.failures]
         state = "clean" if run.green else f"RED in {listed(failed, 5)}" if failed else "RED"
         raise UsageError(f"{run.cell.name} was {state}, but is not saved: {error}") from None
     return path

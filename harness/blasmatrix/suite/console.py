@@ -44,7 +44,7 @@ def progress_bar(recorder: "Recorder") -> Iterator[list[Bar]]:
 
 def summary(run: Run) -> str:
     """One failure per routine, up to a screenful, then the counts."""
-    bad = [test for test in run.tests if test.outcome in (Outcome.FAILED, Outcome.ERROR)]
+    bad = run.failures
     shown = list({test.routine: test for test in reversed(bad)}.values())[::-1][:_SHOWN_FAILURES]
     lines = [f"{test.outcome.upper()} {test.name}\n{test.message}\n" for test in shown]
     if len(bad) > len(shown):
