@@ -50,6 +50,10 @@ class Finding:
     picture: list[str] = field(default_factory=list)
     # For each argument, the values that the `count` calls had: what an expectation must match.
     spread: dict[str, list[str]] = field(default_factory=dict)
+    # The id of the broken rule, as docs/rules.md lists it.
+    rule: str = ""
+    # False if `command` did not show the failure every time that it was tried.
+    repeats: bool = True
 
 
 @dataclass
@@ -100,6 +104,37 @@ class Timing:
 
 
 @dataclass
+class Omission:
+    """Something that a run left out, and why.
+
+    `kind` is `routines`, `symbols`, `calls` or `tests`. `subject` names them, and `count` says how
+    many they are.
+    """
+
+    kind: str
+    subject: str
+    reason: str
+    count: int = 0
+
+
+@dataclass
+class Expectation:
+    """An entry of an expectations file that applied to a run.
+
+    `when` holds values and ranges as the file spells them. An entry is `unconfirmed` on a version
+    of the library on which nobody has seen its fault.
+    """
+
+    origin: str
+    reason: str
+    routines: list[str]
+    symptoms: list[str]
+    when: dict[str, list[str]] = field(default_factory=dict)
+    about: list[str] = field(default_factory=list)
+    unconfirmed: bool = False
+
+
+@dataclass
 class Run:
     """One attempt at one cell. `stale` describes expectations whose deviation no longer shows."""
 
@@ -113,6 +148,11 @@ class Run:
     timings: list[Timing] = field(default_factory=list)
     # When the attempt began, in ISO 8601 and UTC. It orders the history and equal attempts.
     started: str = ""
+    left_out: list[Omission] = field(default_factory=list)
+    # None in results that do not record them.
+    expectations: list[Expectation] | None = None
+    # The distinct lines that the library printed, outside the tests of invalid arguments.
+    printed: list[str] = field(default_factory=list)
 
     @property
     def failures(self) -> list[TestResult]:

@@ -13,11 +13,11 @@ from sys import float_info
 
 import msgspec
 
-from blasmatrix.errors import UsageError
+from blasmatrix.errors import BlasmatrixError, UsageError
 from blasmatrix.results import writers
 from blasmatrix.results.files import write_atomically
 from blasmatrix.results.manifest import FORMAT, KIND, decode_run
-from blasmatrix.results.model import Cell, Run
+from blasmatrix.results.model import Cell, Outcome, Run, TestResult
 from blasmatrix.results.text import listed, printable
 
 
@@ -65,6 +65,23 @@ def claim(cell: Cell, out: Path) -> Iterator[None]:
             yield
         finally:
             fcntl.flock(lock, fcntl.LOCK_UN)  # Closing is not enough while a forked child lives.
+
+
+@contextmanager
+def attempt(run: Run, out: Path) -> Iterator[None]:
+    """Hold while `run` is being made: it withdraws the cell's old result, and saves the new one.
+
+    The run's properties must already say what work it is. An error that ends the block is saved as
+    a test, so that the report can show its cause.
+    """
+    with claim(run.cell, out):
+        try:
+            yield
+        except BlasmatrixError as error:
+            run.tests.append(TestResult("blasmatrix", "start", Outcome.ERROR, message=str(error)))
+            raise
+        finally:
+            write_run(run, out)
 
 
 def write_run(run: Run, out: Path, table: str = "") -> Path:
