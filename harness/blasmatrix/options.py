@@ -1,6 +1,7 @@
 """The options that describe a cell, shared by the commands and the pytest plugin."""
 
 import argparse
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,15 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def amount(text: str) -> float:
+    try:
+        if 0 < (value := float(text.removesuffix("%"))) < math.inf:
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
 CELL_OPTIONS: dict[str, dict[str, Any]] = {
     "backend": {"metavar": "NAME", "help": "a backend that `doctor` lists (default: openblas)"},
     "library": {
@@ -24,6 +34,13 @@ CELL_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "queue": {"metavar": "MODE", "choices": QUEUE_MODES, "help": "%(choices)s (default: in_order)"},
     "api": {"choices": APIS, "help": "run-time or compile-time dispatch (default: rt)"},
+    "prefix": {"metavar": "TEXT", "help": "test the symbols that start so, such as my_cblas_ddot"},
+    "suffix": {"metavar": "TEXT", "help": "test the symbols that end so, such as cblas_ddot_64"},
+    "timeout": {
+        "metavar": "SECONDS",
+        "type": amount,
+        "help": "after which a small call has hung; large ones get more (default: 5 on a CPU)",
+    },
 }
 RUN_OPTIONS: dict[str, dict[str, Any]] = {
     **CELL_OPTIONS,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from blasmatrix.results.model import Cell
+from blasmatrix.shell import shell_line
 
 QUEUE_MODES = ("in_order", "discard_events", "out_of_order", "host_task", "graph", "external")
 APIS = ("rt", "ct")
@@ -32,6 +33,11 @@ class Settings:
     variant: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     shard: tuple[int, int] = (1, 1)
+    # Seconds after which even a small call has hung, in the place of the backend's own limit.
+    timeout: float | None = None
+    # What stands before and after the usual names in the symbols to test.
+    prefix: str | None = None
+    suffix: str | None = None
 
     @property
     def backend_name(self) -> str:
@@ -40,3 +46,22 @@ class Settings:
     @property
     def cell(self) -> Cell:
         return Cell(self.backend_name, self.queue, self.api, self.variant, shard=self.shard)
+
+    @property
+    def work(self) -> dict[str, str]:
+        """The properties that say what work a run is, known before it starts."""
+        properties = {"seed": str(self.seed), "tier": self.tier, "routines": self.routines}
+        if self.library:
+            properties["given_library"] = str(self.library.absolute())
+        if self.prefix is not None or self.suffix is not None:
+            properties["symbols"] = f"{self.prefix or ''}*{self.suffix or ''}"
+        return properties
+
+    def command(self, *action: str) -> str:
+        """The shell command that does something again as this run did it."""
+        words = ["blasmatrix", *action]
+        for name in ("backend", "library", "queue", "api", "timeout", "prefix", "suffix"):
+            if (value := getattr(self, name)) != getattr(Settings, name):
+                words += [f"--{name}", str(value)]
+        variables = [f"{name}={value}" for name, value in self.env.items()]
+        return shell_line(["env", *variables, *words] if variables else words)

@@ -1,1 +1,1 @@
-"""The suites that `blasmatrix run` and `blasmatrix bench` hand to pytest."""
+"""The suites, as pytest files. `blasmatrix run` hands those of conformance and queues to pytest."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from blasmatrix.backends.portable.kernels import REDUCTIONS, Variant
+from blasmatrix.backends.portable.kernels import REDUCTIONS, KernelVariant
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ from blasmatrix.backends.portable.kernels import REDUCTIONS, Variant
 def test_every_routine_and_every_option_compiles(compiler, option):
     if not find_library(compiler):
         pytest.skip(f"lib{compiler} is not on the library path")
-    plain = Variant(REDUCTIONS["sdot"], True, 256, 2, True, False)
+    plain = KernelVariant(REDUCTIONS["sdot"], True, 256, 2, True, False)
     changes = [{}, {"contiguous": False}, {"local_memory": False}, {}, {}]
     sources = [
         replace(plain, reduction=reduction, **change).source()

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blasmatrix.backends.portable import sweep, tuning
+from blasmatrix.backends.portable import autotune, tuning
 from blasmatrix.backends.portable.kernels import REDUCTIONS
 from blasmatrix.backends.portable.launcher import Launcher, Vector
-from blasmatrix.backends.portable.runtime import Pointer, Target
+from blasmatrix.backends.portable.runtime import Pointer, Architecture
 from blasmatrix.backends.portable.tuning import Shape
 from blasmatrix.cli import main
 from blasmatrix.errors import UsageError
 
-HOPPER = Target("cuda-sm_90", units=132, lanes=32, largest_group=1024)
+HOPPER = Architecture("cuda-sm_90", units=132, lanes=32, largest_group=1024)
 SMALL, LARGE = Shape(64, 1, 1, True), Shape(256, 8, 4, False)
 quick = settings(derandomize=True, deadline=None, database=None)
 
@@ -35,7 +35,7 @@ def test_a_size_takes_the_first_row_that_covers_it():
 @given(st.lists(st.sampled_from([SMALL, LARGE]), min_size=1), st.integers(0, 200))
 def test_merging_rows_changes_no_choice(shapes, size):
     rows = {10 * (index + 1): shape for index, shape in enumerate(shapes)}
-    assert tuning.choose(sweep.merged(rows), HOPPER, size) == tuning.choose(rows, HOPPER, size)
+    assert tuning.choose(autotune.merged(rows), HOPPER, size) == tuning.choose(rows, HOPPER, size)
 
 
 @quick
@@ -45,9 +45,9 @@ def test_merging_rows_changes_no_choice(shapes, size):
     power=st.integers(12, 32),
 )
 def test_every_device_has_a_default_and_something_to_measure(units, kind, power):
-    target = Target("new", units, *kind)
+    target = Architecture("new", units, *kind)
     assert tuning.choose(None, target, 1 << power).fits(target)
-    assert any(sweep.candidates(REDUCTIONS["sdot"], target, 1 << power))
+    assert any(autotune.candidates(REDUCTIONS["sdot"], target, 1 << power))
 
 
 def asked_of_hopper(routine, n, increment):

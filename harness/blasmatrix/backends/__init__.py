@@ -1,35 +1,37 @@
 """One module per vendor. Other packages add theirs under the entry point `blasmatrix.backends`."""
 
 import importlib
-from importlib.metadata import entry_points
+from importlib import metadata
 from pathlib import Path
 
-from blasmatrix import yamlfile
 from blasmatrix.backends.base import Backend
-from blasmatrix.errors import UsageError
+from blasmatrix.backends.info import SymbolSet
+from blasmatrix.errors import UsageError, unknown
 from blasmatrix.settings import BACKENDS
 
 
 def names() -> list[str]:
-    return [*BACKENDS, *entry_points(group="blasmatrix.backends").names]
+    return [*BACKENDS, *metadata.entry_points(group="blasmatrix.backends").names]
 
 
 def kind(name: str) -> type[Backend]:
     """A backend's class: `BACKEND` in its module here, or what its entry point names."""
     if name not in BACKENDS and name not in names():
-        raise UsageError(yamlfile.unknown("backend", name, names()))
+        raise UsageError(unknown("backend", name, names()))
     found: type[Backend] = (
         importlib.import_module(f"{__name__}.{name}").BACKEND
         if name in BACKENDS
-        else entry_points(group="blasmatrix.backends")[name].load()
+        else metadata.entry_points(group="blasmatrix.backends")[name].load()
     )
     return found
 
 
-def create(name: str, library: Path | None = None) -> Backend:
+def create(name: str, library: Path | None = None, symbols: SymbolSet | None = None) -> Backend:
     """Find a backend's library, or take the one given in its place. Nothing is loaded yet."""
     if library and not library.is_file():
         raise UsageError(
             f"the library {library} {'is a folder' if library.exists() else 'does not exist'}"
         )
-    return kind(name)(name, library.absolute() if library else None)
+    backend = kind(name)(name, library.absolute() if library else None)
+    backend.symbols = symbols
+    return backend

@@ -3,7 +3,10 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from blasmatrix.backends.info import SymbolSet
 from blasmatrix.dispatch.prototype import CHAR, SIZE, Convention, Enumeration
+from blasmatrix.dispatch.rt import Library
+from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.elements import C, Z
 from blasmatrix.routines.routine import Routine
 
@@ -49,15 +52,6 @@ MKL_COPIES = Convention(
     headers={C: "MKL_Complex8", Z: "MKL_Complex16"},
 )
 
-# In the order in which they are tried. `NAME` is the routine's name in upper case.
-_PREFIXES = ("", "scipy_")
-PATTERNS = {
-    "cblas": [f"{p}cblas_{{name}}{s}" for p in _PREFIXES for s in ("", "64_", "_64")],
-    "fortran": [
-        *(f"{p}{{name}}{s}" for p in _PREFIXES for s in ("_", "_64_", "64_", "_64", "", "__")),
-        *(f"{{NAME}}{s}" for s in ("", "_", "_64")),
-    ],
-}
 _COPIES = ("omatcopy", "omatcopy2", "imatcopy", "omatadd")
 # The extensions whose Fortran arguments differ between the libraries that have them.
 _DISPUTED = (*_COPIES, "dgmm", "gemm_mixed", "gemm_bias")
@@ -66,12 +60,54 @@ _OTHER_NAMES = {"gemmt": "gemmtr", "gemm_bf16bf16f32": "sbgemm", "gemm_f16f16f32
 _MKL_BIASED = {"gemm_bias_s8u8s32": "col", "gemm_bias_u8s8s32": "row"}
 
 
-def symbols(routine: Routine, interface: str, pattern: str, mkl: bool) -> list[str]:
-    """Where to look for a routine, best first. None, if no symbol is known to mean it."""
-    name, family = routine.name, routine.family
+def choose_symbols(
+    library: Library, chosen: SymbolSet | None, mkl: bool
+) -> dict[tuple[str, str], str]:
+    """For each routine and interface, its symbol, or nothing if none is known to mean it.
+
+    Each interface takes the first set of symbols that has a standard routine.
+    """
+    found = {}
+    standard = [routine for routine in ROUTINES.values() if not routine.extension]
+    for interface in ("cblas", "fortran"):
+        patterns = _patterns(interface, chosen)
+        defined = (
+            pattern
+            for pattern in patterns
+            if any(library.defines(_symbols(r, interface, pattern, mkl)[0]) for r in standard)
+        )
+        pattern = next(defined, patterns[0])
+        # SciPy's builds of OpenBLAS have left their prefix off some new routines.
+        spellings = dict.fromkeys([pattern, pattern if chosen else pattern.removeprefix("scipy_")])
+        for name, routine in ROUTINES.items():
+            symbols = [s for each in spellings for s in _symbols(routine, interface, each, mkl)]
+            found[name, interface] = next(filter(library.defines, symbols), [*symbols, ""][0])
+    return found
+
+
+def _patterns(interface: str, chosen: SymbolSet | None) -> list[str]:
+    """In the order in which they are tried. `NAME` is the routine's name in upper case."""
+    if chosen:
+        prefix, suffix = (part.replace("{", "{{").replace("}", "}}") for part in chosen)
+        if interface == "cblas":
+            return [f"{prefix}cblas_{{name}}{suffix}"]
+        endings = (f"_{suffix}", f"{suffix}_", suffix)
+        return [f"{prefix}{{{name}}}{ending}" for name in ("name", "NAME") for ending in endings]
+    prefixes = ("", "scipy_")
     if interface == "cblas":
-        name += "_sub" * (family in ("dotu", "dotc"))
-    elif routine.batch or family in _DISPUTED:
+        return [f"{p}cblas_{{name}}{s}" for p in prefixes for s in ("", "64_", "_64")]
+    return [
+        *(f"{p}{{name}}{s}" for p in prefixes for s in ("_", "_64_", "64_", "_64", "", "__")),
+        *(f"{{NAME}}{s}" for s in ("", "_", "_64")),
+    ]
+
+
+def _symbols(routine: Routine, interface: str, pattern: str, mkl: bool) -> list[str]:
+    """Where to look for a routine, best first."""
+    name, family = routine.name, routine.family
+    if interface == "cblas" and family in ("dotu", "dotc"):
+        name += "_sub"
+    if interface == "fortran" and (routine.batch or family in _DISPUTED):
         return []
     if mkl and family in _COPIES:
         return [f"MKL_{name.capitalize()}"]

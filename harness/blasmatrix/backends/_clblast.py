@@ -1,4 +1,4 @@
-"""The part of the CLBlast backend that needs pyopencl. It runs in the supervised process."""
+"""The part of the CLBlast backend that needs pyopencl. It runs in the driver."""
 
 from array import array
 from collections.abc import Sequence

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from blasmatrix.backends.base import Backend, Dialect, locate
+from blasmatrix.backends.info import LibraryInfo
 from blasmatrix.dispatch.prototype import Convention, Enumeration, Native, Param, Prototype
 from blasmatrix.dispatch.rt import Library, ffi
 from blasmatrix.errors import UnavailableError, UsageError
@@ -84,10 +85,10 @@ class GpuBackend(Backend):
             raise UnavailableError(f"CuPy is not installed: pip install 'blasmatrix[{self.name}]'")
         return locate(folders, f"lib{self.name}.so.*", advice)
 
-    def inspect(self) -> None:
+    def inspect(self) -> LibraryInfo:
         if not self.library.defines(self.management.create):
             raise UsageError(f"{self.path} is not {self.name}: it lacks {self.management.create}")
-        super().inspect()
+        return super().inspect()
 
     def prototype_of(self, routine: Routine, interface: str, symbol: str) -> Prototype:
         """A grouped batch becomes one group: tables of pointers, and one value for all else."""
@@ -104,7 +105,7 @@ class GpuBackend(Backend):
 
     def supports(self, calls: "Calls") -> "Column | bool":
         prototype = self.prototype(calls.routine, calls.setup.interface)
-        sources = [p.source for p in prototype.params] if isinstance(prototype, Prototype) else []
+        sources = [param.source for param in prototype.params]
         expressible: Column = (calls.get("groups", 1) == 1) | ("groups" in sources)
         return expressible & super().supports(calls)
 

@@ -24,7 +24,10 @@ def versions(library: Library) -> dict[str, str]:
         text = ffi.new("char[256]")
         library.function("MKL_Get_Version_String", "void(char *, int)")(text, len(text) - 1)
         version = _version(os.fsdecode(ffi.string(text)))
-        return {"library_version": f"MKL {version}", "kernel": _mkl_kernel(library)}
+        found = {"library_version": f"MKL {version}"}
+        if library.address("MKL_Get_Version"):  # A program that embeds MKL may have left it out.
+            found["kernel"] = _mkl_kernel(library)
+        return found
     if version := _text(library, "bli_info_get_version_str"):
         found = {"library_version": f"BLIS {version}"}
         if library.address("bli_arch_query_id") and library.address("bli_arch_string"):

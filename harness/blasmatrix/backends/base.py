@@ -1,14 +1,16 @@
 """What a vendor's module supplies: where its library is, how it spells routines, what it can do."""
 
+import copy
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
+from blasmatrix.backends.info import LibraryInfo, SymbolSet
 from blasmatrix.dispatch import ct
 from blasmatrix.dispatch.prototype import Convention, Native, Prototype, Row
 from blasmatrix.dispatch.rt import Library
@@ -16,6 +18,7 @@ from blasmatrix.errors import UnavailableError, UsageError
 from blasmatrix.queues.base import Handle
 from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.routine import Routine
+from blasmatrix.toolchain import Toolchain
 
 if TYPE_CHECKING:
     from blasmatrix.cases.calls import Calls, Column
@@ -24,9 +27,14 @@ if TYPE_CHECKING:
 _SLOWEST = 3e7
 # A thin product may pay for each column on its own: about 3 µs in MKL's integer gemm.
 _SECONDS_PER_LINE = 3e-5
-# Makes one small call of a routine through a prototype, in a process that may die, and says
-# whether its result was right. The mapping is added to the arguments that it names.
-Attempt = Callable[[Routine, Prototype, Mapping[str, int]], bool]
+# Makes one small call of a routine through a prototype, in a process that may die. It says whether
+# the result was right, or gives None if the call did not return in time. The mapping is added to
+# the arguments that it names.
+Attempt = Callable[[Routine, Prototype, Mapping[str, int]], bool | None]
+
+
+class NoRoutinesError(UsageError):
+    """The library has no routine under the symbols that were looked for."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +55,9 @@ class Dialect:
 
 
 class Backend:
-    """Made where the tests run, and pickled to the supervised process that loads the library.
+    """One vendor's library. The engine and the driver each make an object of their own.
 
-    Only `library`, `inspect`, `bind`, `handle`, `placed`, `set_threads` and `describe_status` run
-    in it.
+    Only the driver's loads the library. Only the engine's has `info`, which the driver sent it.
     """
 
     # The module of `queues` that drives its device, and the modes that mean something on it.
@@ -60,23 +67,32 @@ class Backend:
     conventions: Mapping[str, Convention]
     # Seconds that even the smallest call may take before it counts as hung.
     patience = 5.0
-    # Modules that are slow to import. They are loaded once, before the first process is forked.
+    # Modules that are slow to import. They are loaded once, before the first driver is forked.
     preload: tuple[str, ...] = ()
-    # Variables for that process, unless the user has set them.
+    # Variables for the driver, unless the user has set them.
     environment: Mapping[str, str] = {}
-    # The symbol behind `set_threads`, once `inspect` has found one.
-    thread_setter = ""
+    # The set of symbols that the user chose, if any.
+    symbols: SymbolSet | None = None
+    info: LibraryInfo
 
     def __init__(self, name: str, replacement: Path | None = None) -> None:
         self.name = name
         self.replaced = replacement is not None
         self.path = replacement or self.find()
-        self.properties: dict[str, str] = {}
-        self.exported: frozenset[str] = frozenset()
 
     def find(self) -> Path:
         """The vendor's library. If it is absent, `UnavailableError` says how to get it."""
         raise NotImplementedError
+
+    # In the driver
+
+    @cached_property
+    def library(self) -> Library:
+        return Library(self.path)
+
+    def load(self) -> object:
+        """Load the library, before anything else is asked of it."""
+        return self.library
 
     def spell(self, routine: Routine, interface: str) -> Prototype | str:
         """The routine's prototype, or why the vendor has none."""
@@ -86,20 +102,44 @@ class Backend:
         """`library_version`, and whatever else tells two builds apart."""
         return {"library_version": "unknown"}
 
-    def headers(self) -> ct.Headers:
-        """Without the vendor's headers, compile-time dispatch still links to its symbols."""
-        return ct.Headers(undeclared=self.exported)
+    def lack(self, routine: Routine, symbol: str) -> str:
+        """Why this very library cannot be called under the symbol, or nothing if it can."""
+        if self.library.defines(symbol):
+            return ""
+        lacking = f"{self.path.name} does not define {symbol}"
+        origin = self.library.origin(symbol)
+        return f"{lacking}; it links to {origin}, which does" if origin else lacking
 
-    def expectations(self) -> Path:
-        """The file of the vendor's known deviations. It need not exist."""
-        module = Path(inspect.getfile(type(self)))
-        return module.parent / "expectations" / f"{module.stem}.yaml"
+    def inspect(self) -> LibraryInfo:
+        """The library's version, and the prototype of each routine that it has."""
+        properties = {"library": str(self.path), **self.versions()}
+        prototypes, absent = {}, {}
+        for name, routine in ROUTINES.items():
+            for interface in self.conventions:
+                spelled = self.spell(routine, interface)
+                if isinstance(spelled, str):
+                    absent[name, interface] = spelled
+                elif reason := self.lack(routine, spelled.symbol):
+                    absent[name, interface] = reason
+                else:
+                    prototypes[name, interface] = spelled
+        if not prototypes:
+            raise NoRoutinesError(
+                f"{self.path} is no BLAS: it defines no routine under a known name"
+            )
+        used = {interface for _, interface in prototypes}
+        conventions = {name: each for name, each in self.conventions.items() if name in used}
+        return LibraryInfo(properties, conventions, prototypes, absent)
 
-    def dialect(self, interface: str) -> Dialect | None:
-        """How a reproducer reaches the library, or None if plain C cannot."""
-        return Dialect(threads=self.thread_setter) if self.device == "host" else None
+    def bind(self, prototype: Prototype, compiled: Path | None) -> Native:
+        """One routine's function: from the compiled binding if there is one."""
+        library = self.library  # Loaded first, so that the binding's soname resolves to it.
+        if compiled is None:
+            return library.bind(prototype)
+        return ct.bind(Library(compiled), prototype, self.path)
 
     def handle(self, stream: Any) -> Handle:
+        """The vendor's state for one stream."""
         return Handle()
 
     def placed(self, device: Any, prototype: Prototype, rows: list[Row], callers: int) -> list[Row]:
@@ -112,12 +152,60 @@ class Backend:
     def describe_status(self, status: int) -> str:
         return f"status {status}"
 
+    # In the engine
+
+    def described(self, info: LibraryInfo) -> Self:
+        """A copy that knows its library."""
+        backend = copy.copy(self)
+        backend.info, backend.conventions = info, info.conventions
+        return backend
+
+    def calibrate(self, attempt: Attempt) -> LibraryInfo:
+        """`info` with what only trial calls can tell, such as the width of integers."""
+        return self.info
+
+    @property
+    def properties(self) -> Mapping[str, str]:
+        return self.info.properties
+
+    @property
+    def exported(self) -> frozenset[str]:
+        """The symbols that are tested."""
+        return frozenset(prototype.symbol for prototype in self.info.prototypes.values())
+
+    def prototype(self, routine: Routine, interface: str) -> Prototype:
+        """That of a routine which the library has."""
+        return self.info.prototypes[routine.name, interface]
+
+    def skip_reason(self, routine: Routine, interface: str, mode: str) -> str:
+        """Why a routine cannot be tested in a queue mode, or nothing if it can."""
+        if reason := self.info.absent.get((routine.name, interface)):
+            return reason
+        if (needed := routine.element.real.name) in self.properties.get("lacks", ""):
+            return f"the device has no {needed}"
+        if mode == "graph" and self.blocks_host(routine, interface):
+            return (
+                f"{routine.name} waits for the device through {interface}, so it cannot be captured"
+            )
+        return ""
+
+    def interfaces(self, routine: Routine, layout: str = "col", mode: str = "") -> dict[str, str]:
+        """Each interface that has the layout, with why the routine cannot go through it, if so."""
+        return {
+            name: self.skip_reason(routine, name, mode)
+            for name, convention in self.conventions.items()
+            if layout in convention.layouts or not routine.has_layout
+        }
+
     def supports(self, calls: "Calls") -> "Column | bool":
         """Which of these calls the vendor's interface can express and claims to serve."""
-        if calls.setup.place == "far" and not self._reaches_far(calls):
-            return False
-        on_host_only = calls.setup.place != "packed" or calls.setup.skew
-        return self.device == "host" or not on_host_only
+        setup = calls.setup
+        if setup.place == "far":
+            # Past 2^31 elements, reference BLAS indexes a vector only with 64-bit integers.
+            matrix = any(a.matrix for a in calls.routine.arrays if a.name == setup.focus)
+            if not matrix and self.conventions[setup.interface].integer.size < 8:
+                return False
+        return self.device == "host" or not (setup.guarded or setup.skew)
 
     def allowance(self, calls: "Calls") -> float:
         """Seconds that the slowest of these calls may take, on top of `patience`."""
@@ -129,69 +217,22 @@ class Backend:
         """Whether a native enqueue waits for the device before it returns."""
         return False
 
-    def skip_reason(self, routine: Routine, interface: str, mode: str) -> str:
-        """Why a routine cannot be tested in a queue mode, or nothing if it can."""
-        if isinstance(prototype := self.prototype(routine, interface), str):
-            return prototype
-        if (needed := routine.element.real.name) in self.properties.get("lacks", ""):
-            return f"the device has no {needed}"
-        if mode == "graph" and self.blocks_host(routine, interface):
-            return (
-                f"{routine.name} waits for the device through {interface}, so it cannot be captured"
-            )
-        return ""
-
-    def calibrate(self, attempt: Attempt) -> None:
-        """Settle what symbols do not tell, such as the width of integers."""
-
-    @cached_property
-    def library(self) -> Library:
-        return Library(self.path)
-
-    def inspect(self) -> None:
-        """Load the library, and learn its version and which routines it has."""
-        self.properties = {"library": str(self.path), **self.versions()}
-        symbols = {prototype.symbol for prototype in self._spellings()}
-        self.exported = frozenset(filter(self.library.defines, symbols))
-        if not self.exported:
-            raise UsageError(f"{self.path} is no BLAS: it defines no routine under a known name")
-
-    def prototype(self, routine: Routine, interface: str) -> Prototype | str:
-        """The routine's prototype in this very library, or why it cannot be tested."""
-        spelled = self.spell(routine, interface)
-        if isinstance(spelled, str) or spelled.symbol in self.exported:
-            return spelled
-        return f"{self.path.name} does not define {spelled.symbol}"
-
-    def prototypes(self) -> list[Prototype]:
-        """Those of every routine that the library has."""
-        return [prototype for prototype in self._spellings() if prototype.symbol in self.exported]
+    def headers(self) -> ct.Headers:
+        """Without the vendor's headers, compile-time dispatch still links to its symbols."""
+        return ct.Headers(undeclared=self.exported)
 
     def compile(self) -> Path:
         """Build the compile-time binding of every routine that the library has."""
-        headers = self.headers()
-        return ct.build(ct.source(self.prototypes(), headers), headers, self.path)
+        return ct.build(self.info.prototypes.values(), self.headers(), self.path, Toolchain())
 
-    def bind(self, prototype: Prototype, compiled: Path | None) -> Native:
-        """One entry of the function table: from the compiled binding if there is one."""
-        library = self.library  # Loaded first, so that the binding's soname resolves to it.
-        if compiled is None:
-            return library.bind(prototype)
-        return ct.bind(Library(compiled), prototype, self.path)
+    def expectations(self) -> Path:
+        """The file of the vendor's known deviations. It need not exist."""
+        module = Path(inspect.getfile(type(self)))
+        return module.parent / "expectations" / f"{module.stem}.yaml"
 
-    def _reaches_far(self, calls: "Calls") -> bool:
-        """Past 2^31 elements, reference BLAS indexes a vector only if its integers have 64 bits."""
-        matrix = any(a.matrix for a in calls.routine.arrays if a.name == calls.setup.focus)
-        return matrix or self.conventions[calls.setup.interface].integer.size == 8
-
-    def _spellings(self) -> Iterator[Prototype]:
-        for routine in ROUTINES.values():
-            for interface in self.conventions:
-                if isinstance(spelled := self.spell(routine, interface), Prototype):
-                    yield spelled
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "library"}
+    def dialect(self, interface: str) -> Dialect | None:
+        """How a reproducer reaches the library, or None if plain C cannot."""
+        return Dialect(threads=self.info.thread_setter) if self.device == "host" else None
 
 
 def package_folders(package: str) -> list[Path]:

@@ -120,7 +120,7 @@ class Clblast(Backend):
 
     def supports(self, calls: "Calls") -> "Column | bool":
         """Its integers are unsigned, an empty size is an error, and any of a tie may be chosen."""
-        routine, invalid = calls.routine, calls.setup.invalid.split("+")
+        routine, invalid = calls.routine, calls.setup.invalid
         wanted: Column = (calls.get("groups", 1) == 1) & super().supports(calls)
         for name in routine.dimensions:
             wanted &= calls[name] > 0

@@ -1,14 +1,17 @@
 """Any BLAS for the CPU, through CBLAS and Fortran symbols, however it was built."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blasmatrix.backends import _cblas, _identity
 from blasmatrix.backends.base import Attempt, Backend
+from blasmatrix.backends.info import LibraryInfo
 from blasmatrix.dispatch.ct import Headers
 from blasmatrix.dispatch.prototype import SIZE, Convention, Param, Prototype
-from blasmatrix.errors import UnavailableError
+from blasmatrix.errors import BlasmatrixError, UnavailableError
 from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.arguments import Flag
 from blasmatrix.routines.elements import INT8, INT32, INT64, D, S
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 
 # A library with 32-bit integers never sees these bits. With 64 they make a size negative.
 _HIGH_BITS = -1 << 32
+# So many routines are tried for the width of integers, and so many of those calls may hang.
+_TRIED, _HANGS = 12, 3
 
 
 class HostBackend(Backend):
@@ -41,9 +46,7 @@ class HostBackend(Backend):
 
     def __init__(self, name: str, replacement: Path | None = None) -> None:
         super().__init__(name, replacement)
-        self.conventions: dict[str, Convention] = {"cblas": self.cblas, "fortran": _cblas.FORTRAN}
-        self.patterns = {interface: found[0] for interface, found in _cblas.PATTERNS.items()}
-        self.floats_come_back_double = self.mkl = False
+        self.conventions = {"cblas": self.cblas, "fortran": _cblas.FORTRAN}
 
     def header_files(self) -> list[Path]:
         """Where the header with the C interface may be, best first."""
@@ -56,21 +59,20 @@ class HostBackend(Backend):
         if not header:
             raise UnavailableError(f"ct needs {files[0]}: {self.advice}, or use --api rt")
         # C headers leave out the hidden lengths of Fortran's character arguments.
-        fortran = {s for routine in ROUTINES.values() for s in self._symbols(routine, "fortran")}
+        prototypes = self.info.prototypes.items()
+        fortran = (each.symbol for (_, interface), each in prototypes if interface == "fortran")
         return Headers((header.name,), (header.parent,), undeclared=frozenset(fortran))
 
     def spell(self, routine: Routine, interface: str) -> Prototype | str:
-        if not (symbols := self._symbols(routine, interface)):
+        if not (symbol := self._symbols[routine.name, interface]):
             return f"libraries do not agree on what {routine.name} takes through {interface}"
-        symbol = next((symbol for symbol in symbols if symbol in self.exported), symbols[0])
         convention = _cblas.MKL_COPIES if symbol.startswith("MKL_") else self.conventions[interface]
         prototype = convention.prototype(routine, symbol)
         params, result = prototype.params, prototype.result
         if interface == "fortran":
             # Fortran passes the length of each character argument after all the others.
-            params += (Param("length", "value", SIZE, constant=1),) * len(routine.of_kind(Flag))
-            if prototype.returned == S and self.floats_come_back_double:
-                prototype = replace(prototype, returned=D)
+            length = Param("length", "value", SIZE, constant=1)
+            params += tuple(length for _ in routine.of_kind(Flag))
         elif result and result.element.is_integer:
             result = replace(result, header=self.index_type)
         elif routine.family == "gemm_bias":
@@ -82,82 +84,110 @@ class HostBackend(Backend):
         return replace(prototype, params=params, result=result)
 
     def supports(self, calls: "Calls") -> "Column | bool":
-        return super().supports(calls) & (not self.mkl or _cblas.mkl_serves(calls))
+        is_mkl = self.properties["library_version"].startswith("MKL")
+        return super().supports(calls) & (not is_mkl or _cblas.mkl_serves(calls))
 
-    def inspect(self) -> None:
-        library = self.library
-        self.mkl, self.thread_setter = _identity.is_mkl(library), _identity.thread_setter(library)
-        standard = [routine for routine in ROUTINES.values() if not routine.extension]
-        for interface, patterns in _cblas.PATTERNS.items():
-            for self.patterns[interface] in (*patterns, patterns[0]):
-                if self._defined(standard, interface):
-                    break
-            self.exported |= self._defined(list(ROUTINES.values()), interface)
-        super().inspect()
-        self.conventions = {
-            interface: convention
-            for interface, convention in self.conventions.items()
-            if self._present(interface)
-        }
-
-    def calibrate(self, attempt: Attempt) -> None:
-        for interface in self.conventions:
-            self._choose_integers(interface, attempt)
-        if "fortran" in self.conventions:
-            self._choose_returns(attempt)
-        self.properties["integer_bits"] = ",".join(
-            sorted({str(8 * convention.integer.size) for convention in self.conventions.values()})
-        )
+    def inspect(self) -> LibraryInfo:
+        info, linked = super().inspect(), {}
+        tested = {name for name, _ in info.prototypes}
+        for (name, _), symbol in self._symbols.items():
+            if symbol and name not in tested and (file := self.library.origin(symbol)):
+                linked[name] = str(file)
+        return replace(info, linked=linked, thread_setter=self._thread_setter)
 
     def versions(self) -> dict[str, str]:
         return _identity.versions(self.library)
 
     def set_threads(self, count: int) -> None:
-        if self.thread_setter:
-            self.library.function(self.thread_setter, "void(int64_t)")(count)
+        if self._thread_setter:
+            self.library.function(self._thread_setter, "void(int64_t)")(count)
 
-    def _symbols(self, routine: Routine, interface: str) -> list[str]:
-        return _cblas.symbols(routine, interface, self.patterns[interface], self.mkl)
+    @cached_property
+    def _thread_setter(self) -> str:
+        return _identity.thread_setter(self.library)
 
-    def _defined(self, routines: list[Routine], interface: str) -> set[str]:
-        symbols = (symbol for routine in routines for symbol in self._symbols(routine, interface))
-        return set(filter(self.library.defines, symbols))
+    @cached_property
+    def _symbols(self) -> dict[tuple[str, str], str]:
+        """The symbol that means each routine in each interface, or nothing if none is known to."""
+        if hasattr(self, "info"):
+            return {key: prototype.symbol for key, prototype in self.info.prototypes.items()}
+        return _cblas.choose_symbols(self.library, self.symbols, _identity.is_mkl(self.library))
+
+    def calibrate(self, attempt: Attempt) -> LibraryInfo:
+        conventions = {name: self._with_integers(name, attempt) for name in self.conventions}
+        if "fortran" in conventions:
+            conventions["fortran"] = self._with_returns(conventions["fortran"], attempt)
+        prototypes = dict(self.info.prototypes)
+        for name, interface in prototypes:
+            if conventions[interface] != self.conventions[interface]:
+                respelled = self._respelled(ROUTINES[name], interface, conventions[interface])
+                prototypes[name, interface] = respelled
+        bits = sorted({str(8 * convention.integer.size) for convention in conventions.values()})
+        properties = {**self.properties, "integer_bits": ",".join(bits)}
+        return replace(
+            self.info, properties=properties, conventions=conventions, prototypes=prototypes
+        )
+
+    def _respelled(self, routine: Routine, interface: str, convention: Convention) -> Prototype:
+        trial = self.described(replace(self.info, conventions={interface: convention}))
+        trial._symbols = self._symbols
+        prototype = trial.spell(routine, interface)
+        assert isinstance(prototype, Prototype)
+        return prototype
 
     def _present(self, interface: str, *families: str) -> list[Routine]:
-        chosen = (r for r in ROUTINES.values() if not families or r.family in families)
-        return [r for r in chosen if isinstance(self.prototype(r, interface), Prototype)]
+        routines = (ROUTINES[name] for name, its in self.info.prototypes if its == interface)
+        return [routine for routine in routines if not families or routine.family in families]
 
-    def _passes(self, attempt: Attempt, routine: Routine, interface: str, **added: int) -> bool:
-        prototype = self.prototype(routine, interface)
-        return isinstance(prototype, Prototype) and attempt(routine, prototype, added)
-
-    def _choose_integers(self, interface: str, attempt: Attempt) -> None:
+    def _with_integers(self, interface: str, attempt: Attempt) -> Convention:
         """Pass 64-bit integers, which suits both widths, and see whether their high half counts."""
-        self.conventions[interface] = replace(self.conventions[interface], integer=INT64)
-        sized = [routine for routine in self._present(interface) if routine.maths]
+        wide = replace(self.conventions[interface], integer=INT64)
+        narrow = replace(wide, integer=INT32)
+        sized = [routine for routine in self._present(interface) if routine.dimensions]
         # A negative size must change the result, which an index of 0 or an identity would hide.
         sized.sort(key=lambda routine: routine.finds_index or routine.family == "rotm")
-        working = (routine for routine in sized[:12] if self._passes(attempt, routine, interface))
-        routine = next(working, None)
-        if routine:
-            wide = not self._passes(attempt, routine, interface, n=_HIGH_BITS)
-        else:
-            wide = "64" in self.patterns[interface]
-        integer = INT64 if wide else INT32
-        self.conventions[interface] = replace(self.conventions[interface], integer=integer)
+        hung: list[Routine] = []
+        for routine in sized[:_TRIED]:
+            prototype = self._respelled(routine, interface, wide)
+            right = attempt(routine, prototype, {})
+            ignores_high_half = attempt(routine, prototype, {"n": _HIGH_BITS}) if right else right
+            if ignores_high_half is None:
+                hung.append(routine)
+            elif right:
+                return narrow if ignores_high_half else wide
+            if len(hung) == _HANGS:
+                break
+        if hung:
+            raise _timed_out("how wide its integers are", hung)
+        # Every routine is wrong with either width, so only the names are left to go by.
+        symbol = self.prototype(self._present(interface)[0], interface).symbol
+        return wide if symbol.rstrip("_").endswith("64") else narrow
 
-    def _choose_returns(self, attempt: Attempt) -> None:
+    def _with_returns(self, usual: Convention, attempt: Attempt) -> Convention:
         """Intel Fortran returns complex values through a hidden argument, f2c floats as doubles."""
 
-        def works(routines: list[Routine]) -> bool:
-            return any(self._passes(attempt, routine, "fortran") for routine in routines)
+        def choose(routines: list[Routine], *conventions: Convention) -> Convention:
+            outcomes = []
+            for convention in conventions:
+                for routine in routines:
+                    prototype = self._respelled(routine, "fortran", convention)
+                    outcomes.append(attempt(routine, prototype, {}))
+                    if outcomes[-1]:
+                        return convention
+            if None in outcomes:
+                raise _timed_out("how its Fortran functions return", routines)
+            return conventions[0]
 
-        usual, dots = self.conventions["fortran"], self._present("fortran", "dotu", "dotc")
-        if not works(dots):
-            self.conventions["fortran"] = replace(usual, results=("return", "first"))
-            if not works(dots):
-                self.conventions["fortran"] = usual
+        dots = self._present("fortran", "dotu", "dotc")
+        chosen = choose(dots, usual, replace(usual, results=("return", "first")))
         functions = self._present("fortran", "dot", "asum", "nrm2")
-        if not works(floats := [r for r in functions if r.outputs[0].element == S]):
-            self.floats_come_back_double = True
-            self.floats_come_back_double = works(floats)
+        floats = [routine for routine in functions if routine.outputs[0].element == S]
+        return choose(floats, chosen, replace(chosen, float_return=D))
+
+
+def _timed_out(question: str, routines: Sequence[Routine]) -> BlasmatrixError:
+    names = ", ".join(routine.name for routine in routines)
+    return BlasmatrixError(
+        f"cannot tell {question}: trial calls of {names} did not return in time. "
+        "If the library is only slow, raise --timeout"
+    )

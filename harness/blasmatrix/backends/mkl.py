@@ -26,8 +26,8 @@ class Mkl(HostBackend):
 
     def headers(self) -> Headers:
         """MKL_INTERFACE_LAYER=ILP64 widens the library's integers, and the header must follow."""
-        wide = self.conventions["cblas"].integer == INT64
-        return replace(super().headers(), flags=("-DMKL_ILP64",) * wide)
+        wide = any(convention.integer == INT64 for convention in self.conventions.values())
+        return replace(super().headers(), flags=("-DMKL_ILP64",) if wide else ())
 
 
 BACKEND = Mkl

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from blasmatrix.backends import _gpu
@@ -70,7 +71,6 @@ class Rocblas(_gpu.GpuBackend):
         "rocblas_set_pointer_mode",
         "rocblas_status_to_string",
     )
-    major = _OUT_OF_PLACE_TRMM
 
     def find(self) -> Path:
         return self.locate("AMD", ("/dev/kfd",), [_root() / "lib"], _ADVICE)
@@ -90,7 +90,7 @@ class Rocblas(_gpu.GpuBackend):
             )
         name = name.replace("omatadd", "geam")
         prototype = self.prototype_of(routine, interface, f"rocblas_{name}{form}")
-        if family == "trmm" and self.major >= _OUT_OF_PLACE_TRMM:
+        if family == "trmm" and int(self._version[0]) >= _OUT_OF_PLACE_TRMM:
             return _gpu.with_target(prototype)
         return prototype
 
@@ -108,11 +108,13 @@ class Rocblas(_gpu.GpuBackend):
         return fetches or super().blocks_host(routine, interface)
 
     def versions(self) -> dict[str, str]:
+        return {"library_version": f"rocBLAS {'.'.join(self._version)}"}
+
+    @cached_property
+    def _version(self) -> list[str]:
         text = ffi.new("char[256]")
         self.library.function("rocblas_get_version_string", "int(char *, size_t)")(text, len(text))
-        numbers = os.fsdecode(ffi.string(text)).split(".")[:3]
-        self.major = int(numbers[0])
-        return {"library_version": f"rocBLAS {'.'.join(numbers)}"}
+        return os.fsdecode(ffi.string(text)).split(".")[:3]
 
     def runtime_library(self) -> Path:
         return locate([self.path.parent, _root() / "lib"], "libamdhip64.so*", _ADVICE)

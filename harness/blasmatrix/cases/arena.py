@@ -1,7 +1,7 @@
 """One stretch of memory that holds every operand of a block, with poison all around them."""
 
 import importlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cache, cached_property
 from typing import Any
 
@@ -15,31 +15,22 @@ from blasmatrix.routines.elements import Element
 ALIGNMENT = 64
 # Each block's first call is aligned to this, which GPU libraries' fastest kernels ask for.
 _SECTION = 512
+MAX_BYTES = 16 << 30
 # Above this many elements a call, a strided copy per call beats one indexed copy per block.
 _INDEXED_ELEMENTS = 600
-# Signalling NaNs: arithmetic quiets them, so even adding zero to one changes its bits.
-_POISON = {
-    "float16": 0x7C50,
-    "bfloat16": 0x7F90,
-    "float32": 0x7F80DEA0,
-    "float64": 0x7FF0DEAD7F80DEA0,
-}
 
 
 @cache
 def dtype_of(element: Element) -> np.dtype[Any]:
-    if element.name == "bfloat16":
-        # This teaches NumPy the name. It is slow to import, and few libraries have the type.
-        importlib.import_module("ml_dtypes")
+    importlib.import_module(element.module)  # Only now: ml_dtypes is slow to import.
     return np.dtype(element.name)
 
 
 @cache
 def poison(element: Element, serial: int) -> Column:
-    """A word that no sound call produces. Each operand gets its own, so copying it shows too."""
+    """Eight bytes of poison. Each operand gets its own, so that copying it to another shows."""
     part = element.real
-    bits = _POISON.get(part.name, 0x5A5A5A5A5A5A5A50 >> (64 - 8 * part.size))
-    return np.full(8 // part.size, bits + serial % 15, f"u{part.size}").view(np.uint64)
+    return np.full(8 // part.size, part.poison + serial % 15, f"u{part.size}").view(np.uint64)
 
 
 class Operand:
@@ -121,15 +112,22 @@ class Operand:
 
 
 class Arena:
-    """Lays a block out in `image`. Operands named in `first` come before `split`."""
+    """The layout of one block's operands, and in `image` their bytes before the calls.
 
-    def __init__(self, calls: Calls, image: Column, first: Collection[str] = ()) -> None:
-        self.calls, self.image = calls, image
+    `memory(size)` gives at least so many bytes, and keeps what they held. Operands named in `first`
+    come before `split`.
+    """
+
+    def __init__(
+        self, calls: Calls, memory: Callable[[int], Column], first: Collection[str] = ()
+    ) -> None:
+        self.calls, self._memory = calls, memory
+        self.image = memory(0)
         self.members, self.owner = calls.members()
         self.size = self.split = 0
         self.operands: dict[str, Operand] = {}
         # (first byte, bytes per call, argument) of the numbers that are passed by address.
-        self.cells: list[tuple[int, int, str]] = []
+        self.numbers: list[tuple[int, int, str]] = []
         geometries = {array.name: Geometry(self.members, array) for array in calls.routine.arrays}
         for name in sorted(geometries, key=lambda name: name not in first):
             geometry = geometries[name]
@@ -140,13 +138,18 @@ class Arena:
                 g.extent for g in geometries.values() if name in (g.array.name, g.array.alias)
             ]
             self.operands[name] = self._place(geometry, np.maximum.reduce(sharers))
-            self.split = self.size if name in first else self.split
+            if name in first:
+                self.split = self.size
+
+    @property
+    def contents(self) -> Column:
+        return self.image[: self.size]
 
     def append(self, name: str, values: Column, element: Element) -> Column:
         """Store one number per call, each followed by poison, and return their addresses."""
         base = self._reserve(2 * len(values), element)
         self.image[base:][: 2 * len(values) * element.size].view(dtype_of(element))[::2] = values
-        self.cells.append((base, 2 * element.size, name))
+        self.numbers.append((base, 2 * element.size, name))
         return base + 2 * element.size * np.arange(len(values))
 
     def append_table(self, values: Column, element: Element) -> int:
@@ -175,8 +178,10 @@ class Arena:
     def _reserve(self, count: int, element: Element) -> int:
         base = self.size
         self.size += -(-count * element.size // _SECTION) * _SECTION
+        if self.size > MAX_BYTES:
+            name = self.calls.routine.name
+            raise UsageError(f"this {name} call needs more than {MAX_BYTES >> 30} GiB")
         if self.size > len(self.image):
-            limit = len(self.image) >> 30
-            raise UsageError(f"this {self.calls.routine.name} call needs more than {limit} GiB")
+            self.image = self._memory(self.size)
         self.image[base : self.size].view(np.uint64)[:] = poison(element, len(self.operands))
         return base

@@ -6,20 +6,21 @@ import numpy as np
 
 from blasmatrix.cases.calls import Calls, Column
 
-# Elements that keep a block in the last cache, and that take as long as a block's fixed cost.
-_LARGEST, _OVERHEAD = 1_200_000, 150_000
-# These change the maths, or the shape of an operand in it, so a block has one value of each.
-UNIFORM_FLAGS = ("side", "offsetc")
+# A block of up to this many elements stays in the last cache.
+_LARGEST = 1_200_000
+# Handling this many elements of padding takes as long as starting another block.
+_OVERHEAD = 150_000
 
 
 def blocks(calls: Calls) -> Iterator[Calls]:
-    """Calls keep their order within a block."""
+    """The calls in blocks of like size. Within a block they keep their order."""
     if len(calls) < 2:
-        yield from [calls] * len(calls)
+        if len(calls):
+            yield calls
         return
     groups = [np.arange(len(calls))]
-    for name in filter(calls.columns.__contains__, UNIFORM_FLAGS):
-        groups = [alike for rows in groups for alike in _alike(rows, calls[name])]
+    for flag in calls.routine.maths_flags:
+        groups = [alike for rows in groups for alike in _alike(rows, calls[flag.name])]
     shapes, counts = calls.shapes(), calls.counts()
     # One row for each dimension of each operand, then the calls' members and their elements.
     elements = (shapes[:, 0] * shapes[:, 1]).sum(axis=0) * counts
@@ -37,7 +38,7 @@ def _alike(rows: Column, column: Column) -> Iterator[Column]:
 
 
 def _of_like_size(rows: Column, table: Column, whole: bool) -> Iterator[Column]:
-    """Callers only overlap within a block, so theirs stays `whole` however large it is."""
+    """The rows in groups with little padding. Concurrent callers need theirs `whole`."""
     own = table.take(rows, axis=1)
     largest, (members, elements) = own[:-2].max(axis=1), own[-2:].sum(axis=1).tolist()
     padded = int((largest[::2] * largest[1::2]).sum()) * members

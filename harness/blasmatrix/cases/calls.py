@@ -1,6 +1,7 @@
 """Many calls of one routine, held as columns so that NumPy handles them all at once."""
 
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -11,30 +12,91 @@ from blasmatrix.routines.routine import Routine
 
 Column = NDArray[Any]
 
-DATA = ("exact", "sparse", "wide", "random", "huge", "tiny", "peak", "near", "mixed", "nan", "inf")
-PEAKED = ("peak", "near")
-PLACES = ("packed", "end", "start", "far")
+
+class Data(StrEnum):
+    """The kind of numbers in a call's operands. docs/calls.md describes each."""
+
+    EXACT = "exact"
+    SPARSE = "sparse"
+    WIDE = "wide"
+    RANDOM = "random"
+    HUGE = "huge"
+    TINY = "tiny"
+    PEAK = "peak"
+    NEAR = "near"
+    MIXED = "mixed"
+    NAN = "nan"
+    INF = "inf"
+
+    @property
+    def has_peak(self) -> bool:
+        return self in (Data.PEAK, Data.NEAR)
+
+    @property
+    def is_extreme(self) -> bool:
+        """Whether it is scaled so that results come near the limits of their type."""
+        return self in (Data.HUGE, Data.TINY)
+
+    @property
+    def is_not_finite(self) -> bool:
+        return self in (Data.NAN, Data.INF)
+
+    @property
+    def fills_mantissa(self) -> bool:
+        return self in (Data.RANDOM, Data.WIDE)
+
+    @property
+    def needs_focus(self) -> bool:
+        return self is Data.WIDE or self.is_not_finite
+
+
+class Placement(StrEnum):
+    """Where the operand in focus lies: among the others, or apart between inaccessible pages."""
+
+    ARENA = "packed"
+    END = "end"
+    START = "start"
+    FAR = "far"
+
+
+class Layout(StrEnum):
+    COLUMN = "col"
+    ROW = "row"
+
+
+class LetterCase(StrEnum):
+    UPPER = "upper"
+    LOWER = "lower"
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What a set of calls shares. docs/calls.md describes each field."""
+    """What a set of calls shares. The fields are the keys of a call id: see docs/calls.md."""
 
     interface: str
-    layout: str = "col"
-    data: str = "exact"
+    layout: Layout = Layout.COLUMN
+    data: Data = Data.EXACT
     focus: str = ""
-    place: str = "packed"
+    place: Placement = Placement.ARENA
     skew: int = 0
     threads: int = 1
     callers: int = 1
-    invalid: str = ""
-    case: str = "upper"
+    invalid: tuple[str, ...] = ()
+    case: LetterCase = LetterCase.UPPER
+
+    @property
+    def guarded(self) -> bool:
+        """Whether the operand in focus lies between inaccessible pages."""
+        return self.place is not Placement.ARENA
 
 
 @dataclass(frozen=True)
 class Calls:
-    """One column per argument that is not an array, and one per knob (salt, offsets, at, tie)."""
+    """Calls of one routine that share a setup.
+
+    There is one column for each argument that is not an array, and one for each other key of a
+    call id that may differ between calls: salt, offsets, at, tie and scale.
+    """
 
     routine: Routine
     setup: Setup

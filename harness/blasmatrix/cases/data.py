@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from blasmatrix.cases.arena import dtype_of
-from blasmatrix.cases.calls import PEAKED, Calls, Column
+from blasmatrix.cases.calls import Calls, Column, Data, Layout
 from blasmatrix.cases.geometry import ROTATION_READS, Geometry
 from blasmatrix.routines.arguments import Array, By, Dim
 from blasmatrix.routines.elements import Element
@@ -83,8 +83,6 @@ def generate(geometry: Geometry, precise: bool) -> Column:
     The array is single precision unless `precise` is set or the numbers need more.
     """
     calls, array = geometry.calls, geometry.array
-    if array.scalar and array.name in calls.columns:
-        return calls[array.name][:, None, None]
     values = _numbers(geometry, precise)
     if array.structure == "rotation":
         form = calls["form"] + 2
@@ -93,9 +91,9 @@ def generate(geometry: Geometry, precise: bool) -> Column:
         return values[:, :, None]
     if array.structure == "triangular":
         values = _triangular(geometry, values)
-        if calls.setup.data in ("huge", "tiny"):
+        if calls.setup.data.is_extreme:
             # A diagonal far below the machine epsilon is no reason to give up.
-            power = (calls.routine.digits + 8) * (1 if calls.setup.data == "tiny" else -1)
+            power = (calls.routine.digits + 8) * (1 if calls.setup.data is Data.TINY else -1)
             values *= np.where(calls["diag"] == "U", 1, 2.0**power)[:, None, None]
         return values
     mirrored = array.structure in ("symmetric", "hermitian") and array.role == "in"
@@ -117,16 +115,15 @@ def generate(geometry: Geometry, precise: bool) -> Column:
 def _numbers(geometry: Geometry, precise: bool) -> Column:
     calls, array = geometry.calls, geometry.array
     routine, setup = calls.routine, calls.setup
-    wide = setup.data == "wide" and setup.focus == array.name
-    kind = "random" if wide else setup.data if setup.data in ("random", "sparse") else "exact"
+    wide = setup.data is Data.WIDE and setup.focus == array.name
+    scaled = setup.data.is_extreme or setup.data is Data.MIXED
+    kind = setup.data if setup.data in (Data.RANDOM, Data.SPARSE) else Data.EXACT
+    if wide:
+        kind = Data.RANDOM
     # Small integers are as exact in single precision, which halves the memory to move.
-    precise = (
-        precise
-        or setup.data in ("wide", "huge", "tiny", "mixed", "near")
-        or routine.element.is_integer
-    )
+    precise |= scaled or setup.data in (Data.WIDE, Data.NEAR) or routine.element.is_integer
     unit = (amplitude(calls) == 1) | (routine.solves and array.structure == "triangular")
-    if kind == "random":
+    if kind is Data.RANDOM:
         unit = np.zeros(len(calls), bool)
     values = _windows(_pool(kind, array.element, precise, bool(unit.all())), geometry)
     if wide:
@@ -134,15 +131,11 @@ def _numbers(geometry: Geometry, precise: bool) -> Column:
         return values[..., 0] + 1j * values[..., 1] if array.element.is_complex else values[..., 0]
     if unit.any() and not unit.all():
         parts(values)[unit] = np.sign(parts(values)[unit])
-    if kind == "random" and array.role == "inout" and "scale" in calls.columns:
+    if kind is Data.RANDOM and array.role == "inout" and "scale" in calls.columns:
         values *= 2.0 ** calls["scale"][:, None, None]
-    if setup.data in PEAKED:
+    if setup.data.has_peak:
         _raise_peaks(calls, values)
-    if array.structure not in ("triangular", "rotation") and setup.data in (
-        "huge",
-        "tiny",
-        "mixed",
-    ):
+    if array.structure not in ("triangular", "rotation") and scaled:
         parts(values)[...] *= _scale(calls, array, values.shape[1])
     return values
 
@@ -151,7 +144,7 @@ def _scale(calls: Calls, array: Array, length: int) -> Any:
     """A power of two that takes results close to the limits of their type, but not past them."""
     routine = calls.routine
     limit = extreme(routine)
-    if calls.setup.data == "mixed":
+    if calls.setup.data is Data.MIXED:
         # Equal, near or distant powers of two, up to `scale` and down to the least subnormal.
         salt, top = calls["salt"][:, None], calls.get("scale")[:, None]
         steps = np.arange(length) * (1 + salt % 6) % 7 * np.array([0, 1, 2, limit // 4])[salt % 4]
@@ -161,15 +154,15 @@ def _scale(calls: Calls, array: Array, length: int) -> Any:
             steps = steps + np.array([[0, 0], [limit, 0], [0, limit]])[salt % 3][:, :, None]
         return 2.0 ** np.maximum(top[:, :, None, None] - steps, scales(array.element).start)
     shared = routine.degree if array.role == "in" else 1
-    return 2.0 ** ((limit if calls.setup.data == "huge" else -limit) // shared)
+    return 2.0 ** ((limit if calls.setup.data is Data.HUGE else -limit) // shared)
 
 
 def _raise_peaks(calls: Calls, values: Column) -> None:
     """Put the extreme element at `at`, and an equal one, in another direction, at `tie`."""
-    peak = 0.5 if calls.routine.family == "iamin" else PEAK
+    peak = 0.5 if calls.routine.seeks_minimum else PEAK
     # Complex peaks share |re| + |im| while their moduli differ, the later one's being larger.
     first, second = (0.5 - 0.5j, -1j) if values.dtype.kind == "c" else (-1, 1)
-    if calls.setup.data == "near":
+    if calls.setup.data is Data.NEAR:
         # The later one wins by its last bit.
         first, second = -1, 1 + 2.0 ** (1 - calls.routine.element.digits) * np.sign(peak - 1)
     for name, direction in (("tie", second), ("at", first)):
@@ -182,7 +175,7 @@ def _triangular(geometry: Geometry, values: Column) -> Column:
     calls, held = geometry.calls, geometry.held
     assert held is not None
     diagonal = geometry.diagonal(values).copy()
-    if calls.routine.solves and calls.setup.data == "random":
+    if calls.routine.solves and calls.setup.data is Data.RANDOM:
         # Off-diagonal entries of size 1/sqrt(n) and a diagonal near 1 keep it well conditioned.
         terms = np.minimum(geometry.rows, sum(geometry.limits) + 1)
         values *= 2.0 ** -np.ceil(np.log2(np.maximum(terms, 1)) / 2 + 2)[:, None, None]
@@ -214,7 +207,9 @@ def _windows(pool: Column, geometry: Geometry, slots: int | None = None) -> Colu
     )
     # Windows run along the longer side of a band, and else the way that the layout stores lines.
     starts, length = slot * _COLUMN_GAP, rows
-    along_rows = array.matrix and calls.setup.layout == "row" and not (geometry.banded or slots)
+    along_rows = (
+        array.matrix and calls.setup.layout is Layout.ROW and not (geometry.banded or slots)
+    )
     if along_rows:
         starts, length = np.arange(rows) * _COLUMN_GAP, len(slot)
     if geometry.axes[0] != 0:
@@ -229,19 +224,19 @@ def _windows(pool: Column, geometry: Geometry, slots: int | None = None) -> Colu
 
 
 @cache
-def _pool(kind: str, element: Element, precise: bool, unit: bool) -> Column:
+def _pool(kind: Data, element: Element, precise: bool, unit: bool) -> Column:
     """Two periods of numbers. RandomState's stream is the same in every NumPy release."""
     random = np.random.RandomState(1979)
     shape = (POOL, 2 if element.is_complex else 1)
     signs = 1 if element.name == "uint8" else random.choice((-1, 1), shape)
-    if kind == "random" and element.is_integer:
+    if kind is Data.RANDOM and element.is_integer:
         numbers = signs * random.randint(0, 2 ** min(element.digits, 8), shape).astype(float)
-    elif kind == "random":
+    elif kind is Data.RANDOM:
         # No magnitude is below 1/2, so that no term is small enough to be dropped unseen.
         numbers = (signs * random.uniform(0.5, 1, shape)).astype(dtype_of(element.real))
     else:
         numbers = signs * random.randint(1, 4, shape).astype(float)
-        numbers = np.where(random.rand(*shape) < (0.4 if kind == "sparse" else 1), numbers, 0)
+        numbers = np.where(random.rand(*shape) < (0.4 if kind is Data.SPARSE else 1), numbers, 0)
     numbers = np.sign(numbers) if unit else numbers
     numbers = np.tile(numbers.astype(np.float64 if precise else np.float32), (2, 1))
     return numbers.view(
@@ -257,7 +252,9 @@ def _ranks() -> Column:
 @cache
 def _pivots(dtype: np.dtype[Any]) -> Column:
     """Numbers whose reciprocals are exact."""
-    pivots = [1, -1, 2, -2] + [1j, -2j, 1 + 1j, -1 + 1j] * (dtype.kind == "c")
+    pivots: list[complex] = [1, -1, 2, -2]
+    if dtype.kind == "c":
+        pivots += [1j, -2j, 1 + 1j, -1 + 1j]
     return np.tile(np.random.RandomState(1990).choice(pivots, POOL).astype(dtype), 2)
 
 

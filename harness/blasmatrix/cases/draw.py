@@ -39,11 +39,11 @@ class Draw:
         setup: Setup,
         tier: str,
         seed: int,
-        family: str = "",
+        generator: str = "",
         part: tuple[int, int] = (0, 1),
     ) -> None:
         self.routine, self.setup, self.tier = routine, setup, tier
-        key = f"{seed}/{routine.name}/{setup.layout}/{family}"
+        key = f"{seed}/{routine.name}/{setup.layout}/{generator}"
         self.random = np.random.RandomState(zlib.crc32(f"{key}/{setup.interface}".encode()))
         self._turn, self._parts = zlib.crc32(key.encode()) + part[0], part[1]
         flags = routine.of_kind(Flag)
@@ -56,6 +56,10 @@ class Draw:
         items = list(items)
         first, self._turn = self._turn % self._parts, self._turn - len(items)
         return items[first :: self._parts]
+
+    def is_my_turn(self) -> bool:
+        """Whether one costly piece of work falls to this interface."""
+        return bool(self.share([None]))
 
     def portion(self, count: float, shared: bool = True) -> int:
         """So many calls in the standard tier, scaled to this one. Batches get fewer."""
@@ -77,12 +81,13 @@ class Draw:
         return {name: self.choose(values, count) for name in self.routine.dimensions}
 
     def calls(
-        self, sizes: Mapping[str, Any], zero: float = 1, options: Any = None, **setup: Any
+        self, sizes: Mapping[str, Any], zero_alpha: float = 1, options: Any = None, **setup: Any
     ) -> Calls:
         """One call per size. `sizes` may set any other column too.
 
-        `zero` is the chance that alpha may be 0. Any run of calls covers all options, unless
-        `options` numbers them: three rounds of those meet each with a beta of 0, 1 and neither.
+        `zero_alpha` is the chance that an alpha drawn as 0 stays so. Any run of calls covers all
+        options, unless `options` numbers them: three rounds of those meet each with a beta of 0,
+        1 and neither.
         """
         count = max(np.size(column) for column in sizes.values())
         routine = self.routine
@@ -90,7 +95,7 @@ class Draw:
         columns = {name: letters[turn] for name, letters in self._flags.items()}
         columns["salt"] = self.random.randint(0, POOL, count)
         for scalar in routine.of_kind(Scalar):
-            columns[scalar.name] = self._scalars(scalar, count, zero)
+            columns[scalar.name] = self._scalars(scalar, count, zero_alpha)
         if options is not None and "beta" in columns:
             beta, shortcut = columns["beta"], (options // self.options + turn) % 3
             columns["beta"] = np.choose(shortcut, [0, 1, np.where(beta * (beta - 1), beta, 2)])
@@ -144,17 +149,18 @@ class Draw:
                 )
         return calls
 
-    def _scalars(self, scalar: Scalar, count: int, zero: float) -> Column:
+    def _scalars(self, scalar: Scalar, count: int, zero_alpha: float) -> Column:
         element = scalar.element
         values: Any = COMPLEX_SCALARS if element.is_complex else REAL_SCALARS
         if self.routine.element.is_integer:
             values = (0, 1, 2, 3) if element.name == "uint8" else (0, 1, -1, 2, -3)
         if self.routine.solves:
-            values = np.array([*values, -4, *[1 + 1j, -2 + 2j] * element.is_complex])
+            extra = (-4, 1 + 1j, -2 + 2j) if element.is_complex else (-4,)
+            values = np.array([*values, *extra])
             values = values[has_exact_reciprocal(values)]
         drawn = self.choose(np.array(values) * 1.0, count)
         if scalar.name == "alpha":
-            return np.where((drawn == 0) & (self.random.rand(count) >= zero), 2, drawn)
+            return np.where((drawn == 0) & (self.random.rand(count) >= zero_alpha), 2, drawn)
         # Overwriting and accumulating are what most callers ask for.
         usual = (scalar.name == "beta") & (self.random.rand(count) < 0.3)
         return np.where(usual, self.choose((0, 1), count), drawn)

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
-from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.calls import Calls, Column, Layout
 from blasmatrix.routines.arguments import Array
 
 _UNLIMITED = 1 << 30
@@ -20,12 +20,14 @@ ROTATION_READS = np.array(
 
 
 class Geometry:
+    """The shape and the storage of one operand, in each call of a block."""
+
     def __init__(self, calls: Calls, array: Array) -> None:
         self.calls, self.array = calls, array
         self.rows, self.cols = calls.size(array.rows), calls.size(array.cols)
         self.flipped = calls[array.op] != "N" if array.op else np.zeros(len(calls), bool)
         # A line is a run of neighbours in memory: a column of op(A) or, when across, a row.
-        self.across = self.flipped ^ (array.matrix and calls.setup.layout == "row")
+        self.across = self.flipped ^ (array.matrix and calls.setup.layout is Layout.ROW)
         self.length = np.where(self.across, self.cols, self.rows)
         self.lines = np.where(self.across, self.rows, self.cols)
         self.banded = array.storage == "band"
@@ -56,7 +58,7 @@ class Geometry:
     def axes(self) -> tuple[int, int, int]:
         """The order of the axes in our own arrays, slowest first. NumPy likes long inner loops."""
         count, rows, slots = self.shape
-        lines = (1, 2) if self.calls.setup.layout == "row" and not self.banded else (2, 1)
+        lines = (1, 2) if self.calls.setup.layout is Layout.ROW and not self.banded else (2, 1)
         return (*lines, 0) if count > 4 * max(rows, slots) else (0, *lines)
 
     def blank(self, dtype: DTypeLike) -> Column:

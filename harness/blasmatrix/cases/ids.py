@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from blasmatrix.cases.arena import dtype_of
-from blasmatrix.cases.calls import DATA, PLACES, Calls, Column, Setup
+from blasmatrix.cases.calls import Calls, Column, Data, Layout, LetterCase, Placement, Setup
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import check
 from blasmatrix.errors import UsageError
@@ -15,21 +15,23 @@ from blasmatrix.routines.arguments import Array, Flag, Scalar
 from blasmatrix.routines.routine import Routine
 
 _SETUP: dict[str, Any] = {field.name: field.default for field in fields(Setup)}
-_CHOICES = {"data": DATA, "place": PLACES, "layout": ("col", "row"), "case": ("upper", "lower")}
+_ENUMS = {"data": Data, "place": Placement, "layout": Layout, "case": LetterCase}
+# Stands between the ids of calls that are to be made one after another.
+THEN = ";"
 
 
 def required(routine: Routine) -> list[str]:
     """The columns that every call has, in the order of the routine's arguments."""
-    given = routine.maths is None
-    listed = [
-        "form" if isinstance(a, Array) and a.structure == "rotation" else a.name
-        for a in routine.arguments
-        if not isinstance(a, Array) or a.structure == "rotation" or (given and a.role != "out")
-    ]
+    listed = []
+    for argument in routine.arguments:
+        if not isinstance(argument, Array) or (routine.makes_rotation and argument.role != "out"):
+            listed.append(argument.name)
+        elif argument.structure == "rotation":
+            listed.append("form")
     return [*listed, "salt"]
 
 
-def knobs(routine: Routine) -> dict[str, int]:
+def optional(routine: Routine) -> dict[str, int]:
     """The columns that a call may have, with their defaults."""
     offsets = {f"{array.name}_offset": 0 for array in routine.arrays if not array.scalar}
     return {**offsets, "at": 0, "tie": -1, "scale": 0}
@@ -37,14 +39,15 @@ def knobs(routine: Routine) -> dict[str, int]:
 
 def names(routine: Routine) -> list[str]:
     """Everything that an id can set."""
-    return [*required(routine), *knobs(routine), *_SETUP]
+    return [*required(routine), *optional(routine), *_SETUP]
 
 
 def column(calls: Calls, name: str) -> Column:
     """The values of anything that an id can set."""
     if name in _SETUP:
-        return np.full(len(calls), getattr(calls.setup, name))
-    return calls.get(name, knobs(calls.routine).get(name, 0))
+        value = getattr(calls.setup, name)
+        return np.full(len(calls), value if isinstance(value, int) else spell(value))
+    return calls.get(name, optional(calls.routine).get(name, 0))
 
 
 def number(value: complex) -> str:
@@ -55,13 +58,16 @@ def number(value: complex) -> str:
 
 
 def spell(value: Any) -> str:
+    """A value as an id has it."""
+    if isinstance(value, tuple):
+        return "+".join(value)
     return str(value) if isinstance(value, str | int | np.integer) else number(value)
 
 
 def arguments(calls: Calls, index: int = 0) -> dict[str, str]:
     """One call's arguments, then whatever else differs from the default."""
     values = {name: calls[name][index] for name in required(calls.routine)}
-    for name, default in knobs(calls.routine).items():
+    for name, default in optional(calls.routine).items():
         if name in calls.columns and calls[name][index] != default:
             values[name] = calls[name][index]
     for name, default in _SETUP.items():
@@ -79,11 +85,15 @@ def parse_value(routine: Routine, name: str, text: str) -> Any:
     """One value of an id or of an expectation."""
     argument = routine.by_name.get(name)
     arrays = [array.name for array in routine.arrays]
-    choices = _CHOICES | {"focus": ("", *arrays)}
-    allowed = list(argument.letters) if isinstance(argument, Flag) else choices.get(name)
-    if allowed is not None and text not in allowed:
+    choices: dict[str, Any] = _ENUMS | {"focus": ("", *arrays)}
+    allowed = list(argument.letters if isinstance(argument, Flag) else choices.get(name, ()))
+    if allowed and text not in allowed:
         raise UsageError(f"{name} must be one of {', '.join(filter(None, allowed))}, not {text!r}")
-    if allowed is not None or name in ("interface", "invalid"):
+    if name in _ENUMS:
+        return _ENUMS[name](text)
+    if name == "invalid":
+        return tuple(filter(None, text.split("+")))
+    if allowed or name == "interface":
         return text
     try:
         if isinstance(argument, Scalar | Array):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.calls import Calls, Column, Data, Layout, Placement
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.errors import UsageError
 from blasmatrix.routines.arguments import Argument, Array, Flag, Size, Stride
@@ -24,20 +24,21 @@ def checked_arguments(routine: Routine) -> list[str]:
 
 def position(calls: Calls) -> int:
     """The number by which xerbla must name the first invalid argument."""
-    return min(map(list(calls.routine.by_name).index, calls.setup.invalid.split("+"))) + 1
+    names = list(calls.routine.by_name)
+    return min(names.index(name) for name in calls.setup.invalid) + 1
 
 
 def invalid_values(calls: Calls) -> dict[str, Column]:
     """The nearest invalid value of each argument that `setup.invalid` names."""
-    names = filter(None, calls.setup.invalid.split("+"))
-    return {name: _invalid_value(calls, calls.routine.by_name[name]) for name in names}
+    arguments = calls.routine.by_name
+    return {name: _invalid_value(calls, arguments[name]) for name in calls.setup.invalid}
 
 
 def _invalid_value(calls: Calls, argument: Argument) -> Column:
     if isinstance(argument, Flag):
         # Where only two of N, T and C mean something, the third is the likeliest to slip through.
         others = set("NTC") - set(argument.letters) if argument.kind == "trans" else set()
-        tolerated = calls.setup.layout == "row"  # As the reference CBLAS does.
+        tolerated = calls.setup.layout is Layout.ROW  # As the reference CBLAS does.
         return np.full(len(calls), others.pop() if others and not tolerated else BAD_LETTER)
     if isinstance(argument, Size):
         return np.full(len(calls), -1)
@@ -69,15 +70,23 @@ def is_valid(calls: Calls) -> bool:
 
 
 def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
-    routine, setup = calls.routine, calls.setup
+    """For each condition, the calls that break it and what to tell the user."""
+    yield from _argument_rules(calls)
+    yield from _setup_rules(calls)
+
+
+def _argument_rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
+    routine = calls.routine
     for size in routine.of_kind(Size):
         least = 1 if size.name in ("batch", "groups") else -1 if routine.level == 1 else 0
         yield calls[size.name] < least, f"{size.name} is below {least}"
     for name, column in calls.columns.items():
         if column.dtype.kind == "i":
             yield abs(column) > MAX_SIZE, f"{name} is above {MAX_SIZE}"
-        if name.endswith("_offset") or name.startswith("step"):
-            yield column < name.startswith("step"), f"{name} is too small"
+        if name.endswith("_offset"):
+            yield column < 0, f"{name} is too small"
+        if name.startswith("step"):
+            yield column < 1, f"{name} is too small"
         if column.dtype.kind in "fc":
             yield ~np.isfinite(column), f"{name} is not finite, and BLAS leaves that open"
     yield calls.footprint() > MAX_SIZE, f"its operands hold more than {MAX_SIZE} elements"
@@ -91,24 +100,30 @@ def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
         if (between := f"stride{array.name}") in calls.columns:
             yield calls[between] < member_span(calls, array), f"{between} is too small"
     yield ~np.isin(calls.get("form"), (-2, -1, 0, 1)), "form must be -2, -1, 0 or 1"
-    for name in set(setup.invalid.split("+")) - {"", *checked_arguments(routine)}:
+
+
+def _setup_rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
+    routine, setup = calls.routine, calls.setup
+    for name in set(setup.invalid) - set(checked_arguments(routine)):
         yield True, f"{name} is not validated"
     for name, value in invalid_values(calls).items():
         yield name.startswith("ld") and not value.all(), "libraries differ on an empty ld of 0"
     readable = [array.name for array in routine.data]
-    focused = setup.data in ("wide", "nan", "inf") and bool(routine.maths)
+    focused = setup.data.needs_focus and not routine.makes_rotation
     yield focused and setup.focus not in readable, "it needs a focus"
-    movable = [a.name for a in routine.arrays if a.stride or (a.matrix and setup.place != "far")]
+    far = setup.place is Placement.FAR
+    movable = [a.name for a in routine.arrays if a.stride or (a.matrix and not far)]
     alone = not routine.batch and not any(array.alias for array in routine.arrays)
-    yield setup.place != "packed" and not (alone and setup.focus in movable), "it needs a focus"
-    if setup.place == "far":
+    yield setup.guarded and not (alone and setup.focus in movable), "it needs a focus"
+    if far:
         yield calls.shapes().max() > 5, "far calls have no size above 5"
-    yield setup.data == "nan" and routine.finds_index, "BLAS leaves the index of a NaN open"
-    yield setup.data == "peak" and len(readable) != 1, "this data is for reductions"
-    yield setup.data == "near" and not routine.finds_index, "this data is for iamax and iamin"
-    yield setup.data == "mixed" and not routine.rounds and bool(routine.maths), "mixed is for nrm2"
-    yield setup.place == "packed" and not focused and bool(setup.focus), "nothing uses its focus"
+    yield setup.data is Data.NAN and routine.finds_index, "BLAS leaves the index of a NaN open"
+    yield setup.data is Data.PEAK and len(readable) != 1, "this data is for reductions"
+    yield setup.data is Data.NEAR and not routine.finds_index, "this data is for iamax and iamin"
+    takes_mixed = routine.inexact or routine.makes_rotation
+    yield setup.data is Data.MIXED and not takes_mixed, "mixed is for nrm2"
+    yield not setup.guarded and not focused and bool(setup.focus), "nothing uses its focus"
     yield setup.skew not in (0, 1), "skew must be 0 or 1"
-    yield setup.place != "packed" and setup.callers > 1, "callers need packed operands"
+    yield setup.guarded and setup.callers > 1, "callers need packed operands"
     for count in (setup.threads, setup.callers):
         yield not 1 <= count <= MAX_THREADS, f"threads and callers go from 1 to {MAX_THREADS}"

@@ -29,17 +29,14 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _examine(name: str) -> tuple[bool, list[str]]:
-    from blasmatrix.execute.survey import survey
+    from blasmatrix.engine.detect import detect
     from blasmatrix.routines import ROUTINES
 
     try:
-        backend = survey(Settings(backend=name)).backend
+        backend = detect(Settings(backend=name)).backend
     except BlasmatrixError as error:
         return False, str(error).splitlines()
-    count = sum(
-        any(not backend.skip_reason(routine, interface, "") for interface in backend.conventions)
-        for routine in ROUTINES.values()
-    )
+    count = sum("" in backend.interfaces(routine).values() for routine in ROUTINES.values())
     try:
         backend.compile()
         apis = "rt and ct"

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
+from blasmatrix.gpus import worker_environments
 from blasmatrix.gtest.binary import Binary, Case
-from blasmatrix.gtest.devices import worker_environments
 from blasmatrix.gtest.runner import Runner, deal
 from blasmatrix.results import names, store
 from blasmatrix.results.model import Cell, Outcome, Run, TestResult

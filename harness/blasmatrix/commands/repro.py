@@ -24,7 +24,7 @@ def execute(args: argparse.Namespace) -> int:
     from blasmatrix.results.text import printable
 
     failed = False
-    for result in rerun(args.calls, to_settings(vars(args)), shrink=not args.no_shrink):
+    for result in rerun(args.calls, to_settings(vars(args)), shrinking=not args.no_shrink):
         failed |= bool(result.symptom)
         lines = [f"{'FAILED' if result.symptom else 'passed'} {result.given}"]
         if result.call_id != result.given:

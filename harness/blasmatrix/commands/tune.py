@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from blasmatrix.backends.portable import devices, sweep, tuning
+    from blasmatrix.backends.portable import autotune, devices, tuning
     from blasmatrix.backends.portable.kernels import REDUCTIONS
 
     chosen = set()
@@ -46,14 +46,14 @@ def execute(args: argparse.Namespace) -> int:
     print("routine              bytes  group size  groups  unroll  local memory        us")
     for routine, contiguous in product(sorted(chosen, key=tuning.TUNED.index), (True, False)):
         key, rows = REDUCTIONS[routine].tuning_key(contiguous), {}
-        for size, shape, seconds in sweep.sweep(stream, routine, contiguous, largest):
+        for size, shape, seconds in autotune.search(stream, routine, contiguous, largest):
             rows[size] = shape
             print(
                 f"{key:14} {size:11} {shape.group_size:11} {shape.groups:7} {shape.unroll:7} "
                 f"{'yes' if shape.local_memory else 'no':>13} {seconds * 1e6:9.2f}",
                 flush=True,
             )
-        table.setdefault(target.name, {})[key] = sweep.merged(rows)
+        table.setdefault(target.name, {})[key] = autotune.merged(rows)
         tuning.write(args.out, table)
     print(f"Wrote {args.out}. To use it, set {tuning.VARIABLE} to its path.")
     return 0

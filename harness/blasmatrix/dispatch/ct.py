@@ -5,16 +5,11 @@ otherwise convert a changed type without a word.
 """
 
 import hashlib
-import os
-import re
-import shlex
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from blasmatrix import linux
 from blasmatrix.dispatch.prototype import Native, Param, Prototype
 from blasmatrix.dispatch.rt import (
     PAIRS,
@@ -23,10 +18,10 @@ from blasmatrix.dispatch.rt import (
     flat_signature,
     flat_status,
     flat_type,
-    origin,
     value_type,
 )
-from blasmatrix.errors import BlasmatrixError, UnavailableError
+from blasmatrix.errors import BlasmatrixError
+from blasmatrix.toolchain import Toolchain
 
 _PRELUDE = f"""#include <stddef.h>
 #include <stdint.h>
@@ -40,8 +35,6 @@ _PRELUDE = f"""#include <stddef.h>
 #define SAME(NAME, TYPE) _Static_assert(__builtin_types_compatible_p(__typeof__(NAME), TYPE), \\
     "the header declares " #NAME " otherwise than as " #TYPE)
 """
-# A line that blames the code. Without one it is the machine that failed, as with a full disk.
-_MISTAKE = re.compile(r"^(?!collect2).*(?:error|undefined reference).*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -100,7 +93,7 @@ def _wrapper(prototype: Prototype, headers: Headers, types: dict[str, str]) -> I
     callee = symbol if declared else f"linked_{key(prototype)}"
     arguments = ", ".join(cast.format(f"p{i}") for i, (_, cast) in enumerate(spelled))
     flat = [f"{flat_type(param)} p{i}" for i, param in enumerate(prototype.params)]
-    body = f"{'return ' * bool(prototype.status)}{callee}({arguments});"
+    body = f"{'return ' if prototype.status else ''}{callee}({arguments});"
     if result:
         flat.append("uintptr_t result")
         body = f"{returns} value = {callee}({arguments}); *({result.element.ctype} *)result = "
@@ -126,54 +119,17 @@ def _spell(param: Param, declared: bool, types: dict[str, str]) -> tuple[str, st
     return types.setdefault(definition, f"pointer{len(types)}"), "(void *){}"
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "blasmatrix"
-
-
-def build(text: str, headers: Headers, library: Path | None, compiler: str = "CC") -> Path:
-    """Compile `text` with `$CC` or `$CXX`, or find it built from the same inputs in the cache."""
-    command = shlex.split(os.environ.get(compiler) or {"CC": "cc", "CXX": "c++"}[compiler])
-    if not shutil.which(command[0]):
-        raise UnavailableError(
-            f"compile-time dispatch needs a compiler, and {command[0]!r} was not found: "
-            f"install gcc or clang, set {compiler}, or use --api rt"
-        )
-    command += ["-shared", "-fPIC", "-w", "-fno-strict-aliasing"]
-    command += [f"-I{folder}" for folder in headers.folders]
-    command += ["-x", "c" if compiler == "CC" else "c++", "-", "-x", "none", *headers.flags]
-    # The preprocessed text stands for every header that it includes, at whatever depth.
-    seen = _compile([*command, "-E", "-P"], text)
-    if library:
-        command += [str(library), "-Xlinker", f"-rpath={library.parent}"]
-    stamp = (library.stat().st_mtime_ns, library.stat().st_size) if library else ()
-    digest = hashlib.sha256(f"{command}{stamp}{seen}".encode()).hexdigest()
-    built = cache_folder() / f"ct-{digest[:24]}.so"
-    if not built.exists():
-        try:
-            built.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=built.parent) as scratch:
-                _compile([*command, "-o", f"{scratch}/ct.so"], text)
-                Path(scratch, "ct.so").replace(built)
-        except OSError as error:
-            advice = "set XDG_CACHE_HOME to another folder"
-            raise UnavailableError(f"cannot write {built}: {error.strerror}; {advice}") from None
-    return built
-
-
-def _compile(command: list[str], text: str) -> str:
-    done = subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        errors = _MISTAKE.findall(done.stderr)
-        kind = UnavailableError if "-E" in command or not errors else BlasmatrixError
-        shown = "\n".join(errors[:10]) or done.stderr[-2000:]
-        raise kind(f"the generated C does not build:\n{shown}")
-    return done.stdout
+def build(
+    prototypes: Iterable[Prototype], headers: Headers, library: Path, toolchain: Toolchain
+) -> Path:
+    linking = (library, "-Xlinker", f"-rpath={library.parent}")
+    return toolchain.build(source(prototypes, headers), headers.folders, headers.flags, linking)
 
 
 def bind(shim: Library, prototype: Prototype, library: Path) -> Native:
     """The wrapper of one prototype, once it is certain that the linker chose `library`."""
-    target = shim.function(f"blasmatrix_target_{key(prototype)}", "void(void)")
-    reached = origin(int(ffi.cast("uintptr_t *", target)[0]))
+    target = shim.address(f"blasmatrix_target_{key(prototype)}")
+    reached = linux.origin(int(ffi.cast("uintptr_t *", target)[0]))
     if not library.samefile(reached):
         raise BlasmatrixError(f"{prototype.symbol} was linked to {reached}, not to {library}")
     native: Native = shim.function(f"blasmatrix_{key(prototype)}", flat_signature(prototype))

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import Any, Literal
 
 from blasmatrix.routines.arguments import Argument, Array, Dim, Flag, Scalar
-from blasmatrix.routines.elements import INT32, INT64, Element
+from blasmatrix.routines.elements import INT8, INT32, INT64, Element, S
 from blasmatrix.routines.routine import Routine
 
 # A bound routine. It takes one Python number per parameter, addresses as integers and complex
@@ -19,7 +19,7 @@ Row = tuple[Any, ...]
 # value: by value. host, device: by an address in that memory. buffer, offset: as OpenCL wants an
 # operand. context: supplied by the vendor's handle.
 Passing = Literal["value", "host", "device", "buffer", "offset", "context"]
-CHAR = Element("int8", "char", 1, 7)
+CHAR = replace(INT8, ctype="char")
 SIZE = Element("uint64", "size_t", 8, 64)
 
 
@@ -39,8 +39,9 @@ class Enumeration:
 
 @dataclass(frozen=True)
 class Param:
-    """`source` names the routine's argument, or `layout`; with a `constant` it is only a label.
+    """One parameter of a vendor's function.
 
+    `source` names the routine's argument, or `layout`; with a `constant` it is only a label.
     `element` is the type of the value, or of what the address points to, and `header` is the
     vendor's own name for that type. A `table` has one entry per group of a grouped batch or, for
     an `operand`, one device address per member.
@@ -56,11 +57,12 @@ class Param:
     sign: int = 1
     operand: bool = False
     table: bool = False
+    overwritten: bool = False  # A scalar that is read and then written.
 
 
 @dataclass(frozen=True)
 class Prototype:
-    """`status` is the header's type of a returned status.
+    """A vendor's function for one routine. `status` is the header's type of a returned status.
 
     When the vendor returns the `result` instead, its `Native` takes the address to store it at as
     one more, last, argument. `returned` is then the type that comes back.
@@ -75,7 +77,7 @@ class Prototype:
 
     @cached_property
     def packed(self) -> bytes:
-        """Every block sends its prototype to the supervised process, so it is pickled only once."""
+        """Every block takes its prototype to the driver, so it is pickled only once."""
         return pickle.dumps([getattr(self, each.name) for each in fields(self)])
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Prototype"], tuple[bytes]]:
@@ -124,6 +126,8 @@ class Convention:
     status: str = ""
     context: tuple[Param, ...] = ()
     headers: Mapping[Element, str] = field(default_factory=dict)
+    # What a function whose result is a float returns. f2c makes that a double.
+    float_return: Element = S
 
     @property
     def layouts(self) -> tuple[str, ...]:
@@ -138,6 +142,8 @@ class Convention:
             params = [result, *params] if way == "first" else params
         returned = result if way == "return" else None
         element = returned.element if returned else None
+        if element == S:
+            element = self.float_return
         return Prototype(symbol, tuple(params), self.status, returned, element, self.index_base)
 
     def flag(self, source: str, kind: str) -> Param:
@@ -151,10 +157,15 @@ class Convention:
         if isinstance(argument, Scalar):
             element, passing = argument.element, self.scalars[argument.element.is_complex]
         elif isinstance(argument, Array):
-            element = argument.element
-            passing = self.written_scalars if argument.scalar else "device"
-        header = self.headers.get(element, "")
-        return Param(argument.name, passing, element, header, operand=isinstance(argument, Array))
+            return Param(
+                argument.name,
+                self.written_scalars if argument.scalar else "device",
+                argument.element,
+                self.headers.get(argument.element, ""),
+                operand=True,
+                overwritten=argument.scalar and argument.role == "inout",
+            )
+        return Param(argument.name, passing, element, self.headers.get(element, ""))
 
     def _params(self, routine: Routine) -> Iterator[Param]:
         if routine.has_layout and "layout" in self.enumerations:

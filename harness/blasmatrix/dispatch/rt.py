@@ -1,29 +1,32 @@
 """Run-time dispatch: open a shared library and call into it, with no compiler and no headers."""
 
-import ctypes
-import mmap
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import _cffi_backend
 from cffi import FFI
 
+from blasmatrix import linux
 from blasmatrix.dispatch.prototype import Native, Param, Prototype
 from blasmatrix.errors import UsageError
 from blasmatrix.routines.elements import Element
 
-LIBC = ctypes.CDLL(None, use_errno=True)
 ffi = FFI()
 # cffi cannot pass _Complex by value. The x86-64 and AArch64 ABIs pass these pairs the same way.
 PAIRS = "typedef struct { float re, im; } complex64; typedef struct { double re, im; } complex128;"
-ffi.cdef(PAIRS)
-# The class behind cffi's compiled modules. It knows no structs, but parses types 100 times faster.
-_COMPILED = _cffi_backend.FFI()
 
 
-class _SymbolInfo(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_void_p) for name in ("file", "base", "name", "address")]
+@cache
+def _function_type(signature: str) -> Any:
+    start_parser()
+    return ffi.typeof(signature.replace("(", "(*)(", 1))
+
+
+@cache
+def start_parser() -> None:
+    """Its first use takes 50 ms, so the fork server does this once for all drivers."""
+    ffi.cdef(PAIRS)
 
 
 def value_type(element: Element) -> str:
@@ -37,7 +40,8 @@ def flat_type(param: Param) -> str:
 
 def flat_types(prototype: Prototype) -> tuple[str, ...]:
     """Those of all that its `Native` takes."""
-    return (*map(flat_type, prototype.params), *["uintptr_t"] * bool(prototype.result))
+    types = tuple(map(flat_type, prototype.params))
+    return (*types, "uintptr_t") if prototype.result else types
 
 
 def flat_status(prototype: Prototype) -> str:
@@ -49,52 +53,59 @@ def flat_signature(prototype: Prototype) -> str:
 
 
 class Library:
-    """A shared library whose calls bind to its own symbols before any that are already loaded."""
+    """A loaded shared library."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._library = ctypes.CDLL(str(path), os.RTLD_NOW | os.RTLD_LOCAL | os.RTLD_DEEPBIND)
-        except OSError as error:
-            raise UsageError(f"cannot load {path} as a shared library: {error}") from None
+            self._library = linux.open_library(path)
+        except (OSError, UnicodeDecodeError) as error:
+            cause = os.fsdecode(error.object) if isinstance(error, UnicodeDecodeError) else error
+            raise UsageError(f"cannot load {path} as a shared library: {cause}") from None
 
     def address(self, symbol: str) -> int:
         """Where the library or one of its dependencies has the symbol, or 0."""
-        return ctypes.cast(getattr(self._library, symbol, 0), ctypes.c_void_p).value or 0
+        return linux.symbol_address(self._library, symbol)
+
+    def origin(self, symbol: str) -> Path | None:
+        """The file that has the symbol: this one, or a library that it links to."""
+        address = self.address(symbol)
+        return linux.origin(address) if address else None
 
     def defines(self, symbol: str) -> bool:
-        """Whether the symbol is in this very file, and not in a library that it links to."""
-        address = self.address(symbol)
-        return bool(address) and self.path.samefile(origin(address))
+        """Whether the symbol is in this very file."""
+        origin = self.origin(symbol)
+        return origin is not None and self.path.samefile(origin)
 
     def function(self, symbol: str, signature: str) -> Any:
         """`signature` is a C function type such as `int(double, char *)`."""
-        parser = ffi if "complex" in signature else _COMPILED
-        return parser.cast(signature.replace("(", "(*)(", 1), self.address(symbol))
+        return ffi.cast(_function_type(signature), self.address(symbol))
 
     def bind(self, prototype: Prototype) -> Native:
-        if not (prototype.result and prototype.returned):
-            native: Native = self.function(prototype.symbol, flat_signature(prototype))
-            return native
-        params = ", ".join(map(flat_type, prototype.params))
-        function = self.function(prototype.symbol, f"{value_type(prototype.returned)}({params})")
-        pointer, cast = ffi.typeof(f"{value_type(prototype.result.element)} *"), ffi.cast
-        # A library that returns a wild index must give a wrong value, not an error in here.
-        narrow = prototype.result.element.is_integer
-
-        def storing(*arguments: Any) -> None:
-            value = function(*arguments[:-1])
-            cast(pointer, arguments[-1])[0] = cast("int32_t", value) if narrow else value
-
-        return storing
+        if prototype.result and prototype.returned:
+            params = ", ".join(map(flat_type, prototype.params))
+            signature = f"{value_type(prototype.returned)}({params})"
+            return _Returning(self.function(prototype.symbol, signature), prototype.result.element)
+        native: Native = self.function(prototype.symbol, flat_signature(prototype))
+        return native
 
 
-def address_of(memory: mmap.mmap | memoryview) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(memory))
+class _Returning:
+    """A function that returns its result, as one that stores it at an address given last."""
+
+    def __init__(self, function: Any, element: Element) -> None:
+        self.function, self._is_index = function, element.is_integer
+        self._pointer = ffi.typeof(f"{value_type(element)} *")
+
+    def __call__(self, *arguments: Any) -> None:
+        value = self.function(*arguments[:-1])
+        if self._is_index:  # A wild index must give a wrong value, not an error in here.
+            value = ffi.cast("int32_t", value)
+        ffi.cast(self._pointer, arguments[-1])[0] = value
 
 
-def origin(address: int) -> Path:
-    """The file that the code at an address was loaded from."""
-    info = _SymbolInfo()
-    LIBC.dladdr(ctypes.c_void_p(address), ctypes.byref(info))
-    return Path(os.fsdecode(ctypes.string_at(info.file)))
+def entry_point(native: Native) -> tuple[int, bool]:
+    """The address at which C can call it, or 0, and whether it returns its result there."""
+    function = native.function if isinstance(native, _Returning) else native
+    address = int(ffi.cast("uintptr_t", function)) if isinstance(function, ffi.CData) else 0
+    return address, function is not native

@@ -12,7 +12,7 @@ from blasmatrix.cases.data import PERIOD, parts, tile
 
 
 class Value:
-    """`band`, in band storage, gives the column of each slot."""
+    """One matrix for each call. In band storage, `band` gives the column of each slot."""
 
     def __init__(self, array: Column, band: Column | None = None) -> None:
         self.array, self.band = array, band
@@ -22,13 +22,14 @@ class Value:
 
     def _aligned(self, other: "Value") -> list[Column]:
         """Both arrays, with one that holds a single period repeated to the size of the other."""
-        pair = sorted((self.array, other.array), key=np.size)
+        pair = [self.array, other.array]
+        small = int(other.array.size < self.array.size)
         rows, cols = map(max, self.array.shape[1:], other.array.shape[1:])
-        if pair[0].shape[1] == pair[0].shape[2] == PERIOD:
+        if pair[small].shape[1:] == (PERIOD, PERIOD):
             # Repeating it in the other's memory order saves a transposition at full size.
-            ordered = np.empty_like(pair[1], pair[0].dtype, shape=pair[0].shape)
-            ordered[...] = pair[0]
-            pair[0] = ordered
+            ordered = np.empty_like(pair[1 - small], pair[small].dtype, shape=pair[small].shape)
+            ordered[...] = pair[small]
+            pair[small] = ordered
         return [
             tile(array, rows if array.shape[1] > 1 else 0, cols if array.shape[2] > 1 else 0)
             for array in pair
@@ -36,6 +37,9 @@ class Value:
 
     def __add__(self, other: "Value") -> Self:
         return self._new(np.add(*self._aligned(other)))
+
+    def __sub__(self, other: "Value") -> Self:
+        return self + -other
 
     def __mul__(self, other: "Value") -> Self:
         return self._new(np.multiply(*self._aligned(other)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blasmatrix.cases.arena import dtype_of
-from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.calls import Calls, Column, Data
 from blasmatrix.cases.data import PEAK, POOL, amplitude, has_exact_reciprocal
 from blasmatrix.routines.arguments import Array, Scalar
 
@@ -23,10 +23,10 @@ def terms(calls: Calls) -> Column:
 
 
 def is_exact(calls: Calls) -> Column:
-    """Whether every order of evaluation gives the same bits."""
+    """Whether every order of summation gives the same bits."""
     routine, data = calls.routine, calls.setup.data
     integers = all(array.element.is_integer for array in routine.data)
-    if routine.rounds or (data == "random" and routine.products and not integers):
+    if routine.inexact or (data is Data.RANDOM and routine.products and not integers):
         return np.zeros(len(calls), bool)
     if routine.finds_index or not routine.products:
         return np.ones(len(calls), bool)
@@ -36,16 +36,38 @@ def is_exact(calls: Calls) -> Column:
         size, twice = abs(value.real) + abs(value.imag), 2 * value
         halves = np.where(np.rint(twice) == twice, 2 * size, np.inf)
         growth = np.maximum(growth, np.where(np.rint(value) == value, size, halves))
+        if scalar.use == "addend" and data.is_extreme:
+            growth = np.where(value == 0, growth, np.inf)  # It is not scaled with the data.
     if routine.solves and "alpha" in calls.columns:
         growth = np.where(has_exact_reciprocal(calls["alpha"]), growth, np.inf)
-    if data in ("huge", "tiny") and "sb" in calls.columns:
-        growth = np.where(calls["sb"] == 0, growth, np.inf)  # It is added, and is not scaled.
-    if data == "wide":
+    if data is Data.WIDE:
         return np.asarray(growth == 1)
-    largest = 256 if data == "random" else amplitude(calls) + 3 * ("ao" in routine.by_name)
+    shift = 3 if any(scalar.use == "shift" for scalar in routine.of_kind(Scalar)) else 0
+    largest = 256 if data is Data.RANDOM else amplitude(calls) + shift
     product = largest**routine.degree * (4 if routine.element.is_complex else 1)
-    worst = ((terms(calls) + 1) * product + 2 * PEAK * (data == "peak")) * growth
+    peaks = 2 * PEAK if data is Data.PEAK else 0
+    worst = ((terms(calls) + 1) * product + peaks) * growth
     return np.asarray(2 * worst < 2.0 ** (routine.digits if integers else min(routine.digits, 24)))
+
+
+def quotient_rounds(calls: Calls) -> Column:
+    """Whether beta / alpha is inexact. ATLAS soundly computes alpha·(AB + (beta/alpha)·C)."""
+    routine = calls.routine
+    if "beta" not in routine.by_name or routine.element.is_integer:
+        return np.zeros(len(calls), bool)
+    alpha, beta = calls["alpha"], calls["beta"]
+    return np.asarray(~has_exact_reciprocal(alpha) & (beta != 0) & (beta != alpha))
+
+
+def quotient_bound(calls: Calls, magnitude: Column) -> Column:
+    """The error that such a quotient leaves in a sum that is otherwise exact.
+
+    It is rounded as it is formed and applied, and then only when the sum passes a power of two.
+    """
+    routine = calls.routine
+    return np.asarray(
+        8 * 2.0**-routine.digits * (3 if routine.element.is_complex else 1) * magnitude
+    )
 
 
 def bound(calls: Calls, output: Array, expected: Column, magnitude: Column) -> Column:
@@ -59,7 +81,7 @@ def bound(calls: Calls, output: Array, expected: Column, magnitude: Column) -> C
     worst = (length + 4) * magnitude
     if min(array.element.digits for array in routine.data) < 24:
         worst = 2 * worst  # Matrix units truncate where they add, so errors do not cancel.
-    elif calls.setup.data == "random":
+    elif calls.setup.data is Data.RANDOM:
         likely = SPREAD * magnitude + DRIFT * np.sqrt(length) * abs(expected)
         worst = np.minimum(worst, likely * np.sqrt(np.maximum(length / POOL, 1)))
     if output.element.is_integer:

@@ -1,7 +1,7 @@
 """Known deviations: faults of a library that are reported, with their reason, and do not fail."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,8 +15,9 @@ from blasmatrix import yamlfile
 from blasmatrix.cases import ids
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.errors import UsageError
-from blasmatrix.oracle.symptoms import Symptom
+from blasmatrix.results.model import Expectation
 from blasmatrix.routines import select
+from blasmatrix.rules import Symptom
 
 _WORD = {"type": ["string", "number"]}
 _WORDS = {"type": ["string", "number", "array"], "items": _WORD, "minItems": 1}
@@ -31,6 +32,7 @@ _ENTRY = {
         "about": _WORDS,
         "when": {"type": "object", "additionalProperties": _WORDS},
         "versions": {"type": "string"},
+        "seen": {"type": "string"},
         "where": {"type": "object", "additionalProperties": _WORDS},
         "sometimes": {"type": "boolean"},
         "example": {"type": "string"},
@@ -47,7 +49,11 @@ _RANGE = re.compile(r"(-?\d+)?\.\.(-?\d+)?")
 
 @dataclass(frozen=True, eq=False)
 class Deviation:
-    """One entry. `origin` is its file and line. `sometimes` keeps it from being called stale."""
+    """One entry of an expectations file. `origin` is its file and line.
+
+    It is `unconfirmed` on a version on which nobody has seen its fault. Neither such an entry nor
+    one that shows only `sometimes` is ever called stale.
+    """
 
     origin: str
     reason: str
@@ -57,28 +63,59 @@ class Deviation:
     sometimes: bool = False
     example: str = ""
     about: frozenset[str] = frozenset()
+    unconfirmed: bool = False
 
-    def explains(self, symptom: str, about: str = "") -> bool:
-        return symptom in self.symptoms and (not self.about or about in self.about)
+    def explains(self, symptom: str, about: str = "", slight: bool = False) -> bool:
+        """Whether it names this symptom. `lost precision` stands for any slight error."""
+        named = symptom in self.symptoms or (slight and Symptom.IMPRECISE in self.symptoms)
+        return named and (not self.about or about in self.about)
 
     def covers(self, calls: Calls) -> Column:
         """Which calls have the arguments that this entry names."""
         covered = np.full(len(calls), calls.routine.name in self.routines)
-        for name, wanted in self.when.items() if covered.any() else ():
+        for name, wanted in self.when.items():
+            if not covered.any():
+                break
             if name == "invalid":
                 invalid = calls.setup.invalid
-                covered &= not {invalid, *invalid.split("+")}.isdisjoint(wanted)
+                covered &= invalid in wanted or any((each,) in wanted for each in invalid)
             else:
                 covered &= np.any([_matches(ids.column(calls, name), v) for v in wanted], axis=0)
         return covered
 
+    def recorded(self) -> Expectation:
+        """The entry as a run's results hold it."""
+        when = {
+            name: list(dict.fromkeys(map(_spell, values))) for name, values in self.when.items()
+        }
+        routines, symptoms, about = map(sorted, (self.routines, self.symptoms, self.about))
+        return Expectation(
+            self.origin, self.reason, routines, symptoms, when, about, self.unconfirmed
+        )
 
-def explaining(
-    deviations: Sequence[Deviation], calls: Calls, index: int, symptom: str, about: str = ""
-) -> Deviation | None:
-    """The first entry that accounts for one call's symptom."""
-    fitting = (deviation for deviation in deviations if deviation.explains(symptom, about))
-    return next((deviation for deviation in fitting if deviation.covers(calls)[index]), None)
+
+def explanations(
+    deviations: Sequence[Deviation],
+    calls: Calls,
+    symptom: str,
+    about: str = "",
+    slight: bool = False,
+) -> list[Deviation | None]:
+    """For each call, the first entry that accounts for a symptom in it."""
+    found = np.full(len(calls), None)
+    for deviation in reversed(deviations):
+        if deviation.explains(symptom, about, slight):
+            found[deviation.covers(calls)] = deviation
+    return list(found)
+
+
+def covered(deviations: Sequence[Deviation], calls: Calls, symptoms: Set[str]) -> Column:
+    """Which calls are known to show any of these symptoms."""
+    found = np.zeros(len(calls), bool)
+    for deviation in deviations:
+        if deviation.symptoms & symptoms:
+            found |= deviation.covers(calls)
+    return found
 
 
 def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
@@ -87,7 +124,8 @@ def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
     found = []
     for index, entry in enumerate(document.data["deviations"]):
         try:
-            deviation = _read(entry, f"{path.name}:{document.line('deviations', index)}")
+            origin = f"{path.name}:{document.line('deviations', index)}"
+            deviation = _read(entry, origin, not _has_version(properties or {}, entry.get("seen")))
             if _applies(entry, properties or {}) or properties is None:
                 found.append(deviation)
         except (UsageError, InvalidSpecifier) as error:
@@ -95,7 +133,7 @@ def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
     return found
 
 
-def _read(entry: Mapping[str, Any], origin: str) -> Deviation:
+def _read(entry: Mapping[str, Any], origin: str, unconfirmed: bool) -> Deviation:
     routines = select(",".join(map(str, _listed(entry["routines"]))))
     symptoms = [str(symptom) for symptom in _listed(entry["symptom"])]
     for symptom in set(symptoms) - set(Symptom):
@@ -120,21 +158,31 @@ def _read(entry: Mapping[str, Any], origin: str) -> Deviation:
         entry.get("sometimes", False),
         entry.get("example", ""),
         frozenset(map(str, _listed(entry.get("about", [])))),
+        unconfirmed,
     )
 
 
 def _applies(entry: Mapping[str, Any], properties: Mapping[str, str]) -> bool:
-    if "versions" in entry:
-        wanted = SpecifierSet(entry["versions"])
-        version = re.search(r"\d+(\.\d+)*", properties.get("library_version", ""))
-        if not version or Version(version.group()) not in wanted:
-            return False
-    return all(
+    return _has_version(properties, entry.get("versions")) and all(
         any(
             fnmatchcase(properties.get(name, "").lower(), str(p).lower()) for p in _listed(patterns)
         )
         for name, patterns in entry.get("where", {}).items()
     )
+
+
+def _has_version(properties: Mapping[str, str], specifier: str | None) -> bool:
+    if specifier is None:
+        return True
+    wanted = SpecifierSet(specifier)
+    version = re.search(r"\d+(\.\d+)*", properties.get("library_version", ""))
+    return version is not None and Version(version.group()) in wanted
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, slice):
+        return "..".join("" if end is None else str(end) for end in (value.start, value.stop))
+    return ids.spell(value)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -1,20 +1,56 @@
-"""rotg and rotmg have more than one right answer, so their properties are checked instead.
+"""The check `Rotation`: rotg and rotmg have several right answers, so properties are checked.
 
 The arithmetic is in long double, whose exponent range holds the square of any double.
+`repro/rotations.c.j2` has the same check in C.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from blasmatrix.cases.arena import Arena
 from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.oracle.evidence import Detail, Evidence, mismatch
+from blasmatrix.routines.checks import Rotation
+from blasmatrix.rules import Symptom
 
 # What is compared, its right value, the library's, the tolerance, and the calls it applies to.
 Property = tuple[str, Column, Column, Column, Column]
 _GAMMA_SQUARED = 4096.0**2
 
 
-def properties(calls: Calls, outputs: dict[str, Column]) -> Iterator[Property]:
+@dataclass(frozen=True)
+class RotationProperties:
+    """The answers of a rotation: what must hold between its inputs and its outputs."""
+
+    calls: Calls
+
+    def compare(self, actual: Mapping[str, Column]) -> Iterator[Evidence]:
+        outputs = {name: values[:, :, 0] for name, values in actual.items()}
+        for name, expected, got, limit, applies in _properties(self.calls, outputs):
+            if (wrong := applies & ~(abs(got - expected) <= limit)).any():
+                describe = partial(_describe, name, expected, got, limit)
+                yield Evidence(Symptom.WRONG, np.flatnonzero(wrong), describe, name)
+
+    def accuracy(self) -> list[tuple[int, float]]:
+        return []
+
+
+def prepare(arena: Arena, _index_base: int = 1) -> RotationProperties:
+    """Store the inputs, which are in the calls' ids, in the arena's image."""
+    for name, operand in arena.operands.items():
+        if operand.array.role != "out":
+            operand.put(arena.image, arena.calls[name][:, None, None])
+    return RotationProperties(arena.calls)
+
+
+def _describe(name: str, expected: Column, got: Column, limit: Column, call: int) -> Detail:
+    return Detail(mismatch(name, expected[call], got[call], limit[call]))
+
+
+def _properties(calls: Calls, outputs: dict[str, Column]) -> Iterator[Property]:
     """`outputs` holds what the library wrote, as (call, element)."""
     element = calls.routine.element
     wide = np.clongdouble if element.is_complex else np.longdouble
@@ -22,7 +58,7 @@ def properties(calls: Calls, outputs: dict[str, Column]) -> Iterator[Property]:
     got = {name: values.astype(wide).T for name, values in outputs.items()}
     limits = np.finfo(element.real.name)
     tolerance = np.full(len(calls), 16 * 2.0**-element.digits, np.longdouble)
-    if calls.routine.family == "rotmg":
+    if calls.routine.check == Rotation(modified=True):
         return _modified(given, got, tolerance)
     return _givens(given["a"], given["b"], got, tolerance, 4 * limits.smallest_subnormal)
 

@@ -8,6 +8,7 @@ import numpy as np
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.routines.arguments import Array, Scalar
+from blasmatrix.routines.checks import Formula
 
 
 class _Counting:
@@ -29,6 +30,8 @@ class _Counting:
         self.done["add"] += 1
         return self
 
+    __sub__ = __add__
+
     def __mul__(self, _other: Any) -> "_Counting":
         self.done["multiply"] += 1
         return self
@@ -37,13 +40,13 @@ class _Counting:
 def flops(calls: Calls) -> float:
     """Real operations, by the usual count: 2mnk for a real gemm, and m²n for trsm from the left."""
     routine, (members, _) = calls.routine, calls.members()
-    if routine.maths is None:
+    if not isinstance(routine.check, Formula):
         return 0.0
     is_complex = routine.element.is_complex
     add, multiply = (2, 6) if is_complex else (1, 1)
     outputs = _stored(members, routine.outputs[0])
     if routine.inner == 1 and (routine.degree == 1 or routine.outputs[0].role == "out"):
-        routine.maths(counting := _Counting())
+        routine.check.maths(counting := _Counting())
         scalars = routine.of_kind(Scalar)
         if scalars and not any(scalar.element.is_complex for scalar in scalars):
             multiply = add
@@ -51,7 +54,7 @@ def flops(calls: Calls) -> float:
         return float(outputs.sum() * each)
     terms = outputs * members.size(routine.inner) * routine.products
     if routine.degree == 1:  # A sum of parts, or of their squares.
-        return float(terms.sum() * add * (1 + routine.rounds))
+        return float(terms.sum() * add * (1 + routine.inexact))
     for array in routine.data:
         if array.role == "in" and array.matrix:
             rows, cols = members.size(array.rows), members.size(array.cols)
@@ -65,7 +68,7 @@ def flops(calls: Calls) -> float:
 def traffic(calls: Calls) -> float:
     """Bytes, when each input is read once and each output written once."""
     routine, (members, _) = calls.routine, calls.members()
-    overwritten = routine.overwrites & (members.get("beta", 1) == 0)
+    overwritten = routine.zero_beta_ignores_output & (members.get("beta", 1) == 0)
     total = 0.0
     for array in routine.arrays:
         passes = 1 + (array.role == "inout") * ~overwritten

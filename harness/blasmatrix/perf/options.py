@@ -1,18 +1,16 @@
-"""What a benchmark is asked beyond its cell, shared by the command and the pytest plugin."""
+"""The options of a benchmark, shared by the command and the pytest plugin."""
 
-import argparse
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from blasmatrix.options import positive
+from blasmatrix.options import amount, positive
 
 
 @dataclass(frozen=True)
-class Request:
-    """Most fields are the option of that name.
+class BenchOptions:
+    """What a benchmark is asked beyond its cell. Most fields are the option of that name.
 
     So many `cells` share one rate of false alarms. `built` names the cell of the matrix and the
     commit of its base, when that was built to be compared with.
@@ -29,15 +27,6 @@ class Request:
     seconds: float | None = None
     cells: int = 1
     built: tuple[str, str] | None = None
-
-
-def _amount(text: str) -> float:
-    try:
-        if 0 < (value := float(text.removesuffix("%"))) < math.inf:
-            return value
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
 
 
 BENCH_OPTIONS: dict[str, dict[str, Any]] = {
@@ -61,19 +50,19 @@ BENCH_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "threshold": {
         "metavar": "PERCENT",
-        "type": _amount,
+        "type": amount,
         "help": "the change that must not be missed (default: 5, or 25 with --baseline)",
     },
     "seconds": {
         "metavar": "N",
-        "type": _amount,
+        "type": amount,
         "help": "when to call what is left inconclusive (default: 90 on a CPU and 45 on a GPU, "
         "for each 32 configurations)",
     },
 }
 
 
-def to_request(given: Mapping[str, Any], **defaults: Any) -> Request:
+def to_options(given: Mapping[str, Any], **defaults: Any) -> BenchOptions:
     """The defaults, with the options that were given in their place."""
     names = ["routines", *(name.replace("-", "_") for name in BENCH_OPTIONS)]
-    return Request(**defaults | {n: given[n] for n in names if given.get(n) is not None})
+    return BenchOptions(**defaults | {n: given[n] for n in names if given.get(n) is not None})

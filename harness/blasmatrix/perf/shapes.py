@@ -3,14 +3,14 @@
 import cmath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from blasmatrix.cases import ids
 from blasmatrix.cases.calls import Calls
 from blasmatrix.cases.validity import MAX_SIZE, member_span
 from blasmatrix.errors import UsageError
-from blasmatrix.perf.options import Request
-from blasmatrix.routines import select
+from blasmatrix.perf.options import BenchOptions
+from blasmatrix.routines import named_in, select
 from blasmatrix.routines.arguments import Flag, Scalar
 from blasmatrix.routines.routine import Routine
 
@@ -74,35 +74,43 @@ class Configuration:
     calls: Calls
     size: int
     line: str  # Configurations of one routine that differ only in size share it.
+    named: bool = False  # Whether the user named its routine, and not through a pattern.
 
     @property
     def routine(self) -> Routine:
         return self.calls.routine
 
 
-def choose(request: Request, gpu: bool) -> list[Configuration]:
+def choose(options: BenchOptions, gpu: bool) -> list[Configuration]:
     """The user's shapes, kept to the routines asked for; else those routines; else the default."""
-    written = [*((text, "") for text in request.shape), *_read(request)]
-    wanted = None if request.routines is None else select(request.routines)
-    if not written:
-        texts = [routine.name for routine in wanted] if wanted else _DEFAULT.split()[gpu::2]
-        written = [(text, "") for text in texts]
+    texts = written(options)
+    named = named_in(",".join([options.routines or "", *(t.partition(":")[0] for t in texts)]))
+    wanted = None if options.routines is None else select(options.routines)
+    if not texts:
+        usual = [routine.name for routine in wanted] if wanted else _DEFAULT.split()[gpu::2]
+        texts = dict.fromkeys(usual, "")
     chosen: dict[str, Configuration] = {}
-    for text, place in dict(written).items():
+    for text, place in texts.items():
         try:
-            found = list(parse(text, gpu, request.threads))
+            parsed = parse(text, gpu, options.threads)
+            found = [replace(each, named=each.routine.name in named) for each in parsed]
         except UsageError as error:
             raise UsageError(f"{place}the shape {text[:200]!r}: {error}") from None
         chosen |= {each.label: each for each in found if not wanted or each.routine in wanted}
         if len(chosen) > MAX_CONFIGURATIONS:
             raise UsageError(f"one run times at most {MAX_CONFIGURATIONS} configurations")
     if not chosen:
-        raise UsageError(f"none of the shapes is of the routines {request.routines}")
+        raise UsageError(f"none of the shapes is of the routines {options.routines}")
     return list(chosen.values())
 
 
-def _read(request: Request) -> list[tuple[str, str]]:
-    if not (path := request.shapes):
+def written(options: BenchOptions) -> dict[str, str]:
+    """The user's shapes, each with its place in a file, if it has one."""
+    return dict.fromkeys(options.shape, "") | dict(_read(options))
+
+
+def _read(options: BenchOptions) -> list[tuple[str, str]]:
+    if not (path := options.shapes):
         return []
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         content = file.read(_MAX_FILE_BYTES + 1)
@@ -156,7 +164,7 @@ def _defaults(routine: Routine) -> dict[str, str]:
         argument = routine.by_name.get(name)
         if isinstance(argument, Flag):
             values[name] = argument.letters[0]
-        elif isinstance(argument, Scalar) or (routine.maths is None and argument):
+        elif isinstance(argument, Scalar) or (routine.makes_rotation and argument):
             values[name] = scalars.get(name, 1)
         elif name in _DEFAULTS and name not in routine.dimensions:
             values[name] = _DEFAULTS[name]
@@ -164,7 +172,7 @@ def _defaults(routine: Routine) -> dict[str, str]:
 
 
 def _configure(routine: Routine, given: dict[str, str]) -> Configuration:
-    offsets = [name for name in ids.knobs(routine) if name.endswith("_offset")]
+    offsets = [name for name in ids.optional(routine) if name.endswith("_offset")]
     known = [*(name for name in ids.required(routine) if name != "salt"), *offsets, *_SETTINGS]
     if unknown := [name for name in given if name not in known]:
         raise UsageError(f"{routine.name} has no {unknown[0]!r}; it has {', '.join(known)}")
@@ -182,8 +190,8 @@ def _configure(routine: Routine, given: dict[str, str]) -> Configuration:
     ]
     size, square = max(sizes.values(), default=1), len(set(sizes.values())) < 2
     kind = "square" if square else _OBLONG[max(sizes, key=sizes.__getitem__)]
-    extent = [str(size) if square else "x".join(map(str, sizes.values()))] * bool(sizes)
-    label = f"{routine.name}:{','.join([*extent, *others])}".removesuffix(":")
+    extent = str(size) if square else "x".join(map(str, sizes.values()))
+    label = f"{routine.name}:{','.join([extent, *others] if sizes else others)}".removesuffix(":")
     line = " ".join([kind if routine.level > 1 else "vector", *others])
     return Configuration(label, _calls(routine, defaults | given), size, line)
 

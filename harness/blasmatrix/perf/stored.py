@@ -6,6 +6,7 @@ import io
 import math
 import os
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from statistics import median
@@ -62,7 +63,7 @@ class Baseline:
         return median(recent), max(_DRIFT, math.log(max(recent) / min(recent)))
 
 
-def machine(properties: dict[str, str]) -> str:
+def machine(properties: Mapping[str, str]) -> str:
     device, driver = (properties.get(name, "unknown") for name in _MACHINE)
     return device if driver == "none" else f"{device} with driver {driver}"
 

@@ -17,6 +17,10 @@ FALSE_ALARMS = 0.01
 LOOKS = (5, 7, 10, 14, 20, 28, 40, 56, 80)
 # This share of the pairs is set aside at each end, since a busy machine spoils whole processes.
 _TRIMMED = 0.125
+# Before the first look, a change counts if each of so many pairs shows at least this factor.
+_GROSS = {2: 10.0, 3: 3.0, 4: 2.0}
+# An interval that reaches this many thresholds above 1 rules out too little to be a comparison.
+_WIDEST = 10
 
 
 class Pair(NamedTuple):
@@ -27,18 +31,21 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Ratio:
     """Our time divided by the other's, with its confidence interval where there is one."""
 
-    ratio: float
+    value: float
     low: float | None
     high: float | None
     verdict: str
 
 
 @dataclass(frozen=True)
-class Rule:
-    """`threshold` is the relative change that must not be missed, among so many `comparisons`."""
+class DecisionRule:
+    """How times become a verdict.
+
+    `threshold` is the relative change that must not be missed, among so many `comparisons`.
+    """
 
     threshold: float
     comparisons: int
@@ -48,12 +55,15 @@ class Rule:
         """The chance that one interval misses: the whole rate, shared by every look at each."""
         return FALSE_ALARMS / self.comparisons / (len(LOOKS) + 1)
 
-    def judge(self, pairs: Sequence[Pair], drift: float = 0.0) -> Comparison:
+    def judge(self, pairs: Sequence[Pair], drift: float = 0.0) -> Ratio:
         """`drift` is doubt that the pairs cannot show."""
         logs, handicaps = zip(*pairs, strict=True)
         count, cut = len(logs), int(len(logs) * _TRIMMED)
+        if self.is_gross(pairs):
+            low, centre, high = (math.exp(each(logs)) for each in (min, median, max))
+            return Ratio(centre, low, high, "slower" if centre > 1 else "faster")
         if count < LOOKS[0]:
-            return Comparison(math.exp(fmean(logs)), None, None, "inconclusive")
+            return Ratio(math.exp(fmean(logs)), None, None, "inconclusive")
         freedom, inflation = count - 2 * cut - 1, 1.0
         if spread := pvariance(handicaps):
             # Read the ratio off at no handicap. The fitted slope costs a degree of freedom.
@@ -73,13 +83,29 @@ class Rule:
         else:
             verdict = "same" if abs(centre) + reach < limit else "inconclusive"
         low, high = (math.exp(min(centre + sign * reach, 100)) for sign in (-1, 1))
-        return Comparison(math.exp(centre), low, high, verdict)
+        return Ratio(math.exp(centre), low, high, verdict)
 
     def settled(self, pairs: Sequence[Pair]) -> bool:
         """Whether sampling stops here."""
-        return len(pairs) >= LOOKS[-1] or (
-            len(pairs) in LOOKS and self.judge(pairs).verdict != "inconclusive"
-        )
+        if len(pairs) >= LOOKS[-1] or self.is_gross(pairs):
+            return True
+        return len(pairs) in LOOKS and self.judge(pairs).verdict != "inconclusive"
+
+    def is_gross(self, pairs: Sequence[Pair]) -> bool:
+        """Whether these few pairs all show a change that no noise explains."""
+        return len(pairs) in _GROSS and self._all_beyond(pairs, _GROSS[len(pairs)])
+
+    def looks_gross(self, pairs: Sequence[Pair]) -> bool:
+        """Whether `is_gross` may yet hold after more pairs."""
+        return 0 < len(pairs) < max(_GROSS) and self._all_beyond(pairs, min(_GROSS.values()))
+
+    def bounds(self, high: float | None) -> bool:
+        """Whether an interval with this upper end rules out a large slowdown."""
+        return high is not None and high < 1 + _WIDEST * self.threshold
+
+    def _all_beyond(self, pairs: Sequence[Pair], factor: float) -> bool:
+        least = math.log(factor * (1 + self.threshold))
+        return all(pair.log > least for pair in pairs) or all(pair.log < -least for pair in pairs)
 
 
 def _slope(pairs: Sequence[Pair]) -> float:
@@ -92,7 +118,7 @@ def _slope(pairs: Sequence[Pair]) -> float:
 
 
 def paired(ours: Sequence[float], theirs: Sequence[float]) -> float:
-    """One pair of processes' log ratio. Noise only adds time, so the fastest third counts."""
+    """The log ratio of two processes. Noise only adds time, so the fastest third counts."""
     one, other = (fmean(sorted(times)[: -(-len(times) // 3)]) for times in (ours, theirs))
     return math.log(one / other)
 

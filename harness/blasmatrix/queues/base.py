@@ -12,6 +12,10 @@ from blasmatrix.errors import UsageError
 CURRENT = -1
 
 
+class LibraryError(Exception):
+    """A failure of the library under test that does not end its process."""
+
+
 class Event(Protocol):
     def done(self) -> bool:
         """Whether the work before it is complete. It never blocks."""
@@ -95,12 +99,16 @@ class Gate(Protocol):
 
 
 class Device:
+    """A CPU or an accelerator: its memory, its streams and its gates."""
+
     # `device`, and `driver` where there is one.
     properties: dict[str, str]
     # Without native enqueue a stream's commands run as they are given, so host tasks give them.
     native_enqueue = True
     # Whether a library has read what it takes from host memory by the time that its call returns.
     reads_host_at_once = True
+    # What its runtime raises once a call has brought it down. These count as the library's crash.
+    errors: tuple[type[Exception], ...] = ()
     # Its number among its kind.
     index = 0
 

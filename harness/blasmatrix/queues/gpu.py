@@ -10,8 +10,8 @@ import cupy
 import numpy as np
 from cupy.cuda import runtime
 
-from blasmatrix.dispatch.rt import address_of
-from blasmatrix.errors import UnavailableError, UsageError
+from blasmatrix.errors import OutOfMemoryError, UnavailableError, UsageError
+from blasmatrix.linux import address_of
 from blasmatrix.queues.base import CURRENT, Device, Stream
 
 _HOLD = """
@@ -135,6 +135,7 @@ class _Current:
 
 
 class Gpu(Device):
+    errors = (runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError)
     which_is_current = staticmethod(runtime.getDevice)
 
     def __init__(self, vendor: str, index: int) -> None:
@@ -148,6 +149,8 @@ class Gpu(Device):
         except (runtime.CUDARuntimeError, ZeroDivisionError) as error:
             raise UnavailableError(f"no usable {vendor} GPU: {error}") from None
         self.properties = {"device": name, "driver": str(runtime.driverGetVersion())}
+        if not runtime.is_hip:  # Its number differs between CUDA and the management library.
+            self.properties["pci_bus"] = runtime.deviceGetPCIBusId(self.index)
         self.memory: Any = None
 
     def current(self) -> _Current:
@@ -163,7 +166,10 @@ class Gpu(Device):
             if self.memory is None or len(host) > self.memory.size:
                 self.memory = None
                 cupy.get_default_memory_pool().free_all_blocks()
-                self.memory = cupy.empty(max(len(host) * 5 // 4, 32 << 20), np.uint8)
+                try:
+                    self.memory = cupy.empty(max(len(host) * 5 // 4, 32 << 20), np.uint8)
+                except cupy.cuda.memory.OutOfMemoryError:
+                    raise OutOfMemoryError("they need more memory than the GPU has free") from None
             address, stream = self.memory.data.ptr, self._transfers
             kind = runtime.memcpyHostToDevice
             runtime.memcpyAsync(address, address_of(host), len(host), kind, stream.native)

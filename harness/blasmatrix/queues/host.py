@@ -1,13 +1,10 @@
 """The CPU. Its memory is the arena itself, and its calls are made by host tasks."""
 
 import ctypes
-import platform
-import re
 import threading
-from pathlib import Path
 
-from blasmatrix.dispatch.rt import address_of
 from blasmatrix.errors import UsageError
+from blasmatrix.linux import address_of, cpu_model
 from blasmatrix.queues.base import Device, Stream
 
 
@@ -39,9 +36,7 @@ class Host(Device):
     native_enqueue = False
 
     def __init__(self) -> None:
-        with Path("/proc/cpuinfo").open() as about:
-            model = re.search(r"model name\s*: (.*)", about.read(1024))
-        self.properties = {"device": model[1] if model else platform.machine(), "driver": "none"}
+        self.properties = {"device": cpu_model(), "driver": "none"}
         self.address = 0
 
     def upload(self, host: memoryview) -> int:

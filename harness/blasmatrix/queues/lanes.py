@@ -67,7 +67,10 @@ class Thread:
 
 
 class Lane:
-    """Native enqueue. The handle stays with its stream: rebinding one discards its workspace."""
+    """A stream with the vendor's handle for it, on which calls are enqueued natively.
+
+    The handle stays with its stream, since rebinding one discards its workspace.
+    """
 
     path = "native"
 
@@ -86,7 +89,9 @@ class Lane:
                     self.stream.after(event)
             work(self.handle)
             own = self.handle.take_event()
-            return own or self.stream.record() if record else None
+            if not record:
+                return None
+            return own or self.stream.record()
 
     def bind(self, native: Native, interface: str) -> Native:
         """For `prepare`, on a lane that is used through this interface alone."""

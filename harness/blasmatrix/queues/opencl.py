@@ -60,6 +60,8 @@ class OpenclGate:
 
 
 class Opencl(Device):
+    errors = (cl.Error,)
+
     def __init__(self, device: cl.Device) -> None:
         self.context = cl.Context([device])
         self.alignment = device.mem_base_addr_align // 8

@@ -2,46 +2,55 @@
 
 import ctypes
 import os
-import shlex
-import shutil
 import sys
 import weakref
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from blasmatrix.dispatch import ct
-from blasmatrix.dispatch.rt import Library, address_of, ffi
+from blasmatrix.dispatch.rt import Library, ffi
 from blasmatrix.errors import UnavailableError
+from blasmatrix.linux import address_of
 from blasmatrix.queues.base import Device, Stream
+from blasmatrix.toolchain import Toolchain
 
-# Names the built sycl.cpp to the supervised process, which would take seconds to look it up.
+# Names the built sycl.cpp to the driver, which would take seconds to look it up.
 _BUILT = "BLASMATRIX_SYCL_RUNTIME"
 
 
-class Toolchain:
+class SyclError(Exception):
+    """An exception of the SYCL runtime."""
+
+
+class Installation:
     """The SYCL runtime that belongs to `$CXX`, or else to oneAPI's setvars or this environment."""
 
     def __init__(self) -> None:
-        compiler = shutil.which(shlex.split(os.environ.get("CXX") or "c++")[0])
-        roots = [compiler and Path(compiler).parents[1], os.environ.get("CMPLR_ROOT"), sys.prefix]
+        self._toolchain = Toolchain("c++")
+        compiler = Path(self._toolchain.compiler()[0])
+        roots = [compiler.parents[1], os.environ.get("CMPLR_ROOT"), sys.prefix]
         found = [Path(r) for r in roots if r and Path(r, "include/sycl/sycl.hpp").exists()]
         if not found:
             raise UnavailableError("no SYCL runtime: install blasmatrix's extra `onemkl_sycl`")
-        if not compiler:
-            raise UnavailableError("SYCL needs a C++ compiler: install g++ or clang, or set CXX")
         self.root = found[0]
 
-    def build(self, text: str, folders: tuple[Path, ...] = (), *flags: str) -> Path:
+    def build(
+        self,
+        text: str,
+        folders: Sequence[Path] = (),
+        flags: Sequence[str] = (),
+        linking: Sequence[str | Path] = (),
+    ) -> Path:
         lib = self.root / "lib"
         # Intel's OpenCL loader has no run path of its own, so it needs the old, inherited kind.
-        linking = (f"-L{lib}", "-Xlinker", f"-rpath={lib}", "-Wl,--disable-new-dtags")
-        runtime = ("-lsycl", *map(str, lib.glob("libOpenCL.so.1")))
-        folders = (Path(__file__).parent, *folders, self.root / "include")
-        headers = ct.Headers(
-            (), folders, ("-std=c++17", "-Wl,--no-as-needed", *linking, *flags, *runtime)
+        search = (f"-L{lib}", "-Xlinker", f"-rpath={lib}", "-Wl,--disable-new-dtags")
+        return self._toolchain.build(
+            text,
+            (Path(__file__).parent, *folders, self.root / "include"),
+            ("-std=c++17", *flags),
+            ("-Wl,--no-as-needed", *search, *linking, "-lsycl", *lib.glob("libOpenCL.so.1")),
         )
-        return ct.build(text, headers, None, "CXX")
 
     def runtime(self) -> Path:
         return self.build('#include "sycl.cpp"\n')
@@ -54,9 +63,14 @@ class Toolchain:
         return variables | ({"OCL_ICD_FILENAMES": str(driver)} if driver.exists() else {})
 
 
+def built_runtime() -> Path:
+    """In the driver: the build of sycl.cpp."""
+    return Path(os.environ[_BUILT])
+
+
 @cache
 def _function(name: str, signature: str) -> Any:
-    return Library(Path(os.environ[_BUILT])).function(name, signature)
+    return Library(built_runtime()).function(name, signature)
 
 
 def message() -> str:
@@ -66,7 +80,7 @@ def message() -> str:
 
 def _call(name: str, *arguments: int) -> None:
     if _function(name, f"int({', '.join(['uintptr_t'] * len(arguments))})")(*arguments):
-        raise RuntimeError(message())
+        raise SyclError(message())
 
 
 def _make(name: str, *arguments: int) -> int:
@@ -130,12 +144,13 @@ class SyclGate:
 
 
 class Sycl(Device):
+    errors = (SyclError,)
     reads_host_at_once = False  # A grouped batch reads its tables when it runs.
 
     def __init__(self, index: int) -> None:
         try:
             self.address = _make("device_open", index)
-        except RuntimeError as error:
+        except SyclError as error:
             raise UnavailableError(f"no usable SYCL device: {error}") from None
         lines = map(str.strip, message().split("\n"))
         self.properties = dict(

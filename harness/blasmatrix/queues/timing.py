@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 
 from blasmatrix.queues.base import Handle, Work
-from blasmatrix.queues.hold import Hold
 from blasmatrix.queues.modes import Graph, Queue
+from blasmatrix.queues.timed_gate import TimedGate
 
 
 def timer(queue: Queue, work: Work) -> Callable[[float], tuple[float, float]]:
@@ -18,17 +18,20 @@ def timer(queue: Queue, work: Work) -> Callable[[float], tuple[float, float]]:
     graph = queue.capture(work) if isinstance(queue, Graph) else None
     submit = partial(Queue.submit, queue) if graph else queue.submit
 
-    def run(patience: float) -> tuple[float, float]:
+    def run(hold_seconds: float) -> tuple[float, float]:
         seconds = []
 
         def timed(handle: Handle) -> None:
             stream = queue.stream_of(handle)
-            with Hold(queue.device, patience) as hold:
-                if patience and queue.device.native_enqueue:
-                    hold.stall(stream)
+            with TimedGate(queue.device, hold_seconds) as gate:
+                if hold_seconds and queue.device.native_enqueue:
+                    gate.hold(stream)
                 stop = stream.stopwatch()
                 start = time.perf_counter()
-                graph() if graph else work(handle)
+                if graph:
+                    graph()
+                else:
+                    work(handle)
                 on_host = time.perf_counter() - start
                 read = stop()
             seconds.append((read(), on_host))

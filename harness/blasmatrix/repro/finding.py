@@ -1,59 +1,81 @@
 """Turns a fault into a finding for the report."""
 
-import shlex
 from collections.abc import Sequence
 
 import numpy as np
 
 from blasmatrix.cases import ids
 from blasmatrix.cases.calls import Calls
-from blasmatrix.execute.checker import Checker
-from blasmatrix.execute.tally import Fault
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.faults import Fault
+from blasmatrix.oracle.citation import broken_rule
 from blasmatrix.oracle.expectations import Deviation
-from blasmatrix.oracle.symptoms import Symptom
-from blasmatrix.repro.shrink import Failure, Shrinker
+from blasmatrix.repro.experiments import Counterexample, Experiments
+from blasmatrix.repro.shrink import shrink
 from blasmatrix.results.model import Finding
+from blasmatrix.rules import Rule
 from blasmatrix.settings import Settings
 
-_EFFORT = 30_000_000
+_SHRINKING_EFFORT, _TRACING_EFFORT = 30_000_000, 1_000_000_000
 # Larger reproducers are left to `blasmatrix repro`, which keeps reports small.
 _EMBEDDED_ELEMENTS = 4000
 _LISTED_VALUES = 12
 
 
-def explain(
-    fault: Fault,
-    checker: Checker,
-    settings: Settings,
-    thorough: bool,
-    known: Sequence[Deviation] = (),
-) -> Finding:
-    """`thorough` makes more calls, to confirm the fault alone and shrink it."""
-    failure, note, source = Failure(fault.first, fault.symptom, fault.detail), "", ""
-    if thorough:
-        shrinker = Shrinker(checker, _EFFORT, known)
-        certain = fault.symptom is Symptom.HANG
-        if confirmed := failure if certain else shrinker.confirm(fault.first, fault.symptom):
-            failure = shrinker.shrink(confirmed)
-            note = " (only when the call is repeated)" * (failure.rounds > 1)
-            if failure.call.footprint()[0] <= _EMBEDDED_ELEMENTS:
-                from blasmatrix.repro.source import reproducer
+def confirmed(
+    fault: Fault, checker: Checker, known: Sequence[Deviation] = (), thorough: bool = True
+) -> Finding | None:
+    """The finding, if a fresh process shows the fault too. It may be that of an earlier call.
 
-                source = reproducer(failure, checker)
-        else:
-            note = " (seen among other calls, and not again alone)"
-    call_id = ids.format_id(failure.call)
+    Only a `thorough` one is shrunk, gets a reproducer, and is traced to earlier calls.
+    """
+    seen = Counterexample(fault.smallest, fault.symptom, fault.detail)
+    example = Experiments(checker, 0, known).confirm(seen)
+    is_own = example is not None
+    if not example and thorough and seen.call.setup.callers == 1:
+        example = Experiments(checker, _TRACING_EFFORT, known).trace(seen, fault.earlier)
+    if not example:
+        return None
+    certain = True
+    if thorough:
+        example, certain = shrink(example, Experiments(checker, _SHRINKING_EFFORT, known))
+    failing = [*fault.calls, example.call] if is_own else [example.calls[0]]
+    finding = _finding(example, failing, fault.count if is_own else 1, checker.target.settings)
+    finding.repeats = certain and example.rounds == example.call.setup.callers == 1
+    if thorough and sum(call.footprint()[0] for call in example.calls) <= _EMBEDDED_ELEMENTS:
+        from blasmatrix.repro.source import reproducer
+
+        finding.reproducer = reproducer(example, checker)
+    return finding
+
+
+def as_seen(fault: Fault, settings: Settings) -> Finding:
+    """The finding of a fault that has not been tried again."""
+    example = Counterexample(fault.smallest, fault.symptom, fault.detail)
+    return _finding(example, fault.calls, fault.count, settings)
+
+
+def _finding(
+    example: Counterexample, failing: Sequence[Calls], count: int, settings: Settings
+) -> Finding:
+    guilty, message = example.calls[0], example.detail.message
+    rule = broken_rule(example.call, example.symptom)
+    if example.earlier:
+        victim = example.call.routine.name
+        rule, message = Rule.INDEPENDENT, f"it spoils a later call of {victim}: {message}"
+    if example.rounds > 1:
+        message += " (only when the call is repeated)"
     return Finding(
-        call_id,
-        failure.call.routine.name,
-        str(fault.symptom),
-        failure.detail.message + note,
-        ids.arguments(failure.call),
-        fault.count,
-        command(settings, "repro", call_id),
-        source,
-        failure.detail.picture,
-        spread([*fault.calls, failure.call]),
+        example.id,
+        guilty.routine.name,
+        str(example.symptom),
+        message,
+        ids.arguments(guilty),
+        count,
+        settings.command("repro", example.id),
+        picture=example.detail.picture,
+        spread=spread(failing),
+        rule=str(rule),
     )
 
 
@@ -72,20 +94,13 @@ def spread(groups: Sequence[Calls]) -> dict[str, list[str]]:
     return found
 
 
-def unrepeatable(calls: Calls, symptom: Symptom, message: str, settings: Settings) -> Finding:
-    """A fault in one of these calls that only its own test shows, and `repro` would not."""
-    name = calls.routine.name
-    finding = Finding(ids.format_id(calls), name, str(symptom), message, ids.arguments(calls))
-    finding.command = command(settings, "run", "--routines", name)
-    finding.spread = spread([calls])
-    return finding
-
-
-def command(settings: Settings, *action: str) -> str:
-    """The shell command that does something again as this cell did it."""
-    words = ["blasmatrix", *action]
-    for name in ("backend", "library", "queue", "api"):
-        if (value := getattr(settings, name)) != getattr(Settings, name):
-            words += [f"--{name}", str(value)]
-    variables = [f"{name}={value}" for name, value in settings.env.items()]
-    return shlex.join(["env", *variables, *words] if variables else words)
+def describe(finding: Finding) -> str:
+    """A finding as the terminal and the log show it."""
+    others = f" ({finding.count} calls)" if finding.count > 1 else ""
+    doubt = "" if finding.repeats else "\n  It did not fail every time, so that may pass."
+    return (
+        f"{finding.routine}: {finding.symptom}{others}: {finding.message}\n"
+        f"  rule: {finding.rule}\n"
+        f"  call: {finding.call_id}\n"
+        f"  repeat: {finding.command}{doubt}"
+    )

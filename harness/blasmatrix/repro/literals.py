@@ -14,7 +14,7 @@ _PLAIN_ELEMENTS = 2000
 
 def literal(value: Any, element: Element) -> str:
     """One real number, or the bits of a 16-bit one. GAP is the NaN that fills what is not data."""
-    if element.size == 2:
+    if element.is_narrow:
         return hex(int(np.asarray(value).view(np.uint16)))
     if element.is_integer:
         return str(int(value))
@@ -31,7 +31,7 @@ def listing(values: Column, element: Element, gap: Column | None = None) -> str:
     bits = values.view(f"u{element.size}")
     unique, places = np.unique(bits, return_inverse=True)
     words = np.array([literal(value, element) for value in unique.view(values.dtype)], object)
-    if gap is not None and element.size > 2 and not element.is_integer:
+    if gap is not None and not element.is_narrow and not element.is_integer:
         words[unique == gap.view(bits.dtype)[0]] = f"GAP_{element.ctype.upper()}"
     return "\n        ".join(textwrap.wrap(", ".join(words[places]) or "0", 92))
 

@@ -1,22 +1,23 @@
 """Reruns calls by their ids, and writes a C file for each."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import numpy as np
 
 from blasmatrix.cases import ids
 from blasmatrix.cases.calls import Calls
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.detect import detect
+from blasmatrix.engine.target import NoInterfaceError, Target
 from blasmatrix.errors import UsageError
-from blasmatrix.execute.checker import Checker
-from blasmatrix.execute.supervisor import Supervisor
-from blasmatrix.execute.survey import survey
-from blasmatrix.oracle.symptoms import Detail, Symptom
-from blasmatrix.repro.shrink import Failure, Shrinker
+from blasmatrix.oracle.evidence import Detail
+from blasmatrix.repro import shrink
+from blasmatrix.repro.experiments import Counterexample, Experiments
 from blasmatrix.repro.source import reproducer
 from blasmatrix.results.files import write_atomically
+from blasmatrix.rules import Symptom
 from blasmatrix.settings import Settings
 
 _EFFORT = 300_000_000
@@ -24,7 +25,7 @@ _EFFORT = 300_000_000
 
 @dataclass(frozen=True)
 class Rerun:
-    """`call_id` is `given` after shrinking. `symptom` is empty if the call passed."""
+    """What became of one id. `call_id` is `given` after shrinking. A pass has no `symptom`."""
 
     given: str
     call_id: str
@@ -33,37 +34,38 @@ class Rerun:
     path: Path | None
 
 
-def rerun(call_ids: Sequence[str], settings: Settings, shrink: bool = True) -> Iterator[Rerun]:
-    """Expectations do not apply: a known deviation fails here like any other."""
-    calls = [ids.parse_id(text) for text in call_ids]
-    with Supervisor(survey(settings)) as supervisor:
-        checker = Checker(supervisor)
-        for call in [_through_interface(call, checker, settings) for call in calls]:
-            shrinker = Shrinker(checker, _EFFORT * shrink)
-            failure = shrinker.confirm(call)
+def rerun(call_ids: Sequence[str], settings: Settings, shrinking: bool = True) -> Iterator[Rerun]:
+    """Each id in a fresh process. Expectations do not apply: a known deviation fails here too."""
+    sequences = [[ids.parse_id(each) for each in text.split(ids.THEN)] for text in call_ids]
+    target = detect(settings)
+    sequences = [[_routed(call, target) for call in sequence] for sequence in sequences]
+    with Checker(target) as checker:
+        for *earlier, call in sequences:
+            given = Counterexample(call, earlier=tuple(earlier))
+            checker.hanging.clear()
+            failure = Experiments(checker, 0).confirm(given)
             if failure and failure.symptom is Symptom.HANG:
-                checker.lose_patience(call)
-            failure = failure and shrinker.shrink(failure)
-            shown = failure or Failure(call, Symptom.NONE, Detail("This library passes."))
-            call_id, path = ids.format_id(shown.call), None
-            if source := reproducer(shown, checker):
-                digest = hashlib.sha256(call_id.encode()).hexdigest()[:8]
-                path = settings.out / f"repro-{call.routine.name}-{digest}.c"
-                write_atomically(path, source.replace("repro.c", path.name, 1))
+                checker.hanging.add(call.routine.name)
+            if failure and shrinking:
+                failure, _ = shrink.shrink(failure, Experiments(checker, _EFFORT))
+            shown = failure or replace(given, detail=Detail("This library passes."))
             symptom = str(failure.symptom) if failure else ""
-            yield Rerun(ids.format_id(call), call_id, symptom, shown.detail.message, path)
+            path = _write(shown, checker, settings.out)
+            yield Rerun(given.id, shown.id, symptom, shown.detail.message, path)
 
 
-def _through_interface(call: Calls, checker: Checker, settings: Settings) -> Calls:
+def _routed(call: Calls, target: Target) -> Calls:
     """A call from another vendor's run goes through the first interface here that can make it."""
-    backend, routine, setup = checker.backend, call.routine, call.setup
-    reason = f"{backend.name} has no row-major interface"
-    for name in sorted(backend.conventions, key=lambda name: name != setup.interface):
-        if routine.has_layout and setup.layout not in backend.conventions[name].layouts:
-            continue
-        candidate = call.under(interface=name)
-        if not (reason := backend.skip_reason(routine, name, settings.queue)):
-            if np.all(backend.supports(candidate)):
-                return candidate
-            reason = f"{backend.name} cannot take these arguments"
-    raise UsageError(f"cannot make the call {ids.format_id(call)}: {reason}")
+    try:
+        return target.routed(call)
+    except NoInterfaceError as error:
+        raise UsageError(f"cannot make the call {ids.format_id(call)}: {error}") from None
+
+
+def _write(example: Counterexample, checker: Checker, out: Path) -> Path | None:
+    digest = hashlib.sha256(example.id.encode()).hexdigest()[:8]
+    path = out / f"repro-{example.calls[0].routine.name}-{digest}.c"
+    if not (source := reproducer(example, checker, path.name)):
+        return None
+    write_atomically(path, os.fsencode(source))
+    return path

@@ -1,8 +1,7 @@
-"""Writes a failure as a C file that needs nothing but the library."""
+"""Writes a counterexample as a C file that needs nothing but the library."""
 
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -11,24 +10,26 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from blasmatrix.cases import ids
 from blasmatrix.cases.arena import Arena, Operand, dtype_of
+from blasmatrix.cases.calls import Calls, Placement
 from blasmatrix.cases.data import parts, tile
 from blasmatrix.cases.validity import position
 from blasmatrix.dispatch.prototype import Param, Prototype
-from blasmatrix.execute import marshal
-from blasmatrix.execute.checker import Checker
-from blasmatrix.oracle.answers import Answer, prepare, written
-from blasmatrix.oracle.symptoms import Symptom
+from blasmatrix.engine import marshal
+from blasmatrix.engine.checker import Checker
+from blasmatrix.oracle.values import ExpectedValues, written
+from blasmatrix.repro.experiments import Counterexample, repeated
 from blasmatrix.repro.literals import compress, listing, literal
-from blasmatrix.repro.shrink import Failure, repeated
 from blasmatrix.routines.elements import D
+from blasmatrix.rules import Symptom
+from blasmatrix.shell import shell_line
 
 # An output up to this size is checked whole. Of a larger one, only the elements that were wrong.
 _CHECKED_WHOLE = 2048
 # A reproducer gets published, so no wider prefix: NVIDIA_ would take in NVIDIA_API_KEY.
 _LIBRARY_VARIABLES = (
     "OPENBLAS_", "MKL_", "BLIS_", "OMP_NUM", "NVIDIA_TF32_", "CUBLAS_", "ROCBLAS_",
+    "LD_LIBRARY_PATH",
 )  # fmt: skip
 
 
@@ -45,45 +46,31 @@ class _Memory:
     place: str
 
 
-def reproducer(failure: Failure, checker: Checker) -> str:
+def reproducer(example: Counterexample, checker: Checker, file: str = "repro.c") -> str:
     """The C file, or nothing if the backend cannot be driven from plain C."""
-    backend, call = checker.backend, failure.call
-    setup, prototype = call.setup, checker.prototype(call)
-    if (dialect := backend.dialect(setup.interface)) is None:
+    backend, call = checker.backend, example.call
+    dialect = backend.dialect(call.setup.interface)
+    # A GPU's handle is opened for one interface.
+    if dialect is None or any(backend.dialect(c.setup.interface) != dialect for c in example.calls):
         return ""
-    variants = repeated(call, min(failure.rounds, 2))
-    attempts = []
-    for index in range(len(variants)):
-        arena = Arena(variants.take([index]), checker.image)
-        with np.errstate(all="ignore"):
-            answers = prepare(arena, prototype.index_base)
-        attempts.append(
-            {
-                "memories": list(_memories(arena, prototype)),
-                "arguments": list(_arguments(arena, prototype, backend.device != "host")),
-                "checks": [
-                    c for name in answers for c in _checks(arena, name, answers[name], failure)
-                ],
-                "untouched": list(_untouched(arena, failure)),
-            }
-        )
-    environment = {**backend.environment, **os.environ}
-    environment = {k: v for k, v in environment.items() if k.startswith(_LIBRARY_VARIABLES)}
-    environment |= checker.supervisor.target.environment
+    variants = repeated(call, min(example.rounds, 2))
     library = [str(backend.path), f"-Wl,-rpath,{backend.path.parent}"]
-    return _template().render(
-        failure=failure,
-        call=call,
-        call_id=ids.format_id(call),
+    build = [dialect.compiler, file, "-o", "repro", *library, *dialect.flags, "-lm"]
+    variables = sorted(_environment(example, checker).items())
+    seconds = checker.target.timeout + example.rounds * sum(map(backend.allowance, example.calls))
+    return template("reproducer.c.j2").render(
+        example=example,
+        routine=call.routine,
+        setup=call.setup,
         properties=backend.properties,
-        build=shlex.join([dialect.compiler, "repro.c", "-o", "repro", *library, *dialect.flags]),
-        environment=shlex.join(f"{name}={value}" for name, value in sorted(environment.items())),
+        build=shell_line(build),
+        run=shell_line([*(["env"] if variables else []), *map("=".join, variables), "./repro"]),
         dialect=dialect,
-        prototype=prototype,
-        declaration=[_declared(param) for param in prototype.params],
-        attempts=attempts,
-        seconds=int(backend.patience + failure.rounds * backend.allowance(call)) + 5,
-        position=position(call) if failure.symptom is Symptom.MISNUMBERED else 0,
+        prototype=checker.prototype(call),
+        earlier=[_step(each, checker, None) for each in example.earlier],
+        attempts=[_step(variants.take([i]), checker, example) for i in range(len(variants))],
+        seconds=int(seconds + checker.target.warm_up_seconds) + 5,
+        position=position(call) if example.symptom is Symptom.MISNUMBERED else 0,
         given={
             name: _number(column[0])
             for name, column in call.columns.items()
@@ -93,8 +80,37 @@ def reproducer(failure: Failure, checker: Checker) -> str:
     )
 
 
+def _environment(example: Counterexample, checker: Checker) -> dict[str, str]:
+    ambient = {**checker.backend.environment, **os.environ}
+    chosen = {name: text for name, text in ambient.items() if name.startswith(_LIBRARY_VARIABLES)}
+    heap_checks = checker.heap_checker.variables if example.heap_checked else {}
+    if example.symptom is Symptom.SANITIZER:
+        chosen["UBSAN_OPTIONS"] = "halt_on_error=1"  # Or it only prints.
+    return {**chosen, **checker.target.settings.env, **heap_checks}
+
+
+def _step(call: Calls, checker: Checker, judged: Counterexample | None) -> dict[str, Any]:
+    """One call for the template. Only that of a `judged` example has its outputs checked."""
+    prototype, prepared = checker.prototype(call), checker.prepare(call)
+    arena, answers = prepared.arena, prepared.answers
+    checks, untouched = [], []
+    if judged:
+        untouched = list(_untouched(arena, judged))
+    if judged and isinstance(answers, ExpectedValues):
+        checks = [check for name in answers.outputs for check in _checks(answers, name, judged)]
+    return {
+        "prototype": prototype,
+        "declaration": [_declared(param) for param in prototype.params],
+        "setup": call.setup,
+        "memories": list(_memories(arena, prototype)),
+        "arguments": list(_arguments(arena, prototype, checker.backend.device != "host")),
+        "checks": checks,
+        "untouched": untouched,
+    }
+
+
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         trim_blocks=True,
@@ -102,11 +118,17 @@ def _template() -> jinja2.Template:
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    # What a library printed, and paths, must not be able to end the comment that they stand in.
-    environment.filters["comment"] = lambda text: re.sub(
-        r"\*/|/\*|[\x00-\x1f]|\?\?", " ", str(text)
-    )
-    return environment.get_template("reproducer.c.j2")
+    environment.filters |= {"comment": _commented, "command": lambda line: _commented(line, "''")}
+    return environment.get_template(name)
+
+
+def _commented(text: object, gap: str = " ") -> str:
+    """Text that cannot end the C comment in which it stands.
+
+    In a command those characters are within quotes, so an empty pair of quotes can part them.
+    """
+    one_line = re.sub(r"[\x00-\x1f]", " ", str(text))
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", gap, one_line)
 
 
 def _width(operand: Operand) -> int:
@@ -122,16 +144,15 @@ def _memories(arena: Arena, prototype: Prototype) -> Iterator[_Memory]:
         values = parts(operand.elements(arena.image)).ravel()
         gap, first = values[:1], int(operand.start[0]) * width
         place = f"ALIGNED, {operand.base % 64}, 0, 0, 0"
-        if name == setup.focus and setup.place != "packed":
+        if name == setup.focus and setup.guarded:
             values, first = values[first:][: int(geometry.extent[0]) * width], 0
             size, lines = element.size * width, "0, 0, 0"
-            if setup.place == "far":
+            if setup.place is Placement.FAR:
                 span = int(geometry.span[0]) if operand.array.matrix else 1
                 stride = int(arena.calls[operand.array.stride][0])
                 lines = f"{span * size}, {stride * size}, {marshal.far_stride(prototype) * size}"
-            place = (
-                f"{setup.place.upper()}{' | READ_ONLY' * (operand.array.role == 'in')}, 0, {lines}"
-            )
+            access = " | READ_ONLY" if operand.array.role == "in" else ""
+            place = f"{setup.place.name}{access}, 0, {lines}"
         elif any(
             p.source == name and p.passing == "host" and not p.table for p in prototype.inputs
         ):
@@ -189,8 +210,11 @@ def _number(value: Any) -> str:
     )
 
 
-def _checks(arena: Arena, name: str, answer: Answer, failure: Failure) -> Iterator[dict[str, Any]]:
+def _checks(
+    answers: ExpectedValues, name: str, example: Counterexample
+) -> Iterator[dict[str, Any]]:
     """The output's elements, as (index, real part, imaginary part, tolerance)."""
+    arena, answer, tolerance = answers.arena, answers.outputs[name], answers.tolerance(name)
     operand = arena.operands[name]
     shape = operand.geometry.shape
     chosen = operand.mask(written(arena.members))
@@ -199,16 +223,16 @@ def _checks(arena: Arena, name: str, answer: Answer, failure: Failure) -> Iterat
         chosen = chosen & answer.tainted
     index = operand.geometry.index(operand.start - operand.start[0])
     if chosen.sum() > _CHECKED_WHOLE:
-        chosen = chosen & np.isin(index, [i for about, i in failure.detail.spots if about == name])
-    limit = np.zeros((1, 1, 1)) if answer.bound is None else answer.bound
+        chosen = chosen & np.isin(index, [i for about, i in example.detail.spots if about == name])
+    limit = np.zeros((1, 1, 1)) if tolerance is None else tolerance
     expected, limit = (
         np.broadcast_to(tile(a, *shape[1:]) if a.size > 1 else a, shape)[chosen].astype(complex)
-        for a in (answer.expected, limit)
+        for a in (answer.values, limit)
     )
     expected = expected + (np.nan if answer.tainted is not None else 0)
     real = np.broadcast_to(np.eye(*shape[1:]) * (operand.array.structure == "hermitian"), shape)
     rows = [
-        f"{{{i}, {_real(e.real)}, {_real(e.imag)}, {t.real * 1.01:.3g}{', 1' * bool(r)}}}"
+        f"{{{i}, {_real(e.real)}, {_real(e.imag)}, {t.real * 1.01:.3g}{', 1' if r else ''}}}"
         for i, e, t, r in zip(index[chosen], expected, limit, real[chosen], strict=True)
     ]
     if rows:
@@ -225,8 +249,8 @@ def _real(value: float) -> str:
     return literal(value, D)
 
 
-def _untouched(arena: Arena, failure: Failure) -> Iterator[tuple[str, int, int]]:
+def _untouched(arena: Arena, example: Counterexample) -> Iterator[tuple[str, int, int]]:
     """The elements that the call changed and should not have, as (operand, index, real parts)."""
-    if failure.symptom in (Symptom.INPUT_CHANGED, Symptom.STRAY_WRITE):
-        for name, index in failure.detail.spots:
+    if example.symptom in (Symptom.INPUT_CHANGED, Symptom.STRAY_WRITE):
+        for name, index in example.detail.spots:
             yield name, index, _width(arena.operands[name])

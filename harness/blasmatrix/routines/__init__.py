@@ -20,7 +20,7 @@ ROUTINES = {routine.name: routine for routine in (*_SINGLE, *_BATCHES)}
 def select(patterns: str) -> list[Routine]:
     """The routines that match any of the comma-separated names or shell patterns."""
     chosen: set[str] = set()
-    for pattern in patterns.lower().replace(",", " ").split() or [""]:
+    for pattern in _words(patterns) or [""]:
         matches = {name for name in ROUTINES if fnmatchcase(name, pattern)}
         if not matches:
             close = difflib.get_close_matches(pattern, ROUTINES, 4)
@@ -28,3 +28,12 @@ def select(patterns: str) -> list[Routine]:
             raise UsageError(f"no routine matches {pattern!r}{hint}")
         chosen |= matches
     return [routine for name, routine in ROUTINES.items() if name in chosen]
+
+
+def named_in(patterns: str) -> set[str]:
+    """The routines that stand in the list under their own names."""
+    return ROUTINES.keys() & _words(patterns)
+
+
+def _words(patterns: str) -> list[str]:
+    return patterns.lower().replace(",", " ").split()

@@ -31,18 +31,30 @@ class Flag:
     kind: str
     letters: str
 
+    @property
+    def in_maths(self) -> bool:
+        """Whether the routine's maths reads it. The others only say how an operand is stored."""
+        return self.kind not in ("trans", "uplo", "diag")
+
 
 @dataclass(frozen=True)
 class Size:
+    """A dimension, a bandwidth or a count of batch members."""
+
     name: str
 
 
 @dataclass(frozen=True)
 class Scalar:
-    """An input number. `real` keeps it real in complex routines."""
+    """An input number. `real` keeps it real in complex routines.
+
+    A `factor` multiplies terms, an `addend` is added to the result, and a `shift` is added to each
+    element of an operand.
+    """
 
     name: str
     real: bool = False
+    use: Literal["factor", "addend", "shift"] = "factor"
     element: Element = S
 
 

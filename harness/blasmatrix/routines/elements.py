@@ -1,39 +1,65 @@
 """The element types that BLAS routines work on."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Encoding(Enum):
+    """How an element's bits hold its value. C has no type for a `NARROW` float."""
+
+    INTEGER = auto()
+    REAL = auto()
+    NARROW = auto()
+    COMPLEX = auto()
 
 
 @dataclass(frozen=True)
 class Element:
-    """`name` is NumPy's, `ctype` is C's, and `digits` counts the bits that hold the value."""
+    """An element type.
+
+    `name` is its NumPy dtype, which `module` registers, and `digits` counts the bits that hold the
+    value. `poison` is a bit pattern that no sound call produces. A complex type has its `part`'s.
+    """
 
     name: str
     ctype: str
     size: int
     digits: int
+    encoding: Encoding = Encoding.INTEGER
+    poison: int = 0x5A5A5A5A5A5A5A50
+    part: "Element | None" = None
+    module: str = "numpy"
 
     @property
     def is_complex(self) -> bool:
-        return self.name.startswith("complex")
+        return self.encoding is Encoding.COMPLEX
 
     @property
     def is_integer(self) -> bool:
-        return "int" in self.name
+        return self.encoding is Encoding.INTEGER
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.encoding is Encoding.NARROW
 
     @property
     def real(self) -> "Element":
-        return {"complex64": S, "complex128": D}.get(self.name, self)
+        return self.part or self
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # Elements are keys on hot paths.
 
 
-S = Element("float32", "float", 4, 24)
-D = Element("float64", "double", 8, 53)
-C = Element("complex64", "float _Complex", 8, 24)
-Z = Element("complex128", "double _Complex", 16, 53)
-HALF = Element("float16", "uint16_t", 2, 11)
-BFLOAT = Element("bfloat16", "uint16_t", 2, 8)
-INT8 = Element("int8", "int8_t", 1, 7)
-UINT8 = Element("uint8", "uint8_t", 1, 8)
-INT32 = Element("int32", "int32_t", 4, 31)
+# A float's poison is a signalling NaN: arithmetic quiets it, so even adding zero changes its bits.
+S = Element("float32", "float", 4, 24, Encoding.REAL, 0x7F80DEA0)
+D = Element("float64", "double", 8, 53, Encoding.REAL, 0x7FF0DEAD7F80DEA0)
+C = Element("complex64", "float _Complex", 8, 24, Encoding.COMPLEX, part=S)
+Z = Element("complex128", "double _Complex", 16, 53, Encoding.COMPLEX, part=D)
+HALF = Element("float16", "uint16_t", 2, 11, Encoding.NARROW, 0x7C50)
+BFLOAT = Element("bfloat16", "uint16_t", 2, 8, Encoding.NARROW, 0x7F90, module="ml_dtypes")
+INT8 = Element("int8", "int8_t", 1, 7, poison=0x5A)
+UINT8 = Element("uint8", "uint8_t", 1, 8, poison=0x5A)
+INT32 = Element("int32", "int32_t", 4, 31, poison=0x5A5A5A5A)
 INT64 = Element("int64", "int64_t", 8, 63)
 
 BY_LETTER = {"s": S, "d": D, "c": C, "z": Z}

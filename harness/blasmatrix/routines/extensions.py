@@ -24,11 +24,12 @@ from blasmatrix.routines.arguments import (
     matrix,
     vector,
 )
+from blasmatrix.routines.checks import Formula
 from blasmatrix.routines.elements import BFLOAT, HALF, INT8, INT32, UINT8, S
 from blasmatrix.routines.level1 import Y_INOUT, X, index_valued, real_valued
 from blasmatrix.routines.level2 import COLS, ROWS
 from blasmatrix.routines.level3 import GEMM, A, B, C, gemm
-from blasmatrix.routines.routine import Batch, Routine, Variant, entry
+from blasmatrix.routines.routine import Batching, Routine, Variant, entry
 
 _SOURCE, _TARGET = matrix("a", ROWS, COLS, op="trans"), matrix("b", ROWS, COLS, "out")
 _SUM = matrix("c", "m", "n", "out")
@@ -60,39 +61,42 @@ def _scaled(v: Any) -> dict[str, Any]:
 
 
 def _biased(v: Any) -> dict[str, Any]:
-    product = (v.a + -v.ao).within(v.m, v.k) @ (v.b + -v.bo)
+    product = (v.a - v.ao).within(v.m, v.k) @ (v.b - v.bo)
     return {"c": v.alpha * product + v.beta * v.c + v.co}
 
 
 # fmt: off
 _SINGLE = [
     *entry("axpby", "sdcz", 1, (N, ALPHA, X, BETA, Y_INOUT),
-           lambda v: {"y": v.alpha * v.x + v.beta * v.y}, degree=1, overwrites=False),
+           Formula(lambda v: {"y": v.alpha * v.x + v.beta * v.y}), degree=1,
+           zero_beta_ignores_output=False),
     *entry("iamin", index_valued("amin"), 1, (N, X, RESULT),
-           lambda v: {"result": (-v.x.abs1()).first_largest(v.n)}, inner="n", degree=1),
+           Formula(lambda v: {"result": (-v.x.abs1()).first_largest(v.n)}),
+           inner="n", degree=1, seeks_minimum=True),
     *entry("sum", real_valued("sum"), 1, (N, X, REAL_RESULT),
-           lambda v: {"result": v.x.parts().sum()}, inner="n", degree=1),
+           Formula(lambda v: {"result": v.x.parts().sum()}), inner="n", degree=1),
     *entry("gemmt", "sdcz", 3,
            (UPLO, TRANSA, TRANSB, N, K, ALPHA, replace(A, rows="n"), B, BETA,
             matrix("c", "n", "n", "inout", "triangle")),
-           gemm, inner="k"),
-    *entry("gemm3m", "cz", 3, GEMM, gemm, inner="k"),
-    *entry("gemm_mixed", _MIXED, 3, GEMM, gemm, inner="k"),
+           Formula(gemm), inner="k"),
+    *entry("gemm3m", "cz", 3, GEMM, Formula(gemm), inner="k"),
+    *entry("gemm_mixed", _MIXED, 3, GEMM, Formula(gemm), inner="k", mainstream=True),
     *entry("gemm_bias", _BIASED, 3,
-           (TRANSA, TRANSB, Flag("offsetc", "offset", "FCR"), M, N, K, ALPHA, A, Scalar("ao"),
-            B, Scalar("bo"), BETA, C, _OFFSETS),
-           _biased, inner="k"),
-    *entry("omatcopy", "sdcz", 2, _copy(_SOURCE, _TARGET), _scaled, degree=1),
+           (TRANSA, TRANSB, Flag("offsetc", "offset", "FCR"), M, N, K, ALPHA,
+            A, Scalar("ao", use="shift"), B, Scalar("bo", use="shift"), BETA, C, _OFFSETS),
+           Formula(_biased), inner="k"),
+    *entry("omatcopy", "sdcz", 2, _copy(_SOURCE, _TARGET), Formula(_scaled), degree=1),
     *entry("omatcopy2", "sdcz", 2,
            _copy(replace(_SOURCE, step="stepa"), replace(_TARGET, step="stepb")),
-           _scaled, degree=1),
-    *entry("imatcopy", "sdcz", 2, _copy(_SOURCE, replace(_TARGET, alias="a")), _scaled, degree=1),
+           Formula(_scaled), degree=1),
+    *entry("imatcopy", "sdcz", 2, _copy(_SOURCE, replace(_TARGET, alias="a")),
+           Formula(_scaled), degree=1),
     *entry("omatadd", "sdcz", 2,
            (TRANSA, TRANSB, M, N, ALPHA, replace(A, cols="n"), BETA, replace(B, rows="m"), _SUM),
-           lambda v: {"c": v.alpha * v.a + v.beta * v.b}, degree=1, products=2),
+           Formula(lambda v: {"c": v.alpha * v.a + v.beta * v.b}), degree=1, products=2),
     *entry("dgmm", "sdcz", 2,
            (SIDE, M, N, matrix("a", "m", "n"), vector("x", By("side", "m", "n", "L")), _SUM),
-           lambda v: {"c": v.a * (v.x if v.side == "L" else v.x.T)}),
+           Formula(lambda v: {"c": v.a * (v.x if v.side == "L" else v.x.T)})),
 ]
 # fmt: on
 ROUTINES: list[Routine] = [replace(routine, extension=True) for routine in _SINGLE]
@@ -110,4 +114,4 @@ _BOTH = (
     "syrk",
     "trsm",
 )
-BATCHED: dict[Batch, tuple[str, ...]] = {"strided": (*_BOTH, "omatadd"), "grouped": _BOTH}
+BATCHED: dict[Batching, tuple[str, ...]] = {"strided": (*_BOTH, "omatadd"), "grouped": _BOTH}

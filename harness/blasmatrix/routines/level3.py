@@ -23,6 +23,7 @@ from blasmatrix.routines.arguments import (
     Structure,
     matrix,
 )
+from blasmatrix.routines.checks import Formula, Solve
 from blasmatrix.routines.routine import entry
 
 ORDER = By("side", "m", "n", "L")
@@ -55,6 +56,10 @@ def _sided(v: Any) -> Any:
     return v.alpha * (v.a @ v.b if v.side == "L" else v.b @ v.a)
 
 
+def _in_place(v: Any) -> dict[str, Any]:
+    return {"b": _sided(v)}
+
+
 def _symm(v: Any) -> dict[str, Any]:
     return {"c": _sided(v) + v.beta * v.c}
 
@@ -67,22 +72,33 @@ def _syr2k(v: Any) -> dict[str, Any]:
     return {"c": v.alpha * (v.a @ v.b.T + v.b @ v.a.T) + v.beta * v.c}
 
 
+def _herk(v: Any) -> dict[str, Any]:
+    return {"c": v.alpha * (v.a @ v.a.H) + v.beta * v.c}
+
+
+def _her2k(v: Any) -> dict[str, Any]:
+    return {"c": v.alpha * (v.a @ v.b.H) + v.alpha.H * (v.b @ v.a.H) + v.beta * v.c}
+
+
 # fmt: off
 ROUTINES = [
-    *entry("gemm", "sdcz", 3, GEMM, gemm, inner="k", skips=True),
-    *entry("symm", "sdcz", 3, _mirrored("symmetric"), _symm, inner=ORDER),
-    *entry("hemm", "cz", 3, _mirrored("hermitian"), _symm, inner=ORDER),
-    *entry("syrk", "sd", 3, _update("NTC", ALPHA, "a", BETA), _syrk, inner="k", skips=True),
-    *entry("syrk", "cz", 3, _update("NT", ALPHA, "a", BETA), _syrk, inner="k", skips=True),
-    *entry("herk", "cz", 3, _update("NC", REAL_ALPHA, "a", REAL_BETA),
-           lambda v: {"c": v.alpha * (v.a @ v.a.H) + v.beta * v.c}, inner="k"),
-    *entry("syr2k", "sd", 3, _update("NTC", ALPHA, "ab", BETA), _syr2k, inner="k", products=2),
-    *entry("syr2k", "cz", 3, _update("NT", ALPHA, "ab", BETA), _syr2k, inner="k", products=2),
+    *entry("gemm", "sdcz", 3, GEMM, Formula(gemm), inner="k", unread_at_zero_alpha=("a", "b")),
+    *entry("symm", "sdcz", 3, _mirrored("symmetric"), Formula(_symm), inner=ORDER),
+    *entry("hemm", "cz", 3, _mirrored("hermitian"), Formula(_symm), inner=ORDER),
+    *entry("syrk", "sd", 3, _update("NTC", ALPHA, "a", BETA),
+           Formula(_syrk), inner="k", unread_at_zero_alpha=("a",)),
+    *entry("syrk", "cz", 3, _update("NT", ALPHA, "a", BETA),
+           Formula(_syrk), inner="k", unread_at_zero_alpha=("a",)),
+    *entry("herk", "cz", 3, _update("NC", REAL_ALPHA, "a", REAL_BETA), Formula(_herk), inner="k"),
+    *entry("syr2k", "sd", 3, _update("NTC", ALPHA, "ab", BETA),
+           Formula(_syr2k), inner="k", products=2),
+    *entry("syr2k", "cz", 3, _update("NT", ALPHA, "ab", BETA),
+           Formula(_syr2k), inner="k", products=2),
     *entry("her2k", "cz", 3, _update("NC", ALPHA, "ab", REAL_BETA),
-           lambda v: {"c": v.alpha * (v.a @ v.b.H) + v.alpha.H * (v.b @ v.a.H) + v.beta * v.c},
-           inner="k", products=2),
-    *entry("trmm", "sdcz", 3, _TRIANGULAR, lambda v: {"b": _sided(v)}, inner=ORDER, skips=True),
-    *entry("trsm", "sdcz", 3, _TRIANGULAR, lambda v: {"b": _sided(v)}, inner=ORDER, skips=True,
-           solves=True),
+           Formula(_her2k), inner="k", products=2),
+    *entry("trmm", "sdcz", 3, _TRIANGULAR,
+           Formula(_in_place), inner=ORDER, unread_at_zero_alpha=("a", "b")),
+    *entry("trsm", "sdcz", 3, _TRIANGULAR,
+           Solve(_in_place), inner=ORDER, unread_at_zero_alpha=("a", "b")),
 ]
 # fmt: on

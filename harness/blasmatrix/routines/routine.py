@@ -1,16 +1,15 @@
 """A routine, and the expansion of one table entry into its precisions."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from blasmatrix.routines.arguments import Argument, Array, Dim, Flag, Scalar, Size, Stride
+from blasmatrix.routines.checks import Check, Rotation, Solve
 from blasmatrix.routines.elements import BY_LETTER, Element, S
 
-# Takes the operands and scalars by name, as the oracle's values, and gives each output.
-Maths = Callable[[Any], Mapping[str, Any]]
-Batch = Literal["", "strided", "grouped"]
+Batching = Literal["", "strided", "grouped"]
 Kind = TypeVar("Kind", Flag, Size, Scalar, Array, Stride)
 
 
@@ -27,26 +26,31 @@ class Variant:
 class Routine:
     """What BLAS says about one routine. `arguments` are in Fortran's order.
 
-    `maths` is None for the rotation generators, which have more than one right answer. Each
-    output element is a sum of `products` times `inner` terms, of `degree` array factors each.
-    A routine that `solves` undoes its maths. One that `skips` reads no input array when alpha
-    is 0, and one that `overwrites` ignores its old output when beta is 0.
+    Each output element is a sum of `products` times `inner` terms, of `degree` array factors each.
+    The error bound follows from those three.
     """
 
     family: str
     level: int
     arguments: tuple[Argument, ...]
-    maths: Maths | None
+    check: Check
     inner: Dim = 1
     products: int = 1
     degree: int = 2
-    solves: bool = False
-    skips: bool = False
-    overwrites: bool = True
-    rounds: bool = False  # Not exact even on small integers.
-    sums_in: Element | None = None  # Where sums are owed more precision than the output has.
+    # The operands that it must not read when alpha is 0.
+    unread_at_zero_alpha: tuple[str, ...] = ()
+    zero_beta_ignores_output: bool = True
+    # With an empty matrix it returns at once, and does not even scale its output by beta.
+    idle_when_empty: bool = False
+    # Its result is rounded even on small integers.
+    inexact: bool = False
+    # Where sums are owed more precision than the output has.
+    sums_in: Element | None = None
+    seeks_minimum: bool = False
     extension: bool = False
-    batch: Batch = ""
+    # An extension that is as widely used as a standard routine, and gets sizes as large.
+    mainstream: bool = False
+    batch: Batching = ""
     name: str = ""
     element: Element = S
 
@@ -93,6 +97,20 @@ class Routine:
         return self.level == 1 and self.outputs[0].element.is_integer
 
     @cached_property
+    def solves(self) -> bool:
+        return isinstance(self.check, Solve)
+
+    @cached_property
+    def makes_rotation(self) -> bool:
+        """Whether it is rotg or rotmg, whose few inputs are spelled out in a call's id."""
+        return isinstance(self.check, Rotation)
+
+    @cached_property
+    def maths_flags(self) -> tuple[Flag, ...]:
+        """The flags that change the maths, so that a block of calls has one value of each."""
+        return tuple(flag for flag in self.of_kind(Flag) if flag.in_maths)
+
+    @cached_property
     def has_layout(self) -> bool:
         return any(array.matrix for array in self.arrays)
 
@@ -113,13 +131,13 @@ def entry(
     variants: str | list[Variant],
     level: int,
     arguments: tuple[Argument, ...],
-    maths: Maths | None,
+    check: Check,
     **traits: Any,
 ) -> list[Routine]:
     """One table entry. `variants` is precision letters, or routines named one by one."""
     if isinstance(variants, str):
         variants = precisions(variants, f"?{family}")
-    template = Routine(family, level, arguments, maths, **traits)
+    template = Routine(family, level, arguments, check, **traits)
     return [
         replace(template, name=v.name, element=v.element, arguments=tuple(_expand(template, v)))
         for v in variants
@@ -137,7 +155,7 @@ def _expand(template: Routine, variant: Variant) -> Iterator[Argument]:
                 yield Stride(name, argument.name)
 
 
-def batched(routine: Routine, batch: Batch) -> Routine:
+def batched(routine: Routine, batch: Batching) -> Routine:
     """The routine applied to `batch` sets of operands, or to `groups` times as many."""
     arguments = list(routine.arguments)
     if batch == "strided":
@@ -151,5 +169,10 @@ def batched(routine: Routine, batch: Batch) -> Routine:
     name = routine.name + ("_batch_strided" if batch == "strided" else "_batch")
     arguments.append(Size("batch"))
     return replace(
-        routine, name=name, arguments=tuple(arguments), batch=batch, extension=True, skips=False
+        routine,
+        name=name,
+        arguments=tuple(arguments),
+        batch=batch,
+        extension=True,
+        unread_at_zero_alpha=(),
     )

@@ -5,24 +5,23 @@ pytest --pyargs blasmatrix_suites.performance --blas-library new.so --blas-again
 
 import pytest
 
-from blasmatrix.perf.bench import regression, undecided
-from blasmatrix.perf.contest import Result
-from blasmatrix.suite.batch import describe
+from blasmatrix.perf import outcomes
+from blasmatrix.perf.benchmark import Benchmark, ConfigurationResult
+from blasmatrix.results import model
 
 
-def test_right(result: Result) -> None:
+def test_right(result: ConfigurationResult, timed: Benchmark) -> None:
     """The call is right on exact and on random inputs. A fast wrong answer is never timed."""
-    if result.findings:
-        pytest.fail("\n".join(map(describe, result.findings)), pytrace=False)
-    for reason, _ in result.known:
-        pytest.skip(reason)
+    _conclude(outcomes.right(result, timed))
 
 
-def test_no_slower(result: Result) -> None:
+def test_no_slower(result: ConfigurationResult, timed: Benchmark) -> None:
     """It takes no longer than in the other library, by more than noise can explain."""
-    if not result.timing:
-        pytest.skip("it was not timed")
-    if result.timing.verdict == "slower":
-        pytest.fail(regression(result.timing), pytrace=False)
-    if reason := undecided(result.timing):
-        pytest.skip(reason)
+    _conclude(outcomes.nothing_compared(timed) or outcomes.no_slower(result, timed))
+
+
+def _conclude(test: model.TestResult) -> None:
+    if test.outcome is model.Outcome.SKIPPED:
+        pytest.skip(test.message)
+    if test.outcome is not model.Outcome.PASSED:
+        pytest.fail(test.message, pytrace=False)

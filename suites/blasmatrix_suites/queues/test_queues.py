@@ -2,15 +2,15 @@
 
 import pytest
 
-from blasmatrix.suite.batch import Batch
-from blasmatrix.suite.trials import Trials
+from blasmatrix.pytest_plugin.queue_trials import try_leaks, try_ordering
+from blasmatrix.pytest_plugin.routine_test import RoutineTest
 
 # One routine that needs no workspace, one that does, and one that picks its kernel by heuristics.
 SAMPLE = ("saxpy", "ddot", "sgemm")
 
 
-@pytest.mark.routines(once=True)
-def test_ordering(batch: Batch) -> None:
+@pytest.mark.routines(once_per_layout=True)
+def test_ordering(test: RoutineTest) -> None:
     """With one stream held back by a gate:
 
     - the call runs after the events it is given, and after what its stream already holds;
@@ -21,18 +21,20 @@ def test_ordering(batch: Batch) -> None:
     - threads with a queue each do not disturb one another;
     - a graph gives the right result on data that arrive after its capture.
     """
-    Trials(batch).ordering()
+    try_ordering(test)
 
 
 @pytest.mark.routines(where=lambda routine: routine.name in SAMPLE, once=True)
-def test_leaks(batch: Batch) -> None:
+def test_leaks(test: RoutineTest) -> None:
     """Memory, objects, files and threads do not grow with the number of calls or of queues."""
-    Trials(batch).leaks(10_000 if batch.settings.tier == "quick" else 100_000)
+    try_leaks(test, 10_000 if test.settings.tier == "quick" else 100_000)
 
 
 @pytest.mark.routines(
-    where=lambda routine: routine.maths and routine.name not in SAMPLE, once=True, tiers=("full",)
+    where=lambda routine: routine.dimensions and routine.name not in SAMPLE,
+    once=True,
+    tiers=("full",),
 )
-def test_leaks_elsewhere(batch: Batch) -> None:
+def test_leaks_elsewhere(test: RoutineTest) -> None:
     """The same holds for every other routine."""
-    Trials(batch).leaks(100_000)
+    try_leaks(test, 100_000)

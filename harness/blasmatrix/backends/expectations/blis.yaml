@@ -7,7 +7,7 @@ deviations:
     routines: cgemv, zgemv, cgbmv, zgbmv
     symptom: [hang, crash, input changed, stray write]
     when: {layout: row, trans: C, m: 0, n: 1..}
-    versions: <=2.0
+    seen: <=2.0
     example: zgemv:trans=C,m=0,n=2,alpha=1,lda=2,incx=1,beta=1,incy=1,layout=row
 
   - reason: A kernel for small products loads four floats where C's last line ends in two.

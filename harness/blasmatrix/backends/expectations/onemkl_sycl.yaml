@@ -3,7 +3,7 @@ deviations:
   - reason: with no events to wait for, dot runs at once, ahead of what its in-order queue holds
     routines: sdot, ddot, ?dotu, ?dotc
     symptom: out of order
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: &cpu {device_type: cpu}
     example: sdot:n=40,interface=usm
 
@@ -11,7 +11,7 @@ deviations:
     routines: "?rotmg"
     symptom: hang
     when: {data: wide}
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: *cpu
     example: drotmg:d1=1,d2=-24.999999999999996,x1=5,y1=1,interface=usm,data=wide
 
@@ -19,7 +19,7 @@ deviations:
     routines: "?rotmg"
     symptom: wrong value
     when: {data: mixed}
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: *cpu
     example: srotmg:d1=2.786146868771766e-09,d2=365340.34375,x1=-1.25,y1=-1.75,interface=usm,data=mixed
 
@@ -27,7 +27,7 @@ deviations:
     routines: crotg, zrotg
     symptom: [wrong value, unexpected NaN or infinity]
     when: {data: mixed}
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: *cpu
     example: crotg:a=1e-30,b=1e-30j,interface=usm,data=mixed
 
@@ -35,7 +35,7 @@ deviations:
     routines: "?axpy_batch, ?copy_batch"
     symptom: valid call refused
     when: {n: -1}
-    versions: <=2026.2
+    seen: ==2026.2.*
     example: daxpy_batch:n=-1,alpha=1,groups=1,batch=1,interface=usm
 
   - &gives_up
@@ -43,7 +43,7 @@ deviations:
     routines: cgemv_batch*, zgemv_batch*
     symptom: [wrong value, unexpected NaN or infinity, stray write, crash, hang]
     when: {layout: row, trans: C, n: 0}
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: *cpu
     sometimes: true
     example: cgemv_batch:trans=C,m=1,n=0,alpha=1,beta=0,groups=2,batch=1,interface=usm,layout=row
@@ -56,7 +56,7 @@ deviations:
     routines: ssyrk_batch_strided
     symptom: valid call refused
     when: {layout: col, trans: [T, C]}
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: *cpu
     example: ssyrk_batch_strided:uplo=U,trans=T,n=4,k=1,alpha=1,stridea=4,beta=1,stridec=16,batch=1,interface=usm
 
@@ -64,7 +64,7 @@ deviations:
     routines: ssyrk_batch_strided
     symptom: valid call refused
     when: {layout: row, trans: N}
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: *cpu
     example: ssyrk_batch_strided:uplo=U,trans=N,n=4,k=1,alpha=1,stridea=4,beta=1,stridec=16,batch=1,interface=usm,layout=row
 
@@ -72,7 +72,7 @@ deviations:
     routines: hgemm_batch_strided, gemm_s8s8s32_batch_strided
     symptom: stray write
     about: c
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: *cpu
     example: hgemm_batch_strided:transa=N,transb=N,m=1,n=1,k=1,alpha=1,stridea=1,strideb=1,beta=0,stridec=4,batch=2,interface=usm
 
@@ -81,7 +81,7 @@ deviations:
     routines: gemm_f16*, gemm_s8*, gemm_bias_*, gemm_bf16bf16f32_batch*, hgemm_batch*
     symptom: crash
     when: {k: 0}
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: *cpu
     example: gemm_s8s8s32:transa=N,transb=N,m=1,n=1,k=0,alpha=1,beta=1,interface=usm
 
@@ -99,7 +99,7 @@ deviations:
     routines: gemm_bias_s8u8s32
     symptom: wrong value
     when: {k: 0, layout: col}
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: *cpu
     example: gemm_bias_s8u8s32:transa=N,transb=N,offsetc=F,m=1,n=1,k=0,alpha=1,ao=1,bo=1,beta=2,interface=usm
 
@@ -113,7 +113,7 @@ deviations:
     routines: gemm_bias_s8u8s32
     symptom: valid call refused
     when: {transa: C, layout: col}
-    versions: <=2026.2
+    seen: ==2026.2.*
     where: *cpu
     example: gemm_bias_s8u8s32:transa=C,transb=N,offsetc=F,m=1,n=1,k=1,alpha=1,ao=1,bo=1,beta=1,interface=usm
 

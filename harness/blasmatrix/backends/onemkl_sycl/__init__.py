@@ -14,7 +14,6 @@ from blasmatrix.dispatch.rt import Library, ffi
 from blasmatrix.errors import UsageError
 from blasmatrix.queues import sycl
 from blasmatrix.queues.base import Event, Handle
-from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.routine import Routine
 
 if TYPE_CHECKING:
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 _ADVICE = "install blasmatrix's extra `onemkl_sycl`, or set MKLROOT"
 # What oneMKL's SYCL library calls, without naming them as its dependencies.
 _LAYERS = ("core", "sequential", "intel_ilp64")
+_SHIM = "BLASMATRIX_SYCL_SHIM"
 _OPENED: list[Any] = []  # cffi closes a library that nothing refers to.
 
 
@@ -43,12 +43,11 @@ class OnemklSycl(Backend):
     conventions = {"usm": shim.CONVENTION}  # noqa: RUF012
     patience = 30.0  # The first call of a routine may compile its kernels.
 
-    def __init__(self, name: str, replacement: Path | None = None) -> None:
-        self._toolchain = sycl.Toolchain()
-        super().__init__(name, replacement)
-        self._runtime = self._toolchain.runtime()
-        self._shim = self._build("rt")
-        self.environment = self._toolchain.environment(self._runtime)
+    @cached_property
+    def environment(self) -> dict[str, str]:  # type: ignore[override]
+        """The engine builds the runtime's wrapper and the shim, and names them to the driver."""
+        runtime = sycl.Installation()
+        return runtime.environment(runtime.runtime()) | {_SHIM: str(self._build("rt"))}
 
     def find(self) -> Path:
         folders = [Path(root, "lib") for root in filter(None, [os.environ.get("MKLROOT")])]
@@ -56,12 +55,6 @@ class OnemklSycl(Backend):
 
     def spell(self, routine: Routine, interface: str) -> Prototype | str:
         return shim.prototype(routine)
-
-    def prototype(self, routine: Routine, interface: str) -> Prototype | str:
-        spelled = shim.prototype(routine)
-        if spelled.symbol not in self.exported:
-            return f"{self.path.name} has no {routine.name}"
-        return spelled
 
     def supports(self, calls: "Calls") -> "Column | bool":
         """Options are typed, and the members of an in-place copy need more room than they fill."""
@@ -74,21 +67,18 @@ class OnemklSycl(Backend):
     @cached_property
     def library(self) -> Library:
         """The shim of run-time dispatch. oneMKL's is not linked to it, so that is opened first."""
-        for path in () if self._is_onemath else (self._runtime, *self._onemkl()):
+        needed = [] if self._is_onemath else [sycl.built_runtime(), *self._onemkl()]
+        for path in needed:
             try:
                 # The layers need one another's symbols.
                 _OPENED.append(ffi.dlopen(str(path), os.RTLD_LAZY | os.RTLD_GLOBAL))
             except OSError as error:
                 raise UsageError(str(error)) from None
-        return Library(self._shim)
+        return Library(Path(os.environ[_SHIM]))
 
-    def inspect(self) -> None:
-        self.exported = frozenset(
-            shim.prototype(routine).symbol
-            for name, routine in ROUTINES.items()
-            if ffi.cast("bool *", self.library.address(f"has_{name}"))[0]
-        )
-        self.properties = {"library": str(self.path), **self.versions()}
+    def lack(self, routine: Routine, symbol: str) -> str:
+        offered = ffi.cast("bool *", self.library.address(f"has_{routine.name}"))[0]
+        return "" if offered else f"{self.path.name} has no {routine.name}"
 
     def versions(self) -> dict[str, str]:
         if self._is_onemath:
@@ -130,10 +120,13 @@ class OnemklSycl(Backend):
             linked, flags = [self.path], [f"-DONEMATH_BACKEND={named[1]}"]
         else:
             raise UsageError("oneMath's compile-time dispatch needs libonemath_blas_<backend>.so")
-        flags += ["-Xlinker", f"-rpath={folder}", *["-Wl,-z,defs"] * bool(linked)]
+        options = ["-Xlinker", f"-rpath={folder}"]
+        if linked:
+            options.append("-Wl,-z,defs")
         text = shim.source("math" if self._is_onemath else "mkl")
         folders = (Path(__file__).parent, folder.parent / "include")
-        return self._toolchain.build(text, folders, *flags, *map(str, (*linked, self._runtime)))
+        runtime = sycl.Installation()
+        return runtime.build(text, folders, flags, (*options, *linked, runtime.runtime()))
 
 
 BACKEND = OnemklSycl

@@ -67,7 +67,7 @@ def source(space: str) -> str:
 
 
 def _function(routine: Routine) -> str:
-    return routine.family.removesuffix("_mixed") + "_batch" * bool(routine.batch)
+    return routine.family.removesuffix("_mixed") + ("_batch" if routine.batch else "")
 
 
 def _wrapper(routine: Routine, space: str) -> Iterator[str]:

@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from blasmatrix.backends.base import Backend
+from blasmatrix.backends.info import LibraryInfo
 from blasmatrix.backends.portable import devices, precompile, tuning
 from blasmatrix.backends.portable.kernels import DIALECTS, KERNEL, REDUCTIONS
 from blasmatrix.backends.portable.launcher import Launcher, Vector
-from blasmatrix.dispatch.ct import cache_folder
 from blasmatrix.dispatch.prototype import SIZE, Convention, Native, Param, Prototype
 from blasmatrix.queues.base import Handle
 from blasmatrix.routines.elements import INT64
 from blasmatrix.routines.routine import Routine
 from blasmatrix.settings import QUEUE_MODES
+from blasmatrix.toolchain import cache_folder
 
 _ON_DEVICE = Convention({}, INT64, results=("last", "last"), written_scalars="device")
 _LACKING = {"cuda": (), "hip": ("graph",), "opencl": ("graph", "external")}
@@ -50,6 +51,7 @@ class Portable(Backend):
         "accumulate": _ON_DEVICE,
         "host": replace(_ON_DEVICE, written_scalars="host"),
     }
+    modes: tuple[str, ...] = QUEUE_MODES
     patience = 60.0  # The first call of a kernel compiles it.
 
     def __init__(self, name: str, replacement: Path | None = None) -> None:
@@ -75,15 +77,20 @@ class Portable(Backend):
         digest = _digest([DIALECTS, self.path, *tuning.files()])
         return {"library_version": f"portable {digest[:12]} for {self.device}"}
 
-    def inspect(self) -> None:
-        self.properties = {"library": str(self.path), **self.versions()}
-        self.exported = frozenset(REDUCTIONS)
+    def lack(self, routine: Routine, symbol: str) -> str:
+        return ""
+
+    def load(self) -> None:
+        """There is nothing to load: kernels are compiled as they are needed."""
+
+    def inspect(self) -> LibraryInfo:
         if self.replaced:  # A mistake in it is one message, not a failure of every call.
             stream = devices.new_stream()
             launcher = Launcher(devices.runtime(stream.native), self.path)
             shape = tuning.choose(None, launcher.runtime.target, 0)
             for reduction, contiguous in zip(REDUCTIONS.values(), cycle((True, False))):
                 launcher.kernel(launcher.variant(reduction, contiguous, shape))
+        return super().inspect()
 
     def handle(self, stream: Any) -> PortableHandle:
         return PortableHandle(stream, self.path)

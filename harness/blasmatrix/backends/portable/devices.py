@@ -6,9 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from blasmatrix import yamlfile
 from blasmatrix.backends.portable.runtime import Runtime
-from blasmatrix.errors import UnavailableError, UsageError
+from blasmatrix.errors import UnavailableError, UsageError, unknown
 from blasmatrix.queues import open_device
 from blasmatrix.queues.base import Stream
 
@@ -26,7 +25,7 @@ def kind() -> str:
     gpus = [name for file, name in _GPU_FILES.items() if Path(file).exists() and find_spec("cupy")]
     chosen = os.environ.get(VARIABLE, "").strip().lower() or [*gpus, "opencl"][0]
     if chosen not in _NEEDS:
-        raise UsageError(f"{VARIABLE}: {yamlfile.unknown('device', chosen, _NEEDS)}")
+        raise UsageError(f"{VARIABLE}: {unknown('device', chosen, _NEEDS)}")
     package, extra = _NEEDS[chosen]
     if not find_spec(package):
         raise UnavailableError(f"{package} is not installed: pip install 'blasmatrix[{extra}]'")

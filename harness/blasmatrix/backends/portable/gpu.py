@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from blasmatrix.backends.portable import early_launch
 from blasmatrix.backends.portable.kernels import SCRATCH_BYTES
-from blasmatrix.backends.portable.runtime import Pointer, Target, does_not_compile
-from blasmatrix.dispatch.ct import cache_folder
+from blasmatrix.backends.portable.runtime import Architecture, Pointer, does_not_compile
 from blasmatrix.results.files import write_atomically
+from blasmatrix.toolchain import cache_folder
 
 
 def _compile(device: int, source: str) -> bytes:
@@ -50,7 +50,9 @@ class GpuRuntime:
             name = "hip-" + about["gcnArchName"].decode().partition(":")[0]
         else:
             name = f"cuda-sm_{about['major']}{about['minor']}"
-        self.target = Target(name, about["multiProcessorCount"], 32, about["maxThreadsPerBlock"])
+        self.target = Architecture(
+            name, about["multiProcessorCount"], 32, about["maxThreadsPerBlock"]
+        )
         self.launches_early = (
             not runtime.is_hip and about["major"] >= 9 and runtime.driverGetVersion() >= 12030
         )

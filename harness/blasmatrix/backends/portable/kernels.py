@@ -48,7 +48,7 @@ REDUCTIONS = {
 
 
 @dataclass(frozen=True)
-class Variant:
+class KernelVariant:
     """Everything that is fixed when a kernel is compiled."""
 
     reduction: Reduction

@@ -8,8 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blasmatrix.backends.portable import tuning
-from blasmatrix.backends.portable.kernels import KERNEL, PACK_BYTES, REDUCTIONS, Reduction, Variant
-from blasmatrix.backends.portable.runtime import Pointer, Runtime, Target
+from blasmatrix.backends.portable.kernels import (
+    KERNEL,
+    PACK_BYTES,
+    REDUCTIONS,
+    KernelVariant,
+    Reduction,
+)
+from blasmatrix.backends.portable.runtime import Architecture, Pointer, Runtime
 
 SECTOR_BYTES = 32  # the least that a device fetches
 
@@ -29,7 +35,7 @@ class Launcher:
     ) -> None:
         self.runtime, self.source, self._binaries = runtime, source, binaries
         self._rows = tuning.in_use(runtime.target)
-        self._kernels: dict[Variant, Any] = {}
+        self._kernels: dict[KernelVariant, Any] = {}
         self._cell: Pointer | None = None
         self._cell_lock = threading.Lock()
 
@@ -102,12 +108,12 @@ class Launcher:
         kernel = self.kernel(self.variant(reduction, contiguous, shape))
         return self.runtime.launch(kernel, groups, shape.group_size, arguments)
 
-    def variant(self, reduction: Reduction, contiguous: bool, shape: tuning.Shape) -> Variant:
+    def variant(self, reduction: Reduction, contiguous: bool, shape: tuning.Shape) -> KernelVariant:
         size, _, unroll, local_memory = shape
         chunked = self.runtime.target.is_cpu
-        return Variant(reduction, contiguous, size, unroll, local_memory, chunked)
+        return KernelVariant(reduction, contiguous, size, unroll, local_memory, chunked)
 
-    def variants(self) -> set[Variant]:
+    def variants(self) -> set[KernelVariant]:
         """All that the tuning table can ask for."""
         target = self.runtime.target
         untuned = {0: tuning.choose(None, target, 0)}
@@ -119,12 +125,12 @@ class Launcher:
             for sparsity in range(1, 2 if contiguous else SECTOR_BYTES // reduction.real + 1)
         }
 
-    def binary(self, variant: Variant) -> Path:
+    def binary(self, variant: KernelVariant) -> Path:
         assert self._binaries
         digest = hashlib.sha256(repr(variant).encode()).hexdigest()[:16]
         return self._binaries / f"{self.runtime.target.name}-{digest}"
 
-    def kernel(self, variant: Variant) -> Any:
+    def kernel(self, variant: KernelVariant) -> Any:
         if variant not in self._kernels:
             code = (
                 self.binary(variant).read_bytes() if self._binaries else variant.source(self.source)
@@ -133,7 +139,7 @@ class Launcher:
         return self._kernels[variant]
 
 
-def _thinned(shape: tuning.Shape, target: Target, sparsity: int) -> tuning.Shape:
+def _thinned(shape: tuning.Shape, target: Architecture, sparsity: int) -> tuning.Shape:
     """Each load of a wide stride fetches `sparsity` times its size, so tiles shrink as much.
 
     Otherwise a GPU would have fewer tiles than the row has groups. Rows are measured up to 2.

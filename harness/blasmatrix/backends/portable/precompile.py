@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from blasmatrix.backends.portable import devices
-from blasmatrix.backends.portable.kernels import Variant
+from blasmatrix.backends.portable.kernels import KernelVariant
 from blasmatrix.backends.portable.launcher import Launcher
 from blasmatrix.errors import BlasmatrixError
 
@@ -34,7 +34,7 @@ def main() -> None:
     stream = devices.new_stream()
     launcher = Launcher(devices.runtime(stream.native), source, folder)
 
-    def build(variant: Variant) -> None:
+    def build(variant: KernelVariant) -> None:
         launcher.binary(variant).write_bytes(launcher.runtime.compile(variant.source(source)))
 
     try:

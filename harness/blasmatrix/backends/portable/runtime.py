@@ -20,7 +20,7 @@ class Pointer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Target:
+class Architecture:
     """A kind of device. `name` selects its part of the tuning table."""
 
     name: str
@@ -31,7 +31,7 @@ class Target:
 
 
 class Runtime(Protocol):
-    target: Target
+    target: Architecture
 
     def compile(self, source: str) -> bytes:
         """A binary for this device."""

@@ -1,0 +1,30 @@
+"""What detection learns about a library."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from blasmatrix.dispatch.prototype import Convention, Prototype
+
+
+class SymbolSet(NamedTuple):
+    """What stands before and after the usual name, `cblas_ddot` or `ddot`, in a set of symbols."""
+
+    prefix: str = ""
+    suffix: str = ""
+
+
+@dataclass(frozen=True)
+class LibraryInfo:
+    """A library's description. `prototypes` and `absent` are keyed by (routine, interface).
+
+    `absent` says why a routine cannot be called. `linked` names, for routines that the library
+    only passes on from another, that other's file. `thread_setter` is a symbol, if it has one.
+    """
+
+    properties: Mapping[str, str]
+    conventions: Mapping[str, Convention]
+    prototypes: Mapping[tuple[str, str], Prototype]
+    absent: Mapping[tuple[str, str], str]
+    linked: Mapping[str, str] = field(default_factory=dict)
+    thread_setter: str = ""

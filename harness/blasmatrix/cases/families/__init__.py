@@ -1,1 +1,0 @@
-"""The families of calls. Each takes a `Draw` and yields `Calls`."""

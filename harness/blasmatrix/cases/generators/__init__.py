@@ -1,0 +1,1 @@
+"""Each generator takes a `Draw`, and yields the calls of one test."""

@@ -1,0 +1,48 @@
+"""What `blasmatrix run` prints when it is done."""
+
+from collections import Counter
+from pathlib import Path
+
+from blasmatrix.results.model import Outcome, Run
+from blasmatrix.results.text import listed, printable
+
+_SHOWN_FAILURES, _SHOWN_LINES = 12, 5
+
+
+def summary(run: Run) -> str:
+    """One failure per routine, up to a screenful, then the counts."""
+    bad = run.failures
+    shown = list({test.routine: test for test in reversed(bad)}.values())[::-1][:_SHOWN_FAILURES]
+    lines = [f"{test.outcome.upper()} {test.name}\n{test.message}\n" for test in shown]
+    if len(bad) > len(shown):
+        lines.append(f"... and {len(bad) - len(shown)} more failed tests, listed in the log.")
+    if all(test.outcome is Outcome.SKIPPED for test in run.tests):
+        reasons = list(dict.fromkeys(test.message for test in run.tests))
+        lines += [f"skipped: {reason}" for reason in reasons[:_SHOWN_FAILURES]]
+    lines += [f"the library printed: {line}" for line in run.printed[:_SHOWN_LINES]]
+    lines += [
+        f"left out: {each.count:,} {each.kind} ({each.subject}): {each.reason}"
+        for each in run.left_out
+    ]
+    if others := _other_libraries(run):
+        lines.append(f"also loaded: {listed(others, 8)}")
+    if doubtful := sum(entry.unconfirmed for entry in run.expectations or ()):
+        lines.append(f"{doubtful} known deviations apply unconfirmed to this version")
+    lines += [f"stale expectation: {entry}" for entry in run.stale]
+    counts = Counter("known" if test.known else str(test.outcome) for test in run.tests)
+    words = ", ".join(f"{counts[name]} {name}" for name in (*Outcome, "known") if counts[name])
+    calls = int(run.properties.get("checked_calls", 0))
+    state = "RED" if run.completed else "RED, not completed"
+    if run.green:
+        state = "clean, but partial" if "filter" in run.properties else "clean"
+    lines.append(f"{run.cell.name}: {state}: {words or 'no tests'}; {calls:,} calls checked")
+    return printable("\n".join(lines))
+
+
+def _other_libraries(run: Run) -> list[str]:
+    """The files that a library of the user's own brought in from other folders."""
+    if "given_library" not in run.properties:
+        return []
+    folder = Path(run.properties["given_library"]).resolve().parent
+    files = filter(None, run.properties.get("loaded_files", "").split(","))
+    return [file for file in files if Path(file).parent != folder]

@@ -1,0 +1,87 @@
+"""A block's calls, bound to the library and to their memory on the device."""
+
+from array import array
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+from blasmatrix.dispatch.prototype import Native, Row
+from blasmatrix.driver.library import LoadedLibrary
+from blasmatrix.linux import address_of
+from blasmatrix.messages import Base, Block, PointerTable
+from blasmatrix.queues.base import Device, Event, Handle
+
+
+def start_upload(
+    device: Device, memory: memoryview, tables: Sequence[PointerTable]
+) -> tuple[int, Sequence[Event]]:
+    """Start to copy an arena to the device, and return its address there and the copy's events.
+
+    The offsets in its pointer tables are replaced by addresses.
+    """
+    address = device.upload(memory) if tables else 0
+    for start, entries in tables:
+        view = memory[start:][: 8 * entries].cast("q")
+        view[:] = array("q", map(address.__add__, view))
+    return device.start_upload(memory)
+
+
+def upload(device: Device, memory: memoryview, tables: Sequence[PointerTable]) -> int:
+    address, uploaded = start_upload(device, memory, tables)
+    for event in uploaded:
+        event.wait()
+    return address
+
+
+class BoundBlock:
+    """The `chosen` calls of a block whose arena is `memory`, and at `address` on the device.
+
+    `refusals` describes the status of each call that has returned one.
+    """
+
+    def __init__(
+        self,
+        library: LoadedLibrary,
+        block: Block,
+        memory: memoryview,
+        address: int,
+        chosen: Sequence[int] | None = None,
+    ) -> None:
+        self.library, self.block, self.memory = library, block, memory
+        self.chosen = range(block.count) if chosen is None else chosen
+        self.function = library.function(block.prototype)
+        self.refusals: dict[int, str] = {}
+        bases = {Base.ZERO: 0, Base.HOST_ARENA: address_of(memory), Base.DEVICE_ARENA: address}
+        if use := block.slot:
+            slot = library.slot(use.size)
+            start = slot.writable if use.written else slot.read_only
+            bases[Base.SLOT] = start + slot.size if use.at_end else start
+        # Each column, after the address that its numbers count from.
+        self.columns = [(bases[base], values) for base, values in block.columns]
+
+    def placed(self) -> Self:
+        """Work out what Python is to pass in each call. `caller` needs that."""
+        library, block, chosen = self.library, self.block, self.chosen
+        columns: list[Any] = []
+        for base, column in self.columns:
+            values = column if len(chosen) == len(column) else [column[i] for i in chosen]
+            columns.append(map(base.__add__, values) if base else values)
+        rows = list(zip(*columns, strict=True))
+        placed = library.backend.placed(library.device, block.prototype, rows, block.callers)
+        self._rows: dict[int, Row] = dict(zip(chosen, placed, strict=True))
+        return self
+
+    def caller(self, handle: Handle, function: Native | None = None) -> Callable[[int], None]:
+        """A function that makes the call of an index on the handle's stream, and notes its status.
+
+        `function` stands in for the library's.
+        """
+        bound, rows = handle.bind(function or self.function, self.block.interface), self._rows
+
+        def call(index: int) -> None:
+            if status := bound(*rows[index]):
+                self.refused(index, status)
+
+        return call
+
+    def refused(self, index: int, status: int) -> None:
+        self.refusals[index] = self.library.backend.describe_status(status)

@@ -1,0 +1,149 @@
+"""Finds out, before any test, what a cell's library is and how to call it."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+
+from blasmatrix import backends
+from blasmatrix.backends.base import Backend, NoRoutinesError
+from blasmatrix.backends.info import LibraryInfo, SymbolSet
+from blasmatrix.cases.calls import Setup
+from blasmatrix.cases.draw import Draw
+from blasmatrix.dispatch import call_loop
+from blasmatrix.dispatch.prototype import Prototype
+from blasmatrix.engine import omissions
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.process import Died
+from blasmatrix.engine.target import Target
+from blasmatrix.errors import BlasmatrixError, UsageError
+from blasmatrix.messages import Inspect, ListFiles, Load
+from blasmatrix.oracle import complaints, expectations
+from blasmatrix.routines import select
+from blasmatrix.routines.routine import Routine
+from blasmatrix.rules import Symptom
+from blasmatrix.settings import Settings
+from blasmatrix.shell import environment
+from blasmatrix.toolchain import Toolchain
+
+# A library may compile or page in its kernels in its very first call.
+_FIRST_CALL_SECONDS = 30.0
+
+
+def validate(settings: Settings) -> None:
+    """Raise the errors of a mistyped option, which need no library to be seen."""
+    kind = backends.kind(settings.backend_name)
+    select(settings.routines)
+    if settings.expectations:
+        expectations.load(settings.expectations, None)
+    if settings.queue not in kind.modes:
+        raise _no_such_mode(settings, kind.modes)
+
+
+def detect(settings: Settings, loops: bool = False) -> Target:
+    """The cell's target. Raises `UnavailableError` if it cannot run here.
+
+    `loops` is for a target that will get many calls, which are cheaper from a loop in C.
+    """
+    with environment(settings.env):
+        target = Target(settings, _backend(settings))
+        with Checker(target) as checker:
+            try:
+                target = _described(target, checker)
+                if loops:
+                    target = _with_loops(target, checker)
+                if settings.api == "ct":
+                    target = replace(target, binding=target.backend.compile())
+            except Died as death:
+                printed = complaints.quoted(checker.driver.output())
+                message = f"{target.backend.path} failed on loading: {death}\n{printed}"
+                raise BlasmatrixError(message.strip()) from None
+    left_out = tuple(omissions.of_library(target))
+    return replace(target, deviations=_deviations(target), left_out=left_out)
+
+
+def _backend(settings: Settings) -> Backend:
+    symbols = None
+    if settings.prefix is not None or settings.suffix is not None:
+        symbols = SymbolSet(settings.prefix or "", settings.suffix or "")
+    backend = backends.create(settings.backend_name, settings.library, symbols)
+    if settings.queue not in backend.modes:  # They may depend on the device that it found.
+        raise _no_such_mode(settings, backend.modes)
+    if symbols and backend.device != "host":
+        raise UsageError(f"--prefix and --suffix are for CPU libraries, and not for {backend.name}")
+    return backend
+
+
+def _no_such_mode(settings: Settings, modes: tuple[str, ...]) -> UsageError:
+    name = settings.backend_name
+    return UsageError(f"{name} has no queue mode {settings.queue}; it has {', '.join(modes)}")
+
+
+def _described(target: Target, checker: Checker) -> Target:
+    try:
+        info = checker.driver.send(Inspect())
+    except NoRoutinesError as error:
+        others = omissions.symbol_sets(target.backend.path, frozenset())
+        hints = "".join(f"\n  it has {each.subject}: {each.reason}" for each in others)
+        raise UsageError(f"{error}{hints}") from None
+    trials = _TrialCalls(checker)
+    info = target.backend.described(info).calibrate(trials.attempt)
+    files = checker.driver.send(ListFiles())
+    info = _with_properties(info, interfaces=list(info.conventions), loaded_files=files)
+    warm_up = 2 * trials.first_seconds
+    return replace(target, backend=target.backend.described(info), warm_up_seconds=warm_up)
+
+
+def _with_properties(info: LibraryInfo, **lists: list[str]) -> LibraryInfo:
+    joined = {name: ",".join(items) for name, items in lists.items()}
+    return replace(info, properties={**info.properties, **joined})
+
+
+class _TrialCalls:
+    """Makes the small calls by which a backend learns its library's conventions."""
+
+    def __init__(self, checker: Checker) -> None:
+        self._checker = checker
+        self.first_seconds = 0.0
+        self._wait_longer(_FIRST_CALL_SECONDS)
+
+    def attempt(
+        self, routine: Routine, prototype: Prototype, added: Mapping[str, int]
+    ) -> bool | None:
+        draw = Draw(routine, Setup(""), "quick", 0)
+        scalars = {name: 2.0 for name in ("alpha", "beta") if name in routine.by_name}
+        calls = draw.strided(draw.calls(dict.fromkeys(routine.dimensions, 3) | scalars), tight=1)
+        self._checker.driver.start()
+        began = time.monotonic()
+        evidence = self._checker.check(calls, prototype=prototype, added=added).evidence
+        symptoms = {found.symptom for found in evidence}
+        if Symptom.HANG in symptoms:
+            self._wait_longer(2 * self.first_seconds)
+            return None
+        if not self.first_seconds:
+            self.first_seconds = time.monotonic() - began
+            self._wait_longer(2 * self.first_seconds)
+        # These two say nothing about how arguments are passed.
+        return not symptoms - {Symptom.SANITIZER, Symptom.MODE_CHANGED}
+
+    def _wait_longer(self, seconds: float) -> None:
+        driver = self._checker.driver
+        driver.target = replace(driver.target, warm_up_seconds=seconds)
+
+
+def _with_loops(target: Target, checker: Checker) -> Target:
+    """Without a compiler whose output loads, Python makes the calls."""
+    try:
+        built = call_loop.build(target.backend.info.prototypes.values(), Toolchain())
+        checker.driver.send(Load(built))
+    except (BlasmatrixError, Died) as error:
+        return replace(target, no_loops=str(error).partition("\n")[0])
+    return replace(target, loops=built)
+
+
+def _deviations(target: Target) -> tuple[expectations.Deviation, ...]:
+    settings, backend = target.settings, target.backend
+    files = [settings.expectations] if settings.expectations else []
+    if not settings.library and (own := backend.expectations()).exists():
+        files.append(own)
+    properties = {**backend.properties, "queue": settings.queue, "variant": settings.variant}
+    return tuple(entry for file in files for entry in expectations.load(file, properties))

@@ -1,0 +1,161 @@
+"""Runs one test's calls, and sorts what they show into new faults and known deviations."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from blasmatrix.cases.blocks import blocks
+from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.engine.checker import BlockResult, Checker
+from blasmatrix.errors import OutOfMemoryError
+from blasmatrix.oracle.evidence import Detail, Evidence
+from blasmatrix.oracle.expectations import Deviation, covered, explanations
+from blasmatrix.rules import Symptom
+
+# Each of these costs a process. Past so many in one test, which has failed by then, it stops.
+_COSTLY = {
+    Symptom.CRASH: 250,
+    Symptom.EXIT: 250,
+    Symptom.SANITIZER: 5,
+    Symptom.MODE_CHANGED: 5,
+    Symptom.HANG: 2,
+}
+# It stops sooner, at this many, if they are a third or more of its calls so far.
+_MOSTLY_DYING = 25
+# So many deaths from one known deviation are spent in a test. See `_worth_running`.
+_KNOWN_DEATHS = 3
+_DISTURBING = {Symptom.HANG, Symptom.CRASH, Symptom.STRAY_WRITE}
+
+
+@dataclass
+class Fault:
+    """The `calls` of one test that have one symptom. `detail` describes the `smallest` of them.
+
+    `earlier` holds the blocks that the same driver was given before that call.
+    """
+
+    symptom: Symptom
+    known: Deviation | None
+    smallest: Calls
+    detail: Detail
+    earlier: tuple[Calls, ...]
+    calls: list[Calls] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.calls))
+
+
+class CallRunner:
+    """Checks calls, and keeps count.
+
+    `exercised` holds the deviations that covered a call whose outputs were judged. `dropped`
+    counts, by reason, the calls that were not made.
+    """
+
+    def __init__(self, checker: Checker, deviations: Sequence[Deviation] = ()) -> None:
+        self._checker, self._deviations = checker, deviations
+        self._deaths: Counter[Symptom | Deviation] = Counter()
+        self._faults: dict[tuple[Symptom, Deviation | None, str], Fault] = {}
+        # The deviations whose other calls are left out, in this block or in all.
+        self._spent: set[Deviation] = set()
+        self.checked = 0
+        self.gave_up = False
+        self.dropped: Counter[str] = Counter()
+        self.accuracy: dict[int, float] = {}
+        self.exercised: set[Deviation] = set()
+
+    @property
+    def faults(self) -> list[Fault]:
+        return list(self._faults.values())
+
+    def run(self, generated: Iterable[Calls]) -> None:
+        backend = self._checker.backend
+        for calls in generated:
+            wanted = np.broadcast_to(backend.supports(calls), len(calls))
+            self._drop(f"{backend.name} does not claim to take them", ~wanted)
+            # Calls that are known to die or to write astray are kept away from the others.
+            apart = covered(self._deviations, calls, _DISTURBING)
+            for chosen in (wanted & ~apart, wanted & apart):
+                for block in blocks(calls if chosen.all() else calls.take(chosen)):
+                    self._check(block)
+
+    def _check(self, block: Calls) -> None:
+        if self._checker.target.sequential:
+            # There a death is cheap, so each block runs until its first. Hangs are never cheap.
+            self._spent = {each for each in self._spent if Symptom.HANG in each.symptoms}
+        if not self._worth_running(block).any():
+            self._note_dropped(block, np.ones(len(block), bool))
+            return
+        expect_hang = bool(covered(self._deviations, block, {Symptom.HANG}).all())
+        try:
+            after_accident = partial(self._after_accident, block)
+            result = self._checker.check(block, after_accident, expect_hang=expect_hang)
+        except OutOfMemoryError as error:
+            self.dropped[str(error)] += len(block)
+            return
+        on_host = self._checker.backend.device == "host"
+        if on_host and covered(self._deviations, block, {Symptom.CRASH}).any():
+            # An overrun that happens not to crash has spoilt the heap for some later call.
+            self._checker.driver.discard()
+        self.checked += int(result.ran.sum())
+        self._note_dropped(block, ~result.ran)
+        for length, ratio in result.accuracy:
+            self.accuracy[length] = max(ratio, self.accuracy.get(length, 0))
+        self.exercised.update(d for d in self._deviations if d.covers(block)[result.judged].any())
+        for evidence in result.evidence:
+            self._sort(block, result, evidence)
+
+    def _worth_running(self, calls: Calls) -> Column:
+        wanted = np.full(len(calls), not self.gave_up)
+        for deviation in self._spent:
+            wanted &= ~deviation.covers(calls)
+        return wanted
+
+    def _after_accident(self, block: Calls, accident: Evidence) -> Column | bool:
+        symptom, index = accident.symptom, int(accident.calls[0])
+        if symptom not in _COSTLY:
+            return True
+        (known,) = explanations(self._deviations, block.take([index]), symptom, accident.about)
+        self._deaths[known or symptom] += 1
+        if known and (symptom is Symptom.HANG or self._deaths[known] >= _KNOWN_DEATHS):
+            self._spent.add(known)
+        if not known:
+            if symptom is Symptom.HANG:
+                self._checker.hanging.add(block.routine.name)
+            mostly = max(_MOSTLY_DYING, (self.checked + index) / 3)
+            self.gave_up |= self._deaths[symptom] >= min(mostly, _COSTLY[symptom])
+        return self._worth_running(block)
+
+    def _note_dropped(self, block: Calls, left: Column) -> None:
+        if not left.any():
+            return
+        for deviation in sorted(self._spent, key=lambda each: each.origin):
+            own = left & deviation.covers(block)
+            self._drop(f"each may end the process, as {deviation.origin} says", own)
+            left = left & ~own
+        self._drop("the library had died too often before them", left)
+
+    def _drop(self, reason: str, calls: Column) -> None:
+        if count := int(calls.sum()):
+            self.dropped[reason] += count
+
+    def _sort(self, block: Calls, result: BlockResult, evidence: Evidence) -> None:
+        symptom, failing = evidence.symptom, block.take(evidence.calls)
+        knowns = explanations(self._deviations, failing, symptom, evidence.about, evidence.slight)
+        # Crashes at different operands' protected pages are different faults.
+        operand = block.setup.focus if symptom is Symptom.CRASH and block.setup.guarded else ""
+        for known in dict.fromkeys(knowns):
+            own = evidence.calls[[each is known for each in knowns]]
+            index = int(own[block.work()[own].argmin()])
+            key, smallest = (symptom, known, operand), block.take([index])
+            fault = self._faults.get(key)
+            if fault is None or smallest.work()[0] < fault.smallest.work()[0]:
+                fault = self._faults[key] = Fault(
+                    *(symptom, known, smallest, evidence.describe(index), result.history(index)),
+                    fault.calls if fault else [],
+                )
+            fault.calls.append(block.take(own))

@@ -1,0 +1,82 @@
+"""What a library has, or a run asks for, that the cell does not test."""
+
+import re
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Set
+from pathlib import Path
+
+from blasmatrix.engine.target import Target
+from blasmatrix.results.model import Omission
+from blasmatrix.results.text import listed
+from blasmatrix.routines import ROUTINES, select
+from blasmatrix.shell import shell_line
+
+# A prefix, `cblas_` or not, a word that may be a routine's name, and a suffix.
+_SYMBOL = re.compile(r"(\w+?_)??(cblas_)?([a-z]+(?:2k?)?)(?:_sub)?(_*(?:64)?_*)", re.IGNORECASE)
+_STANDARD = {name for name, routine in ROUTINES.items() if not routine.extension}
+# Where a symbol's name, section and address lie in an entry of the symbol table, by ELF class.
+_ENTRIES = {32: ("II6xH", (0, 2, 1)), 64: ("I2xHQ8x", (0, 1, 2))}
+
+
+def of_library(target: Target) -> Iterator[Omission]:
+    backend, info = target.backend, target.backend.info
+    tested = {name for name, _ in info.prototypes}
+    reasons: defaultdict[str, list[str]] = defaultdict(list)
+    for routine in select(target.settings.routines):
+        if file := info.linked.get(routine.name):
+            reason = f"only {file}, which the library links to, defines them"
+            reasons[reason].append(routine.name)
+        elif routine.name not in tested:
+            kind = "extensions" if routine.extension else "standard routines"
+            reasons[f"{kind} that the library lacks"].append(routine.name)
+    for reason, names in reasons.items():
+        yield Omission("routines", listed(names, 8), reason, len(names))
+    if backend.device == "host":
+        yield from symbol_sets(backend.path, backend.exported)
+
+
+def symbol_sets(library: Path, tested: Set[str]) -> Iterator[Omission]:
+    """The library's other spellings of standard routines, unless they lead to tested code."""
+    addresses = _exported(library)
+    reached = {addresses.get(symbol) for symbol in tested}
+    own_sets = set(map(_set_of, tested))
+    sets: defaultdict[tuple[str, str, bool], list[str]] = defaultdict(list)
+    for symbol, address in addresses.items():
+        if (its := _set_of(symbol)) and its not in own_sets and address not in reached:
+            sets[its].append(symbol)
+    counted: set[int] = set()
+    for (prefix, suffix, _), symbols in sorted(sets.items()):
+        if own := {addresses[symbol] for symbol in symbols} - counted:
+            counted |= own
+            options = shell_line([f"--prefix={prefix}", f"--suffix={suffix}"])
+            subject = listed(sorted(symbols), 2)
+            yield Omission("symbols", subject, f"another set, which {options} tests", len(symbols))
+
+
+def _set_of(symbol: str) -> tuple[str, str, bool] | None:
+    """The prefix and suffix of a standard routine's symbol, and whether it is CBLAS's."""
+    match = _SYMBOL.fullmatch(symbol)
+    if not match or match[3].lower() not in _STANDARD:
+        return None
+    return match[1] or "", match[4], bool(match[2])
+
+
+def _exported(library: Path) -> dict[str, int]:
+    """The address of each symbol that the file defines."""
+    from elftools.elf.elffile import ELFFile
+
+    with library.open("rb") as file:
+        elf = ELFFile(file)
+        tables = list(elf.iter_sections("SHT_DYNSYM"))
+        if not tables:
+            return {}
+        # pyelftools would take a second over a large library's symbols, one by one.
+        entries, names = tables[0].data(), elf.get_section(tables[0]["sh_link"]).data()
+    layout, order = _ENTRIES[elf.elfclass]
+    found = {}
+    for entry in struct.iter_unpack(("<" if elf.little_endian else ">") + layout, entries):
+        name, section, address = (entry[at] for at in order)
+        if section:
+            found[names[name : names.index(0, name)].decode(errors="replace")] = address
+    return found

@@ -1,1 +1,0 @@
-"""Runs blocks of calls in a supervised process, and survives whatever the library does to it."""

@@ -1,1 +1,0 @@
-"""The queue suite's experiments. They run in the supervised process."""

@@ -1,0 +1,246 @@
+"""Everything that is particular to Linux and its C library. The engine and the driver share it."""
+
+import ctypes
+import mmap
+import os
+import re
+import resource
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+LIBC = ctypes.CDLL(None, use_errno=True)
+MACHINE = os.uname().machine
+
+_GUARD_BYTES = 16 << 20
+_HUGE_PAGE = 2 << 20
+_PROT_NONE, _MFD_CLOEXEC, _PR_SET_PDEATHSIG = 0, 1, 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+# Memory
+
+
+def address_of(memory: mmap.mmap | memoryview) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(memory))
+
+
+def _memory_file() -> int:
+    # conda's builds of Python lack os.memfd_create.
+    if (descriptor := int(LIBC.memfd_create(b"blasmatrix", _MFD_CLOEXEC))) < 0:
+        raise OSError(ctypes.get_errno(), "memfd_create failed")
+    return descriptor
+
+
+class SharedMemory:
+    """Bytes that each process with the `descriptor` sees. They take address space by need."""
+
+    def __init__(self, descriptor: int | None = None) -> None:
+        self.descriptor = _memory_file() if descriptor is None else descriptor
+        self._view = memoryview(b"")
+
+    def view(self, size: int) -> memoryview:
+        """At least `size` bytes. Earlier views stay valid, and show the same memory."""
+        if size >= len(self._view):
+            size = max(size * 5 // 4, mmap.PAGESIZE, os.fstat(self.descriptor).st_size)
+            os.ftruncate(self.descriptor, size)
+            self._view = memoryview(mmap.mmap(self.descriptor, size))
+        return self._view
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+
+class GuardedSlot:
+    """Room for one operand between inaccessible pages, mapped twice: writable and read-only.
+
+    Copying through one mapping and calling on the other needs no system call for each operand.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = -(-size // _GUARD_BYTES) * _GUARD_BYTES
+        with open(_memory_file(), "r+b") as file:
+            file.truncate(self.size + 2 * _GUARD_BYTES)
+            self._mappings = [mmap.mmap(file.fileno(), 0) for _ in range(2)]
+        self.writable, self.read_only = (address_of(m) + _GUARD_BYTES for m in self._mappings)
+        _protect(self.read_only, self.size, mmap.PROT_READ)
+        for start in (self.writable, self.read_only):
+            _protect(start - _GUARD_BYTES, _GUARD_BYTES, _PROT_NONE)
+            _protect(start + self.size, _GUARD_BYTES, _PROT_NONE)
+        self.bytes = memoryview(self._mappings[0])[_GUARD_BYTES:-_GUARD_BYTES]
+
+
+def _protect(address: int, size: int, access: int) -> None:
+    if LIBC.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(size), access):
+        raise OSError(ctypes.get_errno(), "mprotect failed")
+
+
+def private_memory(size: int) -> memoryview:
+    """New pages, and huge ones where Linux grants them: those fall evenly on the caches."""
+    memory = mmap.mmap(-1, size + 2 * _HUGE_PAGE, mmap.MAP_PRIVATE)
+    with suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(memory)[-address_of(memory) % _HUGE_PAGE :][:size]
+
+
+def keep_freed_memory() -> None:
+    """Have malloc reuse freed arrays: faulting fresh pages in costs more than filling them."""
+    LIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    LIBC.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def heap_checking() -> dict[str, str]:
+    """The variables under which `free` aborts on a block that was overrun, even by one byte."""
+    variables = {"MALLOC_CHECK_": "3"}
+    checker = origin(_address(LIBC.abort)).with_name("libc_malloc_debug.so.0")
+    if checker.exists() and "LD_PRELOAD" not in os.environ:  # glibc 2.34 moved the checks there.
+        variables["LD_PRELOAD"] = checker.name
+    return variables
+
+
+# Shared libraries
+
+
+class _SymbolInfo(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_void_p) for name in ("file", "base", "name", "address")]
+
+
+def _address(function: object) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
+
+
+def open_library(path: Path) -> ctypes.CDLL:
+    """Load it so that its calls bind to its own symbols before any that are already loaded.
+
+    That would also bypass a preloaded allocator or sanitizer, so with one it is not done.
+    """
+    replaces_malloc = re.search(r"malloc|san\.so", os.environ.get("LD_PRELOAD", ""))
+    binding = 0 if replaces_malloc else os.RTLD_DEEPBIND
+    return ctypes.CDLL(str(path), os.RTLD_NOW | os.RTLD_LOCAL | binding)
+
+
+def symbol_address(library: ctypes.CDLL, symbol: str) -> int:
+    """Where the library or one of its dependencies has the symbol, or 0."""
+    return _address(getattr(library, symbol, 0))
+
+
+def origin(address: int) -> Path:
+    """The file that the code at an address was loaded from."""
+    info = _SymbolInfo()
+    LIBC.dladdr(ctypes.c_void_p(address), ctypes.byref(info))
+    return Path(os.fsdecode(ctypes.string_at(info.file)))
+
+
+def loaded_files() -> set[str]:
+    """The files from which this process has mapped code."""
+    maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
+    return set(re.findall(r"^\S+ r-x. \S+ \S+ \S+ +(/.*)$", maps, re.MULTILINE))
+
+
+def can_execute_from(folder: Path) -> bool:
+    return not os.statvfs(folder).f_flag & os.ST_NOEXEC
+
+
+# This process
+
+
+def die_with_parent() -> None:
+    LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def signal_name(number: int) -> str:
+    if number in signal.Signals.__members__.values():
+        return signal.Signals(number).name
+    return f"SIGRTMIN{number - signal.SIGRTMIN:+}"
+
+
+def remove_leftovers(pid: int) -> None:
+    """Intel's OpenMP registers each process in a file, which it removes only at an orderly exit."""
+    for name in (f"{pid}_{os.getuid()}", str(pid)):
+        Path(f"/dev/shm/__KMP_REGISTERED_LIB_{name}").unlink(missing_ok=True)
+
+
+def x87_state() -> tuple[int, int] | None:
+    """This thread's x87 control word and the tags of its register stack, on an x86 CPU."""
+    if MACHINE not in ("x86_64", "i686"):
+        return None
+    environment = (ctypes.c_uint16 * 16)()
+    _LIBM.fegetenv(environment)
+    return environment[0], environment[4]
+
+
+_LIBM = ctypes.CDLL("libm.so.6")
+
+
+class _Heap(ctypes.Structure):
+    """glibc's `struct mallinfo`. Its counts wrap at 4 GiB."""
+
+    _fields_ = (
+        ("before", ctypes.c_uint * 7),
+        ("uordblks", ctypes.c_uint),
+        ("after", ctypes.c_uint * 2),
+    )
+
+
+def allocated_bytes() -> int:
+    return int(ctypes.CFUNCTYPE(_Heap)(("mallinfo", LIBC))().uordblks)
+
+
+def resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+def open_files() -> int:
+    return len(list(Path("/proc/self/fd").iterdir()))
+
+
+def threads() -> int:
+    return len(list(Path("/proc/self/task").iterdir()))
+
+
+def context_switches() -> tuple[int, int]:
+    """How often this thread has given up its core, and how often it was taken away."""
+    usage = resource.getrusage(resource.RUSAGE_THREAD)
+    return usage.ru_nvcsw, usage.ru_nivcsw
+
+
+def cores() -> set[int]:
+    return os.sched_getaffinity(0)
+
+
+def run_on(chosen: set[int]) -> None:
+    """Hold the calling thread to these cores."""
+    os.sched_setaffinity(0, chosen)
+
+
+# The machine
+
+
+def cpu_model() -> str:
+    with Path("/proc/cpuinfo").open() as about:
+        model = re.search(r"model name\s*: (.*)", about.read(1024))
+    return model[1] if model else MACHINE
+
+
+def memory_bytes() -> int:
+    """The machine's memory or, in a container that has less, the container's."""
+    memory = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return memory
+
+
+def throttle_counts(root: Path = Path("/sys")) -> tuple[int, int]:
+    """How often the CPU has been slowed by heat or power, and by its container's quota."""
+
+    def count(number: str, *patterns: str) -> int:
+        total = 0
+        for path in (path for pattern in patterns for path in root.glob(pattern)):
+            with suppress(OSError):
+                total += sum(map(int, re.findall(number, path.read_text(), re.MULTILINE)))
+        return total
+
+    return (
+        count(r"\d+", "devices/system/cpu/cpu*/thermal_throttle/*_count"),
+        count(r"(?<=^nr_throttled )\d+", "fs/cgroup/cpu.stat", "fs/cgroup/cpu/cpu.stat"),
+    )

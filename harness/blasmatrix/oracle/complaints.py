@@ -1,0 +1,47 @@
+"""Judges what a library says about a call: its status, xerbla's message, a sanitizer's report."""
+
+import re
+
+from blasmatrix.cases.calls import Calls
+from blasmatrix.cases.validity import position
+from blasmatrix.results.text import clipped
+from blasmatrix.rules import Symptom
+
+# How xerbla complains in netlib, OpenBLAS, BLIS, MKL, Accelerate and cuBLAS. After some CBLAS
+# calls MKL gives the same number with a minus, as LAPACK's INFO has it.
+_COMPLAINT = re.compile(
+    r"(?:parameter (?:number|no\.?)?|ERROR: Condition)\s*-?(\d+)", re.IGNORECASE
+)
+# The first line of a report of UBSan, and of the other sanitizers.
+_SANITIZER = re.compile(r"^.*(?:: runtime error: |(?:ERROR|WARNING): \w+Sanitizer: )", re.MULTILINE)
+_QUOTED = 2000
+
+
+def complains(printed: str) -> bool:
+    """Whether the text is xerbla's."""
+    return bool(_COMPLAINT.search(printed))
+
+
+def sanitizer_report(printed: str) -> str:
+    """The text from the first line of a sanitizer's report on, or nothing."""
+    found = _SANITIZER.search(printed)
+    return quoted(printed[found.start() :]) if found else ""
+
+
+def quoted(printed: str) -> str:
+    return clipped(printed, _QUOTED)
+
+
+def judge_answer(calls: Calls, status: str, printed: str) -> tuple[Symptom, str] | None:
+    """What is wrong with the way in which one of these calls was accepted or refused."""
+    invalid, complaint = calls.setup.invalid, _COMPLAINT.search(printed)
+    if not invalid and (status or complaint):
+        return Symptom.REFUSED, f"the library answered: {quoted(printed) if complaint else status}"
+    if invalid and not status and not printed:
+        return Symptom.ACCEPTED, f"the invalid {'+'.join(invalid)} was not reported"
+    # Only Fortran's numbers are specified. CBLAS libraries count in several ways.
+    numbered = invalid and calls.setup.interface == "fortran"
+    if numbered and complaint and int(complaint[1]) != position(calls):
+        first = f"argument {position(calls)} is the first invalid one"
+        return Symptom.MISNUMBERED, f"{first}, but it said: {quoted(printed)}"
+    return None

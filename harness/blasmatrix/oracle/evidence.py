@@ -1,0 +1,53 @@
+"""What the oracle finds wrong with a block of calls."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from blasmatrix.cases.calls import Column
+from blasmatrix.cases.ids import number
+from blasmatrix.rules import Symptom
+
+MAX_SPOTS = 32
+
+
+@dataclass(frozen=True)
+class Detail:
+    """What went wrong in one call. `picture` is drawn as `results.model.Finding` describes.
+
+    `spots` lists the first wrong elements, each as an operand and an index from its address.
+    """
+
+    message: str
+    picture: list[str] = field(default_factory=list)
+    spots: list[tuple[str, int]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The calls of a block that show one symptom, and a way to describe any of them.
+
+    `about` names the operand, or the property of a rotation, that is wrong. `slight` errors leave
+    about half the digits right.
+    """
+
+    symptom: Symptom
+    calls: Column
+    describe: Callable[[int], Detail]
+    about: str = ""
+    slight: bool = False
+
+
+class Answers(Protocol):
+    """What a block's outputs must be, as one kind of check has worked it out."""
+
+    def compare(self, actual: Mapping[str, Column]) -> Iterator[Evidence]:
+        """What is wrong with the outputs, each given as (member, row, slot)."""
+
+    def accuracy(self) -> list[tuple[int, float]]:
+        """After `compare`: the length of the sums, and the largest error divided by its bound."""
+
+
+def mismatch(name: str, expected: complex, actual: complex, bound: float) -> str:
+    within = f" ± {float(bound):.2g}" if bound else ""
+    return f"{name}: expected {number(expected)}{within}, got {number(actual)}"

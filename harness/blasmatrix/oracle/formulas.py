@@ -1,0 +1,136 @@
+"""The checks `Formula` and `Solve`: fills in a block's inputs, and evaluates the maths on them."""
+
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+
+from blasmatrix.cases.arena import Arena, Operand
+from blasmatrix.cases.calls import Column
+from blasmatrix.cases.data import generate, tile
+from blasmatrix.oracle import bounds
+from blasmatrix.oracle.algebra import Magnitude, Value
+from blasmatrix.oracle.values import Expected, ExpectedValues
+from blasmatrix.routines.arguments import Scalar, Size
+from blasmatrix.routines.checks import Formula
+
+# What an output's Hermitian diagonal holds as its imaginary part. It is finite because BLIS and
+# MKL scale it by beta before they discard it.
+_IGNORED_IMAGINARY = 7
+Inputs = dict[str, Column]
+
+
+def prepare(arena: Arena, index_base: int = 1) -> ExpectedValues:
+    """Store the inputs in the arena's image, and return the answers.
+
+    A solve is built backwards: the numbers drawn are its solution, and the formula gives what the
+    library is handed.
+    """
+    calls, routine = arena.members, arena.calls.routine
+    exact = bounds.is_exact(calls)
+    precise = not exact.all()
+    inputs = _inputs(arena, precise)
+    outputs = {name: Expected(values) for name, values in _results(arena, inputs).items()}
+    for name, expected in outputs.items():
+        if arena.operands[name].array.structure == "hermitian":
+            arena.operands[name].geometry.diagonal(expected.values).imag = 0
+    if precise:
+        for name, magnitude in _evaluate(arena, inputs, Magnitude).items():
+            values = outputs[name].values
+            bound = bounds.bound(calls, arena.operands[name].array, values, magnitude)
+            outputs[name] = Expected(values, bound * ~exact[:, None, None], magnitude)
+    if index_base == 0 and routine.finds_index:
+        outputs["result"].values = np.maximum(outputs["result"].values - 1, 0)
+    stored = dict(inputs)
+    if routine.solves:
+        stored |= _evaluate(arena, inputs, Value, alpha=np.ones(len(calls), np.int8))
+    if calls.setup.data.is_not_finite:
+        _plant(arena, inputs, stored, outputs)
+    for name, values in stored.items():
+        _store(arena, arena.operands[name], values)
+    return ExpectedValues(arena, outputs, partial(_leeway, arena))
+
+
+def _inputs(arena: Arena, precise: bool) -> Inputs:
+    return {
+        name: generate(operand.geometry, precise)
+        for name, operand in arena.operands.items()
+        if operand.array.role != "out"
+    }
+
+
+def _results(arena: Arena, inputs: Inputs) -> dict[str, Column]:
+    """What the library must return for each output."""
+    calls, routine = arena.members, arena.calls.routine
+    if not routine.solves:
+        return _evaluate(arena, inputs, Value)
+    name, dtype = routine.outputs[0].name, np.result_type(*inputs.values())
+    return {name: inputs[name] * calls.get("alpha", 1).astype(dtype)[:, None, None]}
+
+
+def _evaluate(
+    arena: Arena, inputs: Inputs, kind: type[Value], **scalars: Column
+) -> dict[str, Column]:
+    """The routine's maths, with `scalars` in the place of the calls' own."""
+    calls, routine = arena.members, arena.calls.routine
+    assert isinstance(routine.check, Formula)
+    names: dict[str, object] = {flag.name: calls[flag.name][0] for flag in routine.maths_flags}
+    for name, values in inputs.items():
+        geometry = arena.operands[name].geometry
+        names[name] = kind(values, geometry.grid[1] if geometry.banded else None)
+    dtype = np.result_type(*inputs.values())
+    for argument in routine.arguments:
+        if isinstance(argument, Scalar | Size):
+            column = scalars.get(argument.name, calls[argument.name])
+            if isinstance(argument, Scalar):
+                column = column.astype(dtype)
+            names[argument.name] = kind(column[:, None, None])
+    results = routine.check.maths(SimpleNamespace(**names))
+    return {name: value.array for name, value in results.items()}
+
+
+def _leeway(arena: Arena, name: str) -> Column | None:
+    """The error that taking alpha out of the whole sum may cause, or None if it causes none."""
+    rounds = bounds.quotient_rounds(arena.members)
+    if not rounds.any():
+        return None
+    magnitude = _evaluate(arena, _inputs(arena, precise=True), Magnitude)[name]
+    return np.asarray(bounds.quotient_bound(arena.members, magnitude) * rounds[:, None, None])
+
+
+def _plant(arena: Arena, inputs: Inputs, stored: Inputs, outputs: dict[str, Expected]) -> None:
+    """Put a NaN or an infinity in one element, and find the outputs that depend on it."""
+    calls, name = arena.members, arena.calls.setup.focus
+    operand = arena.operands[name]
+    count, rows, slots = operand.geometry.shape
+    mask = operand.mask(np.ones(count, bool))
+    assert mask is not None
+    order = np.cumsum(mask.reshape(count, -1), axis=1)
+    chosen = calls.get("at")[:, None] % np.maximum(order[:, -1:], 1) + 1
+    spot = mask & (order == chosen).reshape(mask.shape)
+    nudged = _results(arena, inputs | {name: tile(inputs[name], rows, slots) + spot})
+    for output, expected in outputs.items():
+        shape = arena.operands[output].geometry.shape[1:]
+        expected.tainted = tile(nudged[output], *shape) != tile(expected.values, *shape)
+    stored[name] = np.where(spot, float(calls.setup.data), tile(stored[name], rows, slots))
+
+
+def _store(arena: Arena, operand: Operand, values: Column) -> None:
+    """Write an input as the library finds it. What it must not read is left as poison."""
+    calls, array, geometry = arena.members, operand.array, operand.geometry
+    routine = calls.routine
+    if array.op and array.element.is_complex and (conjugated := calls[array.op] == "C").any():
+        values = values.copy(order="K")
+        values.imag *= np.where(conjugated, -1, 1).astype(np.int8)[:, None, None]
+    if array.structure == "hermitian":
+        # A quick return may keep the imaginary part or clear it, so there it starts as zero.
+        idle = (calls["alpha"] == 0) | (calls.size(routine.inner) == 0)
+        kept = (idle & (calls.get("beta", 1) == 1))[:, None]
+        junk = np.nan if array.role == "in" else np.where(kept, 0, _IGNORED_IMAGINARY)
+        geometry.diagonal(values).imag = junk
+    read = np.ones(len(calls), bool)
+    if array.name in routine.unread_at_zero_alpha:
+        read = calls["alpha"] != 0
+    elif routine.zero_beta_ignores_output and array.role == "inout" and "beta" in calls.columns:
+        read = calls["beta"] != 0
+    operand.put(arena.image, tile(values, *geometry.shape[1:]), None if read.all() else read)

@@ -1,0 +1,73 @@
+"""The pytest hooks and fixtures of a run of the suites."""
+
+import pickle
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import pytest
+
+from blasmatrix.engine.process import Died
+from blasmatrix.engine.target import Target
+from blasmatrix.pytest_plugin.routes import Route, Scope, all_routes, in_shard
+from blasmatrix.pytest_plugin.routine_test import RoutineTest
+from blasmatrix.pytest_plugin.worker import Worker
+from blasmatrix.routines import named_in
+
+
+class Hooks:
+    """Gives each test its routes, and each process its worker."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        return list(all_routes(self.target))
+
+    def routes_of(self, mark: pytest.Mark) -> list[Route]:
+        return Scope(**mark.kwargs).choose(self.routes, self.target.settings.tier)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["blasmatrix"] = pickle.dumps(self.target)
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if mark := metafunc.definition.get_closest_marker("routines"):
+            routes = self.routes_of(mark)
+            metafunc.parametrize("route", routes, ids=[route.id for route in routes])
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """Drop other shards' tests, and the stand-in that pytest makes for a test with no route."""
+
+        def wanted(item: Any) -> bool:
+            if not item.get_closest_marker("routines"):
+                return True
+            has_route = isinstance(item.callspec.params["route"], Route)
+            return has_route and in_shard(item.name, self.target.settings.shard)
+
+        items[:] = filter(wanted, items)
+
+    @pytest.fixture(scope="session")
+    @classmethod
+    def worker(cls, pytestconfig: pytest.Config) -> Iterator[Worker]:
+        (hooks,) = (p for p in pytestconfig.pluginmanager.get_plugins() if isinstance(p, cls))
+        name = getattr(pytestconfig, "workerinput", {}).get("workerid", "gw0")
+        worker = Worker(hooks.target, int(name.removeprefix("gw")))
+        yield worker
+        try:
+            worker.close()
+        except Died as death:
+            pytest.fail(f"the library failed as its process exited: {death}", pytrace=False)
+
+    @pytest.fixture
+    def test(self, request: pytest.FixtureRequest, worker: Worker, route: Route) -> RoutineTest:
+        test = RoutineTest(worker, route, request.node)
+        target, name = self.target, route.routine.name
+        if route.skip:
+            absent = target.backend.info.absent
+            lacks = all((name, interface) in absent for interface in target.backend.conventions)
+            if lacks and name in named_in(target.settings.routines):
+                pytest.fail(f"{name} was asked for by name, and {route.skip}", pytrace=False)
+            test.skip(route.skip)
+        return test

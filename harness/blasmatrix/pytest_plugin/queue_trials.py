@@ -1,0 +1,77 @@
+"""Chooses the calls for the queue suite's trials, and has the driver try them."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from blasmatrix.cases.calls import Calls
+from blasmatrix.cases.draw import Draw
+from blasmatrix.cases.generators.trials import candidates
+from blasmatrix.messages import Block, Problem, Request, TrialResult, TryLeaks, TryOrdering
+from blasmatrix.oracle.expectations import covered
+from blasmatrix.pytest_plugin.routine_test import RoutineTest
+from blasmatrix.rules import Symptom
+
+_CALLS = 3
+# Calls that are known to go wrong in these ways say nothing about the queue.
+_WRONG_BY_THEMSELVES = set(Symptom) - {Symptom.UNORDERED, Symptom.BLOCKS, Symptom.LEAK}
+# By level. Vectors this long are reduced in two kernels. Integer kernels want multiples of four.
+_SIZES = {1: (40, 300, 1100), 2: (8, 12, 20), 3: (8, 12, 16)}
+Trial = Callable[[Calls, Block], Request[TrialResult]]
+
+
+def try_ordering(test: RoutineTest) -> None:
+    routine, backend = test.routine, test.checker.backend
+
+    def trial(calls: Calls, block: Block) -> TryOrdering:
+        risky = covered(test.deviations, calls.under(callers=4), _WRONG_BY_THEMSELVES).any()
+        return TryOrdering(block, backend.blocks_host(routine, block.interface), not risky)
+
+    interfaces = _interfaces(test)
+    if test.settings.tier == "quick":
+        interfaces = [interfaces[zlib.crc32(routine.name.encode()) % len(interfaces)]]
+    for interface in interfaces:
+        _try(test, trial, interface, _SIZES[routine.level], _CALLS)
+    test.conclude()
+
+
+def try_leaks(test: RoutineTest, times: int) -> None:
+    # On a shared GPU, each call that waits for its stream costs a time slice.
+    interface = min(_interfaces(test), key=partial(test.checker.backend.blocks_host, test.routine))
+    _try(test, lambda _, block: TryLeaks(block, times), interface, (4,), 1)
+    test.conclude()
+
+
+def _interfaces(test: RoutineTest) -> list[str]:
+    """A device's interfaces differ in where scalars lie, so each is tried. A CPU's do not."""
+    backend, setup = test.checker.backend, test.route.setup
+    if backend.device == "host":
+        return [setup.interface]
+    skips = backend.interfaces(test.routine, setup.layout, test.settings.queue)
+    return [name for name, skip in skips.items() if not skip]
+
+
+def _try(test: RoutineTest, trial: Trial, interface: str, sizes: Sequence[int], count: int) -> None:
+    checker, settings = test.checker, test.settings
+    setup = replace(test.route.setup, interface=interface)
+    drawn = candidates(Draw(test.routine, setup, settings.tier, settings.seed), sizes)
+    fit = checker.backend.supports(drawn) & ~covered(test.deviations, drawn, _WRONG_BY_THEMSELVES)
+    calls = drawn.take(np.flatnonzero(fit)[:count])
+    # Calls that fail by themselves are reported so, and get no verdict on their queue.
+    if not len(calls) or not test.make(lambda: [calls]):
+        return
+
+    def send() -> Sequence[Problem]:
+        prepared, _ = checker.stage(calls)
+        timeout = checker.timeout(calls) + 2 * sum(TryOrdering.gate_seconds)
+        result = checker.driver.send(trial(calls, prepared.block), timeout)
+        if result.waits:
+            question = f"{test.routine.name}: enqueue through the {interface} interface"
+            test.record.behaviour[question] = "waits for the stream"
+        return result.problems
+
+    # An expectation must cover all that were drawn: where these are known, the next are tried.
+    test.add_problems(calls, test.trial(send), drawn)

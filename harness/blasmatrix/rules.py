@@ -1,0 +1,76 @@
+"""The rules that a library is held to, and the symptoms of breaking them. See docs/rules.md."""
+
+from enum import StrEnum
+
+
+class Symptom(StrEnum):
+    """How a failing call shows. Expectations name these."""
+
+    NONE = "no fault"
+    WRONG = "wrong value"
+    IMPRECISE = "lost precision"
+    NOT_FINITE = "unexpected NaN or infinity"
+    NAN_LOST = "NaN or infinity lost"
+    INPUT_CHANGED = "input changed"
+    STRAY_WRITE = "stray write"
+    CRASH = "crash"
+    HANG = "hang"
+    EXIT = "exit"
+    SANITIZER = "sanitizer report"
+    REFUSED = "valid call refused"
+    ACCEPTED = "invalid call accepted"
+    MISNUMBERED = "wrong argument blamed"
+    MODE_CHANGED = "floating-point mode changed"
+    UNORDERED = "out of order"
+    BLOCKS = "blocks the host"
+    LEAK = "leak"
+
+
+class Rule(StrEnum):
+    """The id of a rule, as findings cite it."""
+
+    # Required of every call.
+    RESULT = "result"
+    ZERO_BETA = "zero-beta"
+    ZERO_ALPHA = "zero-alpha"
+    UNREAD = "unread"
+    EMPTY = "empty"
+    NEGATIVE_INCREMENT = "negative-increment"
+    INDEX = "index"
+    RANGE = "range"
+    DOUBLE_SUMS = "double-sums"
+    ROTG = "rotg"
+    ROTMG = "rotmg"
+    NAN_PROPAGATES = "nan-propagates"
+    WRITES = "writes"
+    READS = "reads"
+    INVALID_REPORTED = "invalid-reported"
+    INVALID_NUMBERED = "invalid-numbered"
+    VALID_ACCEPTED = "valid-accepted"
+    RETURNS = "returns"
+    FLOAT_STATE = "float-state"
+    SANITIZER = "sanitizer"
+    INDEPENDENT = "independent"
+    # Required of a call on a queue.
+    WAITS_FOR_DEPENDENCIES = "dependencies"
+    EVENT_COVERS_CALL = "event"
+    STREAM_ORDER = "stream-order"
+    ASYNCHRONOUS = "asynchronous"
+    OWN_STREAM = "own-stream"
+    QUEUE_PER_THREAD = "queue-per-thread"
+    GRAPH_REPLAY = "graph-replay"
+    NO_LEAK = "no-leak"
+    # Required of a benchmark.
+    NO_SLOWER = "no-slower"
+    # Advisory: the answer is recorded, and never judged.
+    SCAL_SPECIAL = "scal-special"
+    LONE_NEGATIVE_INCREMENT = "lone-negative-increment"
+    ZERO_INCREMENT = "zero-increment"
+    REDUCTION_SPECIAL = "reduction-special"
+    OTHER_ZERO_ALPHA = "other-zero-alpha"
+    SKIPPED_ZEROS = "skipped-zeros"
+    SAFE_DIVISION = "safe-division"
+    IDLE_DIAGONAL = "idle-diagonal"
+    ROTG_ZERO = "rotg-zero"
+    AXPBY_ZERO_BETA = "axpby-zero-beta"
+    EMPTY_LD = "empty-ld"
