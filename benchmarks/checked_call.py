@@ -19,12 +19,14 @@ from pathlib import Path
 
 from planted import library
 
-from blasmatrix.cases.calls import Setup
+from blasmatrix.cases.calls import Data, Setup
 from blasmatrix.cases.draw import Draw
-from blasmatrix.execute.tally import Tally
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.detect import detect
+from blasmatrix.engine.faults import CallRunner
+from blasmatrix.engine.target import Target
 from blasmatrix.routines import ROUTINES
 from blasmatrix.settings import Settings
-from blasmatrix.suite.cell import Plan, Worker
 
 SOURCES = Path(__file__).with_name("checked_call_sources")
 NETLIB_SIZES = (0, 1, 2, 3, 5, 9)
@@ -102,26 +104,26 @@ class Peers:
         return min(float(self._run(*command)) for _ in range(3))
 
 
-def ours(worker: Worker, counts: Counts, sizes: Sequence[int], data: str = "exact") -> float:
+def ours(checker: Checker, counts: Counts, sizes: Sequence[int], data: str = "exact") -> float:
     """Seconds per call, with as many calls of each routine as `counts` says."""
 
     def check() -> None:
         for name, count in counts.items():
             draw = Draw(ROUTINES[name], Setup("cblas"), "standard", 1)
-            tally = Tally(worker.checker)
+            runner = CallRunner(checker)
             zero = max(sizes) <= 64  # Netlib's tester has alpha = 0 too. The triple loop has not.
-            tally.add([draw.calls(draw.shapes(sizes, count), zero=zero, data=data)])
-            if tally.checked != count or tally.faults:
+            runner.run([draw.calls(draw.shapes(sizes, count), zero_alpha=zero, data=Data(data))])
+            if runner.checked != count or runner.faults:
                 raise SystemExit(f"{name} failed its checks")
 
     return best(check, ROUNDS if max(sizes) < 1000 else 2) / sum(counts.values())
 
 
-def compare(peers: Peers, worker: Worker) -> None:
+def compare(peers: Peers, checker: Checker) -> None:
     def row(calls: str, peer: str, theirs: float, counts: Counts, sizes: Sequence[int]) -> None:
         key = calls, *sizes
         if key not in own:
-            own[key] = [ours(worker, counts, sizes, data) for data in ("exact", "random")]
+            own[key] = [ours(checker, counts, sizes, data) for data in ("exact", "random")]
         cells = (f"{mine * 1e6:,.2f} | {theirs / mine:.2f}×" for mine in own[key])
         print(f"| {calls} | {peer} | {theirs * 1e6:,.2f} | {' | '.join(cells)} |", flush=True)
 
@@ -141,7 +143,7 @@ def compare(peers: Peers, worker: Worker) -> None:
         row(f"dgemm, n = {n}", "triple loop, transa = N only", plain, {"dgemm": count}, [n])
 
 
-def share_in_library(folder: Path, plan: Plan, routines: str) -> None:
+def share_in_library(folder: Path, target: Target, routines: str) -> None:
     """Run the standard tier on one worker, with a stopwatch around each of OpenBLAS's routines."""
     listing = subprocess.check_output(["nm", "-D", "--defined-only", library.openblas()], text=True)
     symbols = re.findall(r"\b(scipy_(?:cblas_)?(\w+?)(?:_sub|_)?)$", listing, re.M)
@@ -154,7 +156,7 @@ def share_in_library(folder: Path, plan: Plan, routines: str) -> None:
     shim, total = in_front_of_openblas(folder / "libtimed.so", source), folder / "nanoseconds"
     total.write_bytes(bytes(8))
     command = [sys.executable, "-m", "blasmatrix", "run", "--backend=openblas", "--jobs=1"]
-    command += [f"--library={shim}", f"--expectations={plan.target.backend.expectations()}"]
+    command += [f"--library={shim}", f"--expectations={target.backend.expectations()}"]
     command += [f"--routines={routines}", f"--out={folder}"]
     env = os.environ | {"STOPWATCH": str(total)}
     start = time.perf_counter()
@@ -169,12 +171,11 @@ def main() -> None:
     arguments = parser.parse_args()
     if not library.available():
         parser.error(f"this needs {library.NEEDS}")
-    plan = Plan.make(Settings(), sweeping=True)
+    target = detect(Settings(), loops=True)
     with tempfile.TemporaryDirectory() as name:
-        worker = Worker(plan, 0)
-        compare(Peers(Path(name)), worker)
-        worker.close()
-        share_in_library(Path(name), plan, arguments.routines)
+        with Checker(target) as checker:
+            compare(Peers(Path(name)), checker)
+        share_in_library(Path(name), target, arguments.routines)
 
 
 if __name__ == "__main__":

@@ -24,13 +24,14 @@ from statistics import median
 import numpy as np
 from slowed import library
 
+from blasmatrix.engine.detect import detect
 from blasmatrix.perf import shapes
-from blasmatrix.perf.bench import prepare
-from blasmatrix.perf.contest import on_gpu
-from blasmatrix.perf.options import Request
-from blasmatrix.perf.verdicts import LOOKS, Pair, Rule, paired
+from blasmatrix.perf.bench import BenchPlan
+from blasmatrix.perf.benchmark import on_gpu
+from blasmatrix.perf.options import BenchOptions
+from blasmatrix.perf.verdicts import LOOKS, DecisionRule, Pair, paired
+from blasmatrix.routines import ROUTINES
 from blasmatrix.settings import Settings
-from blasmatrix.suite.cell import Plan
 
 SLOWDOWN = 0.05
 # The plant reads a clock around each call, so it goes where calls are long beside that.
@@ -48,8 +49,8 @@ METHODS = ("blasmatrix", "fixed 5% threshold", "U test at 0.05")
 class Recorder:
     def __init__(self, backend, folder, scratch):
         self.settings, self.folder, self.scratch = Settings(backend=backend), folder, scratch
-        plan = Plan.make(self.settings)
-        self.backend, self.gpu = plan.target.backend, on_gpu(plan)
+        target = detect(self.settings)
+        self.backend, self.gpu = target.backend, on_gpu(target)
         self.plantable = PLANTABLE[self.gpu].split()
 
     def itself(self):
@@ -57,11 +58,11 @@ class Recorder:
 
     def planted(self, routines, rounds=0):
         """Both sides are wrapped alike. With `rounds`, only these routines run, that often."""
-        timed = {each.routine for each in shapes.choose(Request(), self.gpu)}
+        timed = {each.routine for each in shapes.choose(BenchOptions(), self.gpu)}
         spelled = {
-            self.backend.prototype(routine, interface).symbol: (routine, prototype)
-            for routine, interface in itertools.product(timed, self.backend.conventions)
-            if not isinstance(prototype := self.backend.prototype(routine, interface), str)
+            prototype.symbol: (ROUTINES[name], prototype)
+            for (name, _), prototype in self.backend.info.prototypes.items()
+            if ROUTINES[name] in timed
         }
         prototypes = [prototype for _, (_, prototype) in sorted(spelled.items())]
         symbols = [symbol for symbol, (routine, _) in spelled.items() if routine.name in routines]
@@ -75,7 +76,7 @@ class Recorder:
     def plain(self, repeats):
         program = library.plain_loop(self.backend, self.scratch)
         for _ in range(repeats):
-            results = prepare(self.settings, Request(shape=PLAIN[self.gpu]))[0].run()
+            results = BenchPlan(self.settings, BenchOptions(shape=PLAIN[self.gpu])).open().run()
             times = {}
             for timing in (result.timing for result in results):
                 command = [program, *timing.label.split(":")]
@@ -85,20 +86,22 @@ class Recorder:
 
     def _run(self, kind, ours, theirs, routines=(), rounds=0):
         began = time.monotonic()
-        contest, _ = prepare(ours, Request(), theirs)
+        benchmark = BenchPlan(ours, BenchOptions()).open(theirs)
         if rounds:
-            contest.results = [
-                r for r in contest.results if r.configuration.routine.name in routines
+            benchmark.results = [
+                r for r in benchmark.results if r.configuration.routine.name in routines
             ]
-            contest.settled = lambda trial: len(trial.rounds) >= rounds
-        results = contest.run()
+            benchmark.settled = lambda trial: len(trial.rounds) >= rounds
+        results = benchmark.run()
         assert not any(result.findings for result in results), [r.findings for r in results]
         trials = {
             result.timing.label: {
                 "verdict": result.timing.verdict,
                 "note": result.timing.note,
-                "rounds": list(zip(result.trial.times(0), result.trial.times(1), strict=True)),
-                "handicaps": result.trial.handicaps,
+                "rounds": list(
+                    zip(result.measurement.times(0), result.measurement.times(1), strict=True)
+                ),
+                "handicaps": result.measurement.handicaps,
             }
             for result in results
             if result.timing
@@ -172,7 +175,7 @@ def slower(found):
 def rates(records, resamples, most):
     real = {kind: [r for r in records if r["kind"] == kind] for kind in ("itself", "planted")}
     alike, slowed, rng = pools(records, False), pools(records, True), random.Random(1)
-    rule = Rule(0.05, max(len(alike), 1))
+    rule = DecisionRule(0.05, max(len(alike), 1))
 
     def one_routine(pool, factor):
         routine = rng.choice(sorted(set(map(routine_of, pool))))

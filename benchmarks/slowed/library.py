@@ -4,9 +4,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from blasmatrix.dispatch import ct
 from blasmatrix.dispatch.prototype import Param, Prototype
-from blasmatrix.dispatch.rt import PAIRS, Library, flat_type, origin, value_type
+from blasmatrix.dispatch.rt import PAIRS, Library, flat_type, value_type
+from blasmatrix.linux import origin
+from blasmatrix.toolchain import Toolchain
 
 HERE = Path(__file__).parent
 
@@ -33,7 +34,9 @@ def build(backend, prototypes, shares, folder):
     lines += [PAIRS, f'#include "{HERE / backend.device}.h"']
     for symbol, prototype in {each.symbol: each for each in prototypes}.items():
         lines.append(_wrapper(prototype, backend.path, shares.get(symbol)))
-    return ct.build("\n".join(lines), ct.Headers(flags=tuple(flags)), backend.path)
+    return Toolchain().build(
+        "\n".join(lines), (), flags, (backend.path, f"-Wl,-rpath,{backend.path.parent}")
+    )
 
 
 def _wrapper(prototype, real, share):

@@ -8,6 +8,7 @@ import resource
 import signal
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 MACHINE = os.uname().machine
@@ -92,7 +93,7 @@ def keep_freed_memory() -> None:
 def heap_checking() -> dict[str, str]:
     """The variables under which `free` aborts on a block that was overrun, even by one byte."""
     variables = {"MALLOC_CHECK_": "3"}
-    checker = origin(_address(LIBC.abort)).with_name("libc_malloc_debug.so.0")
+    checker = origin(symbol_address(0, "gnu_get_libc_version")).with_name("libc_malloc_debug.so.0")
     if checker.exists() and "LD_PRELOAD" not in os.environ:  # glibc 2.34 moved the checks there.
         variables["LD_PRELOAD"] = checker.name
     return variables
@@ -105,23 +106,31 @@ class _SymbolInfo(ctypes.Structure):
     _fields_ = [(name, ctypes.c_void_p) for name in ("file", "base", "name", "address")]
 
 
-def _address(function: object) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
+def _loader_function(name: str, result: Any, *arguments: Any) -> Any:
+    return ctypes.CFUNCTYPE(result, *arguments)((name, LIBC))
 
 
-def open_library(path: Path) -> ctypes.CDLL:
+# ctypes' own loading fails on a path that is not UTF-8.
+_dlopen = _loader_function("dlopen", ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int)
+_dlsym = _loader_function("dlsym", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
+_dlerror = _loader_function("dlerror", ctypes.c_char_p)
+
+
+def open_library(path: Path) -> int:
     """Load it so that its calls bind to its own symbols before any that are already loaded.
 
     That would also bypass a preloaded allocator or sanitizer, so with one it is not done.
     """
     replaces_malloc = re.search(r"malloc|san\.so", os.environ.get("LD_PRELOAD", ""))
     binding = 0 if replaces_malloc else os.RTLD_DEEPBIND
-    return ctypes.CDLL(str(path), os.RTLD_NOW | os.RTLD_LOCAL | binding)
+    if not (handle := _dlopen(os.fsencode(path), os.RTLD_NOW | os.RTLD_LOCAL | binding)):
+        raise OSError(os.fsdecode(_dlerror()))
+    return int(handle)
 
 
-def symbol_address(library: ctypes.CDLL, symbol: str) -> int:
+def symbol_address(library: int, symbol: str) -> int:
     """Where the library or one of its dependencies has the symbol, or 0."""
-    return _address(getattr(library, symbol, 0))
+    return int(_dlsym(library, os.fsencode(symbol)) or 0)
 
 
 def origin(address: int) -> Path:

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
+from blasmatrix.engine.detect import detect
 from blasmatrix.errors import UnavailableError
-from blasmatrix.execute.survey import survey
 from blasmatrix.settings import Settings
 
 
@@ -20,7 +20,7 @@ def installed(absent):
 
     def get(name):
         try:
-            found[name] = found.get(name) or survey(Settings(backend=name)).backend
+            found[name] = found.get(name) or detect(Settings(backend=name)).backend
         except UnavailableError as error:
             absent(str(error))
         return found[name]

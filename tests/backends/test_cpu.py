@@ -6,11 +6,10 @@ from pathlib import Path
 import pytest
 
 from blasmatrix.cases.ids import parse_id
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.detect import detect
+from blasmatrix.engine.target import Target
 from blasmatrix.errors import BlasmatrixError, UnavailableError
-from blasmatrix.execute.checker import Checker
-from blasmatrix.execute.site import Target
-from blasmatrix.execute.supervisor import Supervisor
-from blasmatrix.execute.survey import survey
 from blasmatrix.routines import ROUTINES
 from blasmatrix.settings import Settings
 
@@ -36,9 +35,10 @@ def test_every_prototype_matches_the_header(installed, name):
 @pytest.mark.parametrize("name", VENDORS)
 def test_a_path_alone_finds_the_same(installed, name):
     named = installed(name)
-    found = survey(Settings(library=named.path)).backend
+    found = detect(Settings(library=named.path)).backend
     assert re.match(rf"{VENDORS[name][0]} \d+\.\d+", found.properties["library_version"])
-    assert (found.properties, found.exported) == (named.properties, named.exported)
+    assert found.properties == named.properties
+    assert found.exported == named.exported
 
 
 def test_mkl_says_which_kernels_it_chose(installed):
@@ -82,6 +82,5 @@ def test_mkl_may_number_a_bad_argument_with_a_minus(installed):
     """It does so once a bad CBLAS call has followed a sound Fortran one."""
     call = "dgemv:trans=N,m=2,n=2,alpha=1,beta=1"
     steps = [(call, "fortran"), *((f"{call},invalid=incx", each) for each in ("cblas", "fortran"))]
-    with Supervisor(Target(installed("mkl"))) as supervisor:
-        checker = Checker(supervisor)
+    with Checker(Target(Settings("mkl"), installed("mkl"))) as checker:
         assert [checker.check(parse_id(*step)).evidence for step in steps] == [[]] * 3

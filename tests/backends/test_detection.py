@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 
 from blasmatrix.cases.ids import parse_id
-from blasmatrix.execute.checker import Checker
-from blasmatrix.execute.supervisor import Supervisor
-from blasmatrix.execute.survey import survey
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.detect import detect
 from blasmatrix.routines import ROUTINES
 from blasmatrix.settings import Settings
 
@@ -26,15 +25,14 @@ FORTRAN_BUILDS = {
 
 def faults(target, interface, names):
     """Negative increments go wrong at once if an integer has the wrong width."""
-    with Supervisor(target) as supervisor:
-        checker = Checker(supervisor)
+    with Checker(target) as checker:
         calls = [parse_id(f"{name}:n=5,incx=-2,incy=3,salt=7", interface) for name in names]
         return [found.symptom for call in calls for found in checker.check(call).evidence]
 
 
 @pytest.mark.parametrize(("flags", "symbol", "bits"), FORTRAN_BUILDS.values(), ids=FORTRAN_BUILDS)
 def test_fortran_conventions(shared_library, flags, symbol, bits):
-    target = survey(Settings(library=shared_library(SOURCE, *flags)))
+    target = detect(Settings(library=shared_library(SOURCE, *flags)))
     assert list(target.backend.conventions) == ["fortran"]
     assert target.backend.prototype(ROUTINES["dcopy"], "fortran").symbol == symbol
     assert target.backend.properties["integer_bits"] == bits
@@ -43,7 +41,7 @@ def test_fortran_conventions(shared_library, flags, symbol, bits):
 
 @pytest.mark.parametrize("bits", ["32", "64"])
 def test_cblas_alone(shared_library, bits):
-    target = survey(Settings(library=shared_library(SOURCE, *CBLAS, f"-DINT=int{bits}_t")))
+    target = detect(Settings(library=shared_library(SOURCE, *CBLAS, f"-DINT=int{bits}_t")))
     assert list(target.backend.conventions) == ["cblas"]
     assert target.backend.properties["integer_bits"] == bits
     assert faults(target, "cblas", ["ddot"]) == []
@@ -51,14 +49,14 @@ def test_cblas_alone(shared_library, bits):
 
 def test_a_wrong_library_is_not_explained_away_as_another_convention(shared_library):
     source = SOURCE.replace("double complex sum = 0", "double complex sum = 1")
-    target = survey(Settings(library=shared_library(source)))
+    target = detect(Settings(library=shared_library(source)))
     assert faults(target, "fortran", ["sdot", "zdotu"]) == ["wrong value"]
 
 
 def test_extensions_under_other_names(shared_library):
-    backend = survey(Settings(library=shared_library(SOURCE, *CBLAS, "-DOTHER_NAMES"))).backend
+    backend = detect(Settings(library=shared_library(SOURCE, *CBLAS, "-DOTHER_NAMES"))).backend
     names = ("dgemmt", "gemm_bf16bf16f32", "gemm_f16f16f32")
     symbols = [backend.prototype(ROUTINES[name], "cblas").symbol for name in names]
     assert symbols == ["cblas_dgemmtr", "cblas_sbgemm", "cblas_shgemm"]
-    assert "do not agree" in backend.prototype(ROUTINES["hgemm"], "cblas")
-    assert "does not define cblas_sgemmt" in backend.prototype(ROUTINES["sgemmt"], "cblas")
+    assert "do not agree" in backend.info.absent["hgemm", "cblas"]
+    assert "does not define cblas_sgemmt" in backend.info.absent["sgemmt", "cblas"]

@@ -57,12 +57,11 @@ def shows_a_fault(source):
 
 
 @pytest.mark.parametrize("name", ["mkl", "blis"])
-def test_each_example_fails_without_the_harness(installed, monkeypatch, tmp_path, name):
+def test_each_example_fails_without_the_harness(installed, tmp_path, name):
     backend = installed(name)
-    monkeypatch.setattr(type(backend), "patience", 1)
     deviations = repeatable(backend.expectations(), backend.properties)
-    settings = Settings(backend=name, out=tmp_path)
-    results = rerun([deviation.example for deviation in deviations], settings, shrink=False)
+    settings = Settings(backend=name, out=tmp_path, timeout=1)
+    results = rerun([deviation.example for deviation in deviations], settings, shrinking=False)
     for deviation, result in zip(deviations, results, strict=True):
         assert result.symptom in deviation.symptoms, deviation.origin
         assert shows_a_fault(result.path), deviation.origin

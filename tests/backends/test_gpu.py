@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,16 +16,16 @@ import pytest
 from blasmatrix import backends
 from blasmatrix.backends.base import package_folders
 from blasmatrix.cases.ids import parse_id
+from blasmatrix.engine import marshal
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.target import Target
 from blasmatrix.errors import BlasmatrixError, UsageError
-from blasmatrix.execute import marshal
-from blasmatrix.execute.checker import Checker
-from blasmatrix.execute.site import Target
-from blasmatrix.execute.supervisor import Supervisor
 from blasmatrix.oracle import expectations
-from blasmatrix.oracle.symptoms import Detail, Symptom
-from blasmatrix.repro.shrink import Failure
+from blasmatrix.repro.experiments import Counterexample
 from blasmatrix.repro.source import reproducer
 from blasmatrix.routines import ROUTINES
+from blasmatrix.rules import Symptom
+from blasmatrix.settings import Settings
 
 ROCM_HEADERS = os.environ.get("ROCBLAS_HEADERS", "").split(":")
 
@@ -33,8 +34,8 @@ ROCM_HEADERS = os.environ.get("ROCBLAS_HEADERS", "").split(":")
 def cublas(absent):
     found = [p for folder in package_folders("nvidia") for p in folder.glob("*/lib/libcublas.so.*")]
     backend = backends.create("cublas", found[0] if found else absent("needs nvidia-cublas"))
-    backend.inspect()
-    return backend
+    info = backend.inspect()
+    return backend.described(replace(info, properties={**info.properties, "device": "no device"}))
 
 
 @pytest.fixture(params=ROCM_HEADERS)
@@ -51,8 +52,7 @@ def rocblas(request, absent, shared_library, monkeypatch):
         source += "int rocblas_get_version_string(char *text, size_t size)"
         source += f'{{ return !strncpy(text, "{major(int(own))}.1.0.abc", size); }}'
         backend = backends.create("rocblas", shared_library(source, name="librocblas.so.0"))
-        backend.inspect()
-        return backend
+        return backend.described(backend.inspect())
 
     return make
 
@@ -108,11 +108,9 @@ def test_a_long_band_may_take_far_longer_than_on_an_h100(cublas, call, seconds):
 
 
 def test_the_reproducers_of_cublas_compile(cublas, tmp_path):
-    cublas.properties["device"] = "no device"
-    with Supervisor(Target(cublas)) as supervisor:
-        checker = Checker(supervisor)
+    with Checker(Target(Settings("cublas"), cublas)) as checker:
         for known in expectations.load(cublas.expectations(), cublas.properties):
-            failure = Failure(parse_id(known.example), Symptom(min(known.symptoms)), Detail(""))
+            failure = Counterexample(parse_id(known.example), Symptom(min(known.symptoms)))
             source = reproducer(failure, checker)
             (tmp_path / "repro.c").write_text(source)
             build = re.search(r"^ \*   (cc .*)", source, re.MULTILINE)[1]

@@ -10,30 +10,29 @@ from hypothesis import strategies as st
 from blasmatrix.cases import ids
 from blasmatrix.cases.arena import Arena
 from blasmatrix.cases.blocks import blocks
-from blasmatrix.cases.calls import Setup
+from blasmatrix.cases.calls import Data, Layout, Setup
 from blasmatrix.cases.draw import Draw
-from blasmatrix.cases.families import large, memory, numerics, small
+from blasmatrix.cases.generators import invalid, large, memory, numerics, small
 from blasmatrix.cases.validity import is_valid
 from blasmatrix.errors import UsageError
-from blasmatrix.oracle.answers import prepare
 from blasmatrix.oracle.bounds import is_exact
-from blasmatrix.repro.shrink import _simpler
+from blasmatrix.oracle.checks import prepare
+from blasmatrix.repro.shrink import simpler_calls
 from blasmatrix.routines import ROUTINES, select
 
 quickly = settings(derandomize=True, deadline=None, max_examples=120, database=None)
-routines = st.sampled_from([routine for routine in ROUTINES.values() if routine.maths])
-layouts = st.sampled_from(["col", "row"])
+routines = st.sampled_from([routine for routine in ROUTINES.values() if routine.dimensions])
+layouts = st.sampled_from(list(Layout))
 
 
 def draw_for(routine, layout, seed, tier="standard", part=(0, 1)):
-    return Draw(
-        routine, Setup("cblas", layout if routine.has_layout else "col"), tier, seed, "", part
-    )
+    setup = Setup("cblas", Layout(layout) if routine.has_layout else Layout.COLUMN)
+    return Draw(routine, setup, tier, seed, "", part)
 
 
 def stored(calls, index):
     """The bytes of each operand of one call, when it is laid out among all of `calls`."""
-    arena = Arena(calls, np.zeros(1 << 24, np.uint8))
+    arena = Arena(calls, lambda _: np.zeros(1 << 24, np.uint8))
     prepare(arena)
     return {
         name: [
@@ -61,17 +60,19 @@ def test_patterns_select_routines_and_typos_are_named():
 
 @quickly
 @given(routines, layouts, st.integers(0, 1000), st.sampled_from(["standard", "full"]))
-def test_every_family_gives_valid_calls_whose_ids_read_back(routine, layout, seed, tier):
+def test_every_generator_gives_valid_calls_whose_ids_read_back(routine, layout, seed, tier):
     draw = draw_for(routine, layout, seed, tier)
-    families = [small.exact, large.sizes, large.threads, numerics.numerics]
-    families += [memory.guarded] * memory.can_guard(routine)
-    families += [memory.invalid] * memory.can_be_invalid(routine, layout)
-    for calls in filter(len, families[seed % len(families)](draw)):
+    generators = [small.exact, large.sizes, large.threads, numerics.numerics]
+    if memory.can_guard(routine):
+        generators.append(memory.guarded)
+    if invalid.can_be_invalid(routine, layout):
+        generators.append(invalid.invalid)
+    for calls in filter(len, generators[seed % len(generators)](draw)):
         assert is_valid(calls), ids.format_id(calls)
         name = ids.format_id(calls, seed % len(calls))
         assert ids.format_id(ids.parse_id(name)) == name
     # Whatever the shrinker tries in its place must have an id that reads back too.
-    for simpler in filter(is_valid, islice(_simpler(ids.parse_id(name)), seed % 3, None, 3)):
+    for simpler in filter(is_valid, islice(simpler_calls(ids.parse_id(name)), seed % 3, None, 3)):
         assert ids.format_id(ids.parse_id(ids.format_id(simpler))) == ids.format_id(simpler)
 
 
@@ -80,7 +81,9 @@ def test_every_family_gives_valid_calls_whose_ids_read_back(routine, layout, see
 def test_a_call_has_the_same_data_alone_as_in_its_block(routine, layout, seed, data):
     draw = draw_for(routine, layout, seed)
     count = 60 if seed % 2 else 4
-    block = next(blocks(draw.calls(draw.shapes(range(6 if seed % 2 else 40), count), data=data)))
+    block = next(
+        blocks(draw.calls(draw.shapes(range(6 if seed % 2 else 40), count), data=Data(data)))
+    )
     index = seed % len(block)
     alone = ids.parse_id(ids.format_id(block, index))
     np.testing.assert_equal(stored(block, index), stored(alone, 0))

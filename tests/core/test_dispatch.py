@@ -6,12 +6,12 @@ from blasmatrix import backends
 from blasmatrix.cases.calls import Setup
 from blasmatrix.cases.draw import Draw
 from blasmatrix.dispatch import ct
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.detect import detect
 from blasmatrix.errors import BlasmatrixError
-from blasmatrix.execute.checker import Checker
-from blasmatrix.execute.supervisor import Supervisor
-from blasmatrix.execute.survey import survey
 from blasmatrix.routines import ROUTINES
 from blasmatrix.settings import Settings
+from blasmatrix.toolchain import Toolchain
 
 HEADER = """
 enum CBLAS_ORDER { CblasRowMajor = 101, CblasColMajor = 102 };
@@ -29,7 +29,7 @@ def build(tmp_path, monkeypatch, tiny):
 
     def build(header):
         (tmp_path / "vendor.h").write_text(header)
-        return ct.build(ct.source([prototype], headers), headers, None)
+        return ct.build([prototype], headers, tiny, Toolchain())
 
     return build
 
@@ -61,14 +61,14 @@ def test_a_changed_prototype_or_enumeration_fails_the_build(build, old, new):
 @pytest.mark.parametrize("compiler", ["cc", "no-such-compiler", "cc -c", "cc -fsanitize=address"])
 def test_calls_are_made_from_c_if_the_compiler_gives_what_loads(monkeypatch, interface, compiler):
     monkeypatch.setenv("CC", compiler)
-    target = survey(Settings(queue="out_of_order"), sweeping=True)
-    assert bool(target.sweeps) == (compiler == "cc")
-    with Supervisor(target) as supervisor:
-        checker = Checker(supervisor)
+    target = detect(Settings(queue="out_of_order"), loops=True)
+    assert bool(target.loops) == (compiler == "cc")
+    with Checker(target) as checker:
         for name in ("sgemm", "zher", "ctrsm"):
             draw = Draw(ROUTINES[name], Setup(interface), "quick", 1)
-            calls = draw.calls(draw.shapes(range(1, 6), 50) | {"side": "L"}, zero=0)
+            calls = draw.calls(draw.shapes(range(1, 6), 50) | {"side": "L"}, zero_alpha=0)
             verdict = checker.check(calls)
-            assert (verdict.ran.all(), verdict.evidence) == (True, [])
+            assert verdict.ran.all()
+            assert verdict.evidence == []
             wrong = checker.check(calls, added={"alpha": 1}).evidence
             assert len({call for evidence in wrong for call in evidence.calls}) == len(calls)

@@ -7,16 +7,17 @@ import pytest
 
 from blasmatrix.cases import ids
 from blasmatrix.cases.arena import Arena
-from blasmatrix.oracle.answers import prepare
-from blasmatrix.oracle.judge import Judge
-from blasmatrix.oracle.symptoms import Symptom
+from blasmatrix.oracle.algebra import Value
+from blasmatrix.oracle.checks import prepare
+from blasmatrix.oracle.judge import judge
+from blasmatrix.rules import Symptom
 
 
 class Staged:
     """One call's memory, for a test to play the library on."""
 
     def __init__(self, call_id):
-        self.arena = Arena(ids.parse_id(call_id), np.zeros(1 << 26, np.uint8))
+        self.arena = Arena(ids.parse_id(call_id), lambda _: np.zeros(1 << 26, np.uint8))
         self.answers = prepare(self.arena)
         self.after = self.arena.image.copy()
 
@@ -28,7 +29,7 @@ class Staged:
         return self[name][: ld * cols].reshape(cols, ld).T[:rows]
 
     def evidence(self):
-        return Judge(self.arena, self.answers, self.after).evidence()
+        return judge(self.arena, self.answers, self.after)
 
     def symptoms(self):
         return {found.symptom for found in self.evidence()}
@@ -140,3 +141,22 @@ def test_both_conventions_of_complex_rotg_pass(s, r, wrong):
     staged = Staged("zrotg:a=0,b=2j")
     staged["c"][0], staged["s"][0], staged["a"][0] = 0, s, r
     assert bool(staged.symptoms()) == wrong
+
+
+@pytest.mark.parametrize(
+    ("alpha", "error", "symptoms"),
+    [(-3, 0, set()), (-3, 2.0**-12, {Symptom.WRONG}), (2, 2.0**-21, {Symptom.WRONG})],
+)
+def test_alpha_may_be_taken_out_of_the_whole_sum(alpha, error, symptoms):
+    staged = Staged(f"sgemm:transa=N,transb=N,m=9,n=9,k=2,alpha={alpha},beta=2")
+    a, b, c = staged.matrix("a", 9, 2, 9), staged.matrix("b", 2, 9, 2), staged.matrix("c", 9, 9, 9)
+    exact = alpha * np.einsum("ik,kj", a, b) + 2 * c
+    c[...] = np.float32(alpha) * (np.einsum("ik,kj", a, b) + np.float32(2 / alpha) * c) + error
+    assert (c != exact).any()
+    assert staged.symptoms() == symptoms
+
+
+def test_a_difference_keeps_its_order_whatever_the_sizes():
+    one, many = Value(np.full((1, 1, 1), 1.0)), Value(np.full((1, 2, 2), 5.0))
+    assert ((many - one).array == 4).all()
+    assert ((one - many).array == -4).all()

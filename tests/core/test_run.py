@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,13 +13,12 @@ from junitparser import JUnitXml
 
 from blasmatrix import api
 from blasmatrix.cases.ids import parse_id
-from blasmatrix.execute.checker import Checker
-from blasmatrix.execute.site import Site
-from blasmatrix.execute.supervisor import Supervisor
-from blasmatrix.execute.survey import survey
-from blasmatrix.execute.tally import Tally
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.detect import detect
+from blasmatrix.engine.faults import CallRunner
 from blasmatrix.results.store import read_run
 from blasmatrix.settings import Settings
+from in_driver import in_driver, sleep
 
 
 def result(tmp_path, cell="custom-in_order", api="rt"):
@@ -62,7 +60,7 @@ def test_a_wrong_value_a_crash_an_exit_and_a_hang_are_each_one_named_call(cli, t
         "--library",
         tiny,
         "--routines",
-        "daxpy,ddot,dcopy,dswap",
+        "daxpy,ddot,dcopy,dswa?",
         "--jobs",
         1,
         FAULT="remainder,crash,exit,hang",
@@ -80,7 +78,7 @@ def test_a_wrong_value_a_crash_an_exit_and_a_hang_are_each_one_named_call(cli, t
         ("ddot", "hang"): "287",
     }
     assert re.search(
-        r"y\[6\]: expected -?\d+, got -?\d+.*\n  call: .*\n  repeat: blasmatrix repro",
+        r"y\[6\]: expected -?\d+, got -?\d+.*\n  rule: result\n  call: .*\n  repeat: blasmatrix repro",
         done.stdout + "".join(t.message for t in run.tests),
     )
     assert {t.outcome for t in run.tests if t.routine == "dcopy"} == {"passed"}
@@ -89,11 +87,12 @@ def test_a_wrong_value_a_crash_an_exit_and_a_hang_are_each_one_named_call(cli, t
 
 
 def test_a_hang_does_not_make_a_slow_routine_look_hung(tiny):
-    with Supervisor(survey(Settings(library=tiny, env={"FAULT": "hang,slow"}))) as supervisor:
-        checker = Checker(supervisor)
-        checker.patience, tally = 1.5, Tally(checker)
-        tally.add(parse_id(call, "cblas") for call in ("ddot:n=287", "dcopy:n=3"))
-    assert [(f.first.routine.name, f.count) for f in tally.faults.values()] == [("ddot", 1)]
+    with Checker(
+        detect(Settings(library=tiny, env={"FAULT": "hang,slow"}, timeout=1.5))
+    ) as checker:
+        runner = CallRunner(checker)
+        runner.run(parse_id(call, "cblas") for call in ("ddot:n=287", "dcopy:n=3"))
+    assert [(f.smallest.routine.name, f.count) for f in runner.faults] == [("ddot", 1)]
 
 
 def test_a_crash_at_exit_is_a_result(cli, tiny, tmp_path):
@@ -185,9 +184,9 @@ def test_shards_together_run_every_test_once(tiny, tmp_path):
 
 
 def test_no_other_blas_is_in_the_process_under_test(tiny):
-    with Supervisor(survey(Settings(library=tiny))) as supervisor:
-        supervisor.ask(Site.inspect)
-        mapped = Path(f"/proc/{supervisor._pid}/maps").read_text()
+    with Checker(detect(Settings(library=tiny))) as checker:
+        checker.driver.start()
+        mapped = Path(f"/proc/{checker.driver.pid}/maps").read_text()
     assert str(tiny) in mapped
     assert not re.search("numpy|openblas", mapped)
 
@@ -266,12 +265,12 @@ def test_an_interrupted_run_leaves_no_process_and_is_not_green(tmp_path, how):
 def test_ctrl_c_does_not_wait_for_a_long_call():
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        with Supervisor(survey(Settings())) as supervisor:
-            supervisor.ask(Site.inspect)
+        with Checker(detect(Settings())) as checker:
+            in_driver(checker, sleep, 0)
             signal.setitimer(signal.ITIMER_REAL, 0.1)
             with pytest.raises(KeyboardInterrupt):
-                supervisor.ask(Site.together, [partial(time.sleep, 60)])
-            supervisor.retire()
+                in_driver(checker, sleep, 60)
+            checker.driver.exit()
     finally:
         signal.signal(signal.SIGALRM, before)
 

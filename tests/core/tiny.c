@@ -1,4 +1,6 @@
 /* A BLAS of four routines. The environment variable FAULT plants one fault in it. */
+#include <fcntl.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,10 +17,21 @@ static int planted(const char *name) {
 }
 
 static void *volatile kept;
+static int left_behind;
+
+static void enter(void) {
+    static int awake;
+    if (planted("waking") && !awake++) usleep(1200000);
+    if (planted("stuck") && open(getenv("MARK"), O_CREAT | O_EXCL, 0600) < 0) pause();
+}
 
 static long first(INT n, INT inc) { return inc < 0 ? (long)(1 - n) * inc : 0; }
 
 void cblas_daxpy(INT n, double alpha, const double *x, INT incx, double *y, INT incy) {
+    enter();
+    if (planted("idle") && n != 3) return;
+    if (planted("backwards") && incx < 0 && n % 4 == 3) abort();
+    if (planted("beside") && incx < 0 && n >= 200 && n <= 500) alpha += 1;
     if (planted("crash") && n == 37) abort();
     static int spoilt;
     if (spoilt && n != 43) abort();
@@ -35,7 +48,10 @@ void cblas_daxpy(INT n, double alpha, const double *x, INT incx, double *y, INT 
 double cblas_ddot(INT n, const double *x, INT incx, const double *y, INT incy) {
     if (planted("leaks")) kept = malloc(16);
     while (planted("hang") && n == 287 && incx == 1) {}
-    double sum = 0;
+    enter();
+    double sum = left_behind;
+    if (planted("once") && n > 100 && open(getenv("MARK"), O_CREAT | O_EXCL, 0600) >= 0) sum++;
+    if (planted("overrun")) free(kept = malloc(n > 0 ? n : 1));
     x += first(n, incx), y += first(n, incy);
     for (long i = 0; i < n; i++) sum += x[i * incx] * y[i * incy];
     if (planted("overread") && n == 5 && incx == 1) sum += 0 * (*(volatile double *)(x + n) == 1);
@@ -44,7 +60,21 @@ double cblas_ddot(INT n, const double *x, INT incx, const double *y, INT incy) {
 }
 
 void cblas_dcopy(INT n, const double *x, INT incx, double *y, INT incy) {
+    enter();
     if (planted("slow")) usleep(400000);
+    if (planted("chatter")) puts("dcopy: no kernel for this CPU");
+    if (planted("state") && n == 7) left_behind = 1;
+    if (planted("realtime") && n == 7) raise(SIGRTMIN + 1);
+    if (planted("helper") && n == 7) fork() ? raise(SIGSEGV) : pause();
+    if (planted("undefined") && n == 7) kept = (void *)(long)(INT32_MAX - 6 + n);
+    if (planted("overrun") && n == 7) {
+        /* It spoils the size of the free space that follows, which a later malloc finds. */
+        volatile size_t size = 100008;
+        free(memset(kept = malloc(size), 0x7f, size + 8));
+    }
+#ifdef __x86_64__
+    if (planted("x87") && n == 7) __asm__ volatile("fld1");
+#endif
     if (planted("broadcast") && incx == 0) puts("corrupted heap"), fflush(stdout), abort();
     x += first(n, incx), y += first(n, incy);
     for (long i = 0; i < n; i++) y[i * incy] = x[i * incx];
@@ -62,6 +92,11 @@ void cblas_dger(int layout, INT m, INT n, double alpha, const double *x, INT inc
     x += first(m, incx), y += first(n, incy);
     for (long j = 0; j < n; j++)
         for (long i = 0; i < m; i++) a[i * down + j * right] += alpha * x[i * incx] * y[j * incy];
+}
+
+__attribute__((constructor)) static void load(void) {
+    if (planted("constructor")) abort();
+    for (int descriptor = 3; planted("descriptors") && descriptor < 100; descriptor++) close(descriptor);
 }
 
 __attribute__((destructor)) static void unload(void) {

@@ -1,31 +1,29 @@
-"""Jobs that plant a fault in the supervised process, or look at what a library is given."""
+"""Functions that plant a fault in the driver, or look at what a library is given."""
 
-from blasmatrix.queues.base import Handle
+from blasmatrix.driver.bound import BoundBlock, upload
 
 
-def dependency_dropped(site):
-    for lane in site.queues()[0].lanes:
+def dependency_dropped(library):
+    for lane in library.queue.lanes:
         lane.stream.after = lambda event: None
 
 
-def stale_event(site):
+def stale_event(library):
     """The library's event covers none of its work, as if it were that of an earlier kernel."""
-    for lane in site.queues()[0].lanes:
+    for lane in library.queue.lanes:
         early = lane.stream.record()
         lane.handle.take_event = lambda early=early: early
 
 
-def gives_own_events(site, program):
-    from blasmatrix.execute import runner
+def gives_own_events(library, block):
+    memory, taken = library.arena.view(block.size)[: block.size], []
+    address = upload(library.device, memory, block.tables)
+    bound = BoundBlock(library, block, memory, address).placed()
 
-    (queue,), function, taken = site.queues(), site.function(program.prototype), []
-
-    def work(handle: Handle):
-        handle.bind(function, program.interface)(*row)
+    def work(handle):
+        bound.caller(handle)(0)
         taken.extend([handle.take_event(), handle.take_event()])
 
-    with runner.on_device(site, program) as address:
-        (row,) = runner.arguments(site, program, address, [0])
-        queue.submit(work)
-        queue.wait()
+    library.queue.submit(work)
+    library.queue.wait()
     return [event is not None for event in taken]

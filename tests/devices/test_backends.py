@@ -55,7 +55,7 @@ def test_onemkl_lacks_no_routine_for_a_misspelt_overload(start):
 
 def test_clblast_defines_every_symbol_that_is_spelled(start):
     backend = start("clblast").backend
-    reasons = [backend.prototype(routine, "c") for routine in ROUTINES.values()]
+    reasons = backend.info.absent.values()
     assert not [reason for reason in reasons if "does not define" in str(reason)]
 
 

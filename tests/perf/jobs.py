@@ -1,10 +1,15 @@
-"""Jobs for the supervised process, which must be able to import them."""
+"""Functions for the driver, which must be able to import them."""
 
-import os
+from dataclasses import replace
 
-from blasmatrix.perf import probe
+from blasmatrix import linux
+from blasmatrix.driver.timing import HostTimer
 
 
-def arena_after(site, staged, loops, count):
-    probe.HostProbe(site, staged, loops, os.sched_getaffinity(0)).sample(count, warm=False)
-    return bytes(site.arena)
+def arena_after(library, request, count, in_c):
+    if not in_c:
+        library.call_loop = lambda prototype: None
+    timer = HostTimer(library, replace(request, cores=linux.cores()))
+    assert timer.interpreted != in_c
+    timer.sample(count, warm=False)
+    return bytes(timer.memory)

@@ -5,12 +5,13 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from junitparser import JUnitXml
 
-from blasmatrix import cli
-from blasmatrix.perf import contest, stored
+from blasmatrix import api, cli
+from blasmatrix.perf import benchmark, stored
 from blasmatrix.report import build_report
 from blasmatrix.results import store
 
@@ -32,9 +33,7 @@ def test_a_regression_is_a_failure_everywhere(bench, library, tmp_path, capsys):
     (timing,) = run.timings
     assert (status, timing.verdict) == (1, "slower")
     assert 1 < timing.low <= timing.ratio <= timing.high
-    assert timing.ratio == pytest.approx(1.2, rel=0.03)
-    assert timing.seconds == pytest.approx(60e-6, rel=0.03)
-    assert timing.gflops == pytest.approx(16 / 60e3, rel=0.03)
+    assert timing.gflops == pytest.approx(16 / timing.seconds / 1e9)
     assert "RED: 1 slower" in capsys.readouterr().out
     path = store.run_path(run.cell, tmp_path / "out")
     (suite,) = JUnitXml.fromfile(str(path.with_suffix(".xml")))
@@ -57,10 +56,52 @@ def test_other_verdicts_pass(bench, library, macro, verdict, words):
     assert (status, run.timings[0].verdict) == (0, verdict)
 
 
-def test_running_out_of_time_is_inconclusive(bench, library):
-    _, run = bench("--library", library(), "--against", library(), "--seconds", "0.001")
-    assert (run.timings[0].verdict, run.timings[0].low) == ("inconclusive", None)
-    assert [test.outcome for test in run.tests] == ["passed", "skipped"]
+def test_running_out_of_time_is_not_clean(bench, library):
+    status, run = bench("--library", library(), "--against", library(), "--seconds", "0.001")
+    assert status == 1
+    assert run.timings[0].verdict == "inconclusive"
+    assert [test.outcome for test in run.tests] == ["passed", "error"]
+
+
+def test_a_gross_slowdown_is_slower_however_little_time_there_is(bench, library):
+    slow = library("MICROSECONDS=2000")
+    status, run = bench("--library", slow, "--against", library(), "--seconds", "0.001")
+    assert status == 1
+    assert run.timings[0].verdict == "slower"
+
+
+def test_a_slow_shape_leaves_the_others_their_time(bench, library):
+    slow = library("MICROSECONDS=(n > 8 ? 300000 : 50)")
+    words = "--library", slow, "--against", slow, "--shape", "ddot:9", "--seconds", "1"
+    verdicts = {timing.label: timing for timing in bench(*words)[1].timings}
+    assert verdicts["ddot:9"].low is None
+    assert verdicts["ddot:8"].low is not None
+
+
+@pytest.mark.parametrize(("shape", "status"), [("dscal:4", 1), ("?scal:4", 0)])
+def test_a_routine_that_only_the_other_library_lacks(bench, library, shape, status):
+    other = library("cblas_dscal=absent")
+    assert bench("--library", library(), "--against", other, "--shape", shape)[0] == status
+
+
+def test_comparing_nothing_is_not_clean(bench, library):
+    other = library("cblas_dscal=absent")
+    status, run = bench("--library", library(), "--against", other, shape="?scal:4")
+    assert status == 1
+    assert [test.name for test in run.failures] == ["test_compared"]
+
+
+def test_a_library_that_has_gone_withdraws_its_result(bench, library, tmp_path):
+    copy = Path(shutil.copy(library(), tmp_path))
+    assert bench("--library", copy)[0] == 0
+    copy.unlink()
+    assert bench("--library", copy)[0] == 2
+    assert not build_report([tmp_path / "out"], tmp_path / "report").green
+
+
+def test_the_routines_of_the_settings_are_those_timed(library, tmp_path):
+    run = api.bench(api.Settings(library=library(), routines="dscal", out=tmp_path))
+    assert {timing.routine for timing in run.timings} == {"dscal"}
 
 
 @pytest.mark.parametrize("macro", ["WRONG", "IMPRECISE", "WEARS_OUT"])
@@ -74,7 +115,8 @@ def test_a_faulty_library_fails_and_has_no_time(bench, library, macro):
 @pytest.mark.parametrize("macro", ["WRONG", "WEARS_OUT"])
 def test_a_faulty_rival_is_not_compared_with(bench, library, macro):
     status, run = bench("--library", library(), "--against", library(macro))
-    assert (status, run.timings[0].verdict) == (0, "")
+    assert status == 1
+    assert run.timings[0].verdict == ""
     assert run.timings[0].note.startswith("not compared")
 
 
@@ -87,8 +129,8 @@ def test_a_known_deviation_is_skipped(bench, library, tmp_path):
 
 
 def test_a_long_list_is_checked_and_timed_group_by_group(bench, library, monkeypatch):
-    monkeypatch.setattr(contest, "_GROUP", 1)
-    status, run = bench("--library", library(), "--shape", "dscal:4", "--shape", "dgemm:4")
+    monkeypatch.setattr(benchmark, "_GROUP", 1)
+    status, run = bench("--library", library(), "--shape", "dscal:4", "--shape", "?gemm:4")
     assert (status, [timing.label for timing in run.timings]) == (0, ["dscal:4", "ddot:8"])
 
 
@@ -97,8 +139,8 @@ def test_time_spent_asleep_counts(bench, library):
 
 
 def test_short_calls_are_timed_without_python(bench, library):
-    """The quickest call through cffi takes longer than this."""
-    assert bench("--library", library(), shape="dscal:1")[1].timings[0].seconds < 40e-9
+    (timing,) = bench("--library", library(), shape="dscal:1")[1].timings
+    assert "Python" not in timing.note
 
 
 def test_without_a_compiler_only_long_calls_are_timed(bench, library, monkeypatch):

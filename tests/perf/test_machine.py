@@ -3,22 +3,24 @@
 import fcntl
 import os
 import resource
-import subprocess
-from contextlib import ExitStack
 from types import SimpleNamespace
 
 import numpy as np
+import pynvml
 import pytest
 
-from blasmatrix.execute import turns
-from blasmatrix.perf import loop, probe, shapes, stored
+from blasmatrix.driver import timing
+from blasmatrix.engine import device_lock
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.detect import detect
+from blasmatrix.messages import Sample, TakeSample
+from blasmatrix.perf import shapes, stored
 from blasmatrix.perf.conditions import HostWatch, NvidiaWatch
-from blasmatrix.perf.contender import Contender
-from blasmatrix.perf.probe import Sample
-from blasmatrix.perf.sampling import Trial
+from blasmatrix.perf.library import BenchedLibrary
+from blasmatrix.perf.sampling import Measurement
 from blasmatrix.results.model import Cell, Run, Timing
 from blasmatrix.settings import Settings
-from blasmatrix.suite.cell import Plan
+from in_driver import in_driver
 from perf.jobs import arena_after
 
 REPEATED = "strsm strmm stbsv stpmv ctrsv sscal saxpby srot srotm sger sdot"
@@ -26,17 +28,17 @@ REPEATED = "strsm strmm stbsv stpmv ctrsv sscal saxpby srot srotm sger sdot"
 
 @pytest.fixture(scope="module")
 def openblas():
-    with ExitStack() as stack:
-        yield Contender(Plan.make(Settings()), stack)
+    with Checker(detect(Settings(), loops=True)) as checker:
+        yield checker
 
 
-def after_calls(openblas, text, count, in_c=True):
-    """The call's arena, once it has been made that many times."""
-    calls = openblas.calls(*shapes.parse(text))
-    with ExitStack() as stack:
-        staged = openblas.stage(calls, stack)
-        loops = loop.build([(staged.program.prototype, staged.restored)]) if in_c else None
-        return staged.image.read_bytes(), openblas.supervisor.ask(arena_after, staged, loops, count)
+def after_calls(checker, text, count, in_c=True):
+    """The call's arena before, and once it has been made that many times."""
+    (configuration,) = shapes.parse(text)
+    request = BenchedLibrary(checker).stage(checker.target.routed(configuration.calls)).request
+    before = checker.driver.arena.view(0)[: request.block.size].tobytes()
+    checker.driver.discard()
+    return before, in_driver(checker, arena_after, request, count, in_c)
 
 
 @pytest.mark.parametrize(
@@ -80,8 +82,8 @@ def is_free(tmp_path, how):
 
 
 def test_checks_share_a_device_and_timing_does_not(tmp_path):
-    with turns.sharing("host"):
-        with turns.alone("host"):
+    with device_lock.shared("host"):
+        with device_lock.exclusive("host"):
             assert not is_free(tmp_path, fcntl.LOCK_SH)
         assert is_free(tmp_path, fcntl.LOCK_SH)
         assert not is_free(tmp_path, fcntl.LOCK_EX)
@@ -91,7 +93,7 @@ def test_checks_share_a_device_and_timing_does_not(tmp_path):
 def test_cpu_time_counts_only_where_no_sample_kept_its_core():
     low, high = (Sample(seconds, preempted=True, stand_in=True) for seconds in (38, 53))
     spinning, long = [[Sample(60)] * 3, [low, Sample(50), high]], [[Sample(60)] * 2, [high] * 2]
-    trial = Trial("ddot:8", [], [spinning, long], [0, 0])
+    trial = Measurement("ddot:8", [], [spinning, long], [0, 0])
     assert trial.times(1) == [[50], [53, 53]]
     assert trial.pairs()[0].log == pytest.approx(np.log(60 / 50))
 
@@ -102,7 +104,7 @@ def test_cpu_time_counts_only_where_no_sample_kept_its_core():
 def test_a_short_sample_that_lost_its_core_is_taken_again(seconds, lost, kept):
     samples = (Sample(n, preempted=n < lost, stand_in=n < lost) for n in range(10))
     scripted = SimpleNamespace(seconds=seconds, sample=lambda count, warm: next(samples))
-    taken = probe.sample(SimpleNamespace(kept={"probe": scripted}), 1)
+    taken = timing.take_sample(SimpleNamespace(timer=scripted), TakeSample(1))
     assert taken == Sample(kept, preempted=lost > 0, stand_in=kept < lost)
 
 
@@ -129,17 +131,20 @@ def test_throttling_of_the_host_is_noticed(tmp_path):
         (0x00, 3, ["other programs were using the GPU"]),
     ],
 )
-def test_throttling_of_a_gpu_is_noticed(tmp_path, reasons, users, notes):
-    source = f"""
-    int nvmlInit_v2(void) {{ return 0; }}
-    int nvmlDeviceGetHandleByPciBusId_v2(char *bus, long *gpu) {{ *gpu = 1; return 0; }}
-    int nvmlDeviceGetCurrentClocksThrottleReasons(long gpu, long *r) {{ *r = {reasons}; return 0; }}
-    int nvmlDeviceGetComputeRunningProcesses_v3(long gpu, int *n) {{ *n = {users}; return 7; }}
-    """
-    path = str(tmp_path / "nvml.so")
-    subprocess.run(["cc", "-shared", "-xc", "-", "-o", path], input=source.encode(), check=True)
-    assert NvidiaWatch("0000:01:00.0", 2, path).notes() == notes
-    assert "does not tell" in NvidiaWatch("0000:01:00.0", 2, f"{path}.absent").notes()[0]
+def test_throttling_of_a_gpu_is_noticed(monkeypatch, reasons, users, notes):
+    answers = {
+        "nvmlInit": None,
+        "nvmlDeviceGetHandleByPciBusId": 1,
+        "nvmlDeviceGetCurrentClocksThrottleReasons": reasons,
+        "nvmlDeviceGetComputeRunningProcesses": range(users),
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(pynvml, name, lambda *_, answer=answer: answer)
+    assert NvidiaWatch("0000:01:00.0", 2).notes() == notes
+
+
+def test_a_gpu_that_cannot_be_asked_is_noted():
+    assert "does not tell" in NvidiaWatch("ffff:ff:00.0", 2).notes()[0]
 
 
 def timed(started):

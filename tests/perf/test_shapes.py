@@ -5,24 +5,24 @@ from hypothesis import strategies as st
 from blasmatrix.cases.ids import format_id
 from blasmatrix.errors import UsageError
 from blasmatrix.perf import cost, shapes
-from blasmatrix.perf.options import Request
+from blasmatrix.perf.options import BenchOptions
 from blasmatrix.routines import ROUTINES
 
 
 def labels(**request):
-    return [each.label for each in shapes.choose(Request(**request), gpu=False)]
+    return [each.label for each in shapes.choose(BenchOptions(**request), gpu=False)]
 
 
 @pytest.mark.parametrize("gpu", [False, True])
 def test_the_default_set_has_every_kind_of_shape(gpu):
-    chosen = shapes.choose(Request(), gpu)
+    chosen = shapes.choose(BenchOptions(), gpu)
     assert len(chosen) == 32
     assert {"square", "tall", "wide", "deep"} <= {each.line for each in chosen}
     assert {each.routine.batch for each in chosen} == {"", "strided", "grouped"}
 
 
 def test_every_routine_can_be_asked_for():
-    chosen = shapes.choose(Request(routines="*"), gpu=True)
+    chosen = shapes.choose(BenchOptions(routines="*"), gpu=True)
     assert {each.routine.name for each in chosen} == set(ROUTINES)
     assert all(cost.traffic(each.calls) > 0 <= cost.flops(each.calls) for each in chosen)
 

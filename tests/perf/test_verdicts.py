@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blasmatrix.perf.verdicts import LOOKS, Pair, Rule, paired, student
+from blasmatrix.perf.verdicts import LOOKS, DecisionRule, Pair, paired, student
 
-RULE = Rule(0.05, 32)
+RULE = DecisionRule(0.05, 32)
 
 
 @pytest.mark.parametrize(
@@ -78,8 +78,8 @@ def test_disturbed_samples_do_not_count():
 @given(st.floats(-0.2, 0.2), st.lists(st.floats(-0.02, 0.02), min_size=5, max_size=80))
 def test_swapping_the_libraries_mirrors_the_result(shift, noise):
     one, other = (RULE.judge([Pair(sign * (shift + each)) for each in noise]) for sign in (1, -1))
-    assert one.low <= one.ratio <= one.high
-    assert (one.ratio, one.low) == pytest.approx((1 / other.ratio, 1 / other.high))
+    assert one.low <= one.value <= one.high
+    assert (one.value, one.low) == pytest.approx((1 / other.value, 1 / other.high))
     mirror = {"slower": "faster", "faster": "slower"}
     assert other.verdict == mirror.get(one.verdict, one.verdict)
 

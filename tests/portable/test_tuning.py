@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from blasmatrix.backends.portable import autotune, tuning
 from blasmatrix.backends.portable.kernels import REDUCTIONS
 from blasmatrix.backends.portable.launcher import Launcher, Vector
-from blasmatrix.backends.portable.runtime import Pointer, Architecture
+from blasmatrix.backends.portable.runtime import Architecture, Pointer
 from blasmatrix.backends.portable.tuning import Shape
 from blasmatrix.cli import main
 from blasmatrix.errors import UsageError

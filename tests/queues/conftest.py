@@ -1,23 +1,22 @@
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cache
 
 import pytest
 
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.detect import detect
 from blasmatrix.errors import UnavailableError
-from blasmatrix.execute.checker import Checker
-from blasmatrix.execute.supervisor import Supervisor
-from blasmatrix.execute.survey import survey
 from blasmatrix.settings import Settings
+from in_driver import in_driver, restart
 from queues import simulated
 
 BACKENDS = {"cpu": "openblas", "simulated": "openblas", "gpu": "cublas"}
 
 
 @cache
-def surveyed(backend):
+def detected(backend):
     try:
-        return survey(Settings(backend))
+        return detect(Settings(backend))
     except UnavailableError as error:
         pytest.skip(str(error))
 
@@ -26,17 +25,15 @@ def surveyed(backend):
 def start():
     """Gives a checker whose process is fresh, on a kind of device and in a queue mode."""
     checkers = {}
-    with ExitStack() as supervisors:
+    with ExitStack() as stack:
 
         def start(device, mode):
             name = BACKENDS[device]
             if name not in checkers:
-                checkers[name] = Checker(supervisors.enter_context(Supervisor(surveyed(name))))
-            supervisor = checkers[name].supervisor
-            supervisor.discard()
-            supervisor.target = replace(supervisor.target, mode=mode)
+                checkers[name] = stack.enter_context(Checker(detected(name)))
+            restart(checkers[name], mode)
             if device == "simulated":
-                supervisor.ask(simulated.install)
+                in_driver(checkers[name], simulated.install)
             return checkers[name]
 
         yield start

@@ -1,4 +1,4 @@
-"""Faults of real queue layers. Each is a job that plants one in the supervised process."""
+"""Faults of real queue layers. Each function plants one in the driver."""
 
 import ctypes
 import gc
@@ -7,94 +7,91 @@ import threading
 import time
 from functools import partial
 
-from blasmatrix.execute.trials import ordering
-from blasmatrix.execute.trials.rig import Rig
+from blasmatrix.driver.ordering import OrderingTrials
+from blasmatrix.messages import TryOrdering
 from blasmatrix.queues.base import Handle
 from blasmatrix.queues.lanes import Lane
 from queues.simulated import SimulatedHandle
 
 
-def impatient(_site):
-    """No fault: it shortens the tests of those that make a gate time out."""
-    ordering.PATIENCE = (0.05,)
+def lanes(library):
+    return [lane for queue in library.queues(3) for lane in queue.lanes]
 
 
-def lanes(site):
-    return [lane for queue in site.queues(3) for lane in queue.lanes]
-
-
-def rebind(site, handle, stream):
+def rebind(library, handle, stream):
     if isinstance(handle, SimulatedHandle):
         handle.stream = stream
     else:
-        symbol = site.backend.management.set_stream
-        site.backend.library.function(symbol, "int(uintptr_t, uintptr_t)")(handle.address, stream)
+        symbol = library.backend.management.set_stream
+        library.backend.library.function(symbol, "int(uintptr_t, uintptr_t)")(
+            handle.address, stream
+        )
 
 
-def replace_submit(site, submit):
-    for lane in lanes(site):
+def replace_submit(library, submit):
+    for lane in lanes(library):
         lane.submit = partial(submit, lane.submit)
 
 
-def dependency_ignored(site):
-    replace_submit(site, lambda submit, work, after=(), record=True: submit(work, (), record))
+def dependency_ignored(library):
+    replace_submit(library, lambda submit, work, after=(), record=True: submit(work, (), record))
 
 
-def last_dependency_ignored(site):
+def last_dependency_ignored(library):
     def faulty(submit, work, after=(), record=True):
         return submit(work, after[:1], record)
 
-    replace_submit(site, faulty)
+    replace_submit(library, faulty)
 
 
-def event_recorded_early(site):
+def event_recorded_early(library):
     def faulty(submit, work, after=(), record=True):
         event = submit(lambda _: None, after, record)
         submit(work, (), False)
         return event
 
-    replace_submit(site, faulty)
+    replace_submit(library, faulty)
 
 
-def wrong_stream(site):
-    site.kept["other"] = other = site.device.stream()
-    for lane in lanes(site):
-        rebind(site, lane.handle, other.native)
+def wrong_stream(library):
+    library.other = other = library.device.stream()
+    for lane in lanes(library):
+        rebind(library, lane.handle, other.native)
 
 
-def default_stream(site):
-    for lane in lanes(site):
-        rebind(site, lane.handle, site.device.default_stream().native)
+def default_stream(library):
+    for lane in lanes(library):
+        rebind(library, lane.handle, library.device.default_stream().native)
 
 
-def host_task_does_not_wait(site):
+def host_task_does_not_wait(library):
     def run(lane, work, after):
         for event in after:
             event.wait()
         Lane.submit(lane, work, record=False)
 
-    for lane in lanes(site):
+    for lane in lanes(library):
         lane._run = partial(run, lane)
 
 
-def handle_shared(site):
+def handle_shared(library):
     """One handle, given the right stream before each call: sound until two threads use it."""
-    shared = lanes(site)[0].handle
+    shared = lanes(library)[0].handle
 
     class Borrowed(Handle):
         def __init__(self, stream):
             self.stream = stream
 
         def bind(self, native, interface):
-            rebind(site, shared, self.stream)
+            rebind(library, shared, self.stream)
             return shared.bind(native, interface)
 
-    for lane in lanes(site):
+    for lane in lanes(library):
         lane.handle = Borrowed(lane.stream.native)
 
 
-def around_each_call(site, wrap):
-    for lane in lanes(site):
+def around_each_call(library, wrap):
+    for lane in lanes(library):
 
         def bind(native, interface, bind=lane.handle.bind, lane=lane):
             return partial(wrap, lane.stream, bind(native, interface))
@@ -102,29 +99,29 @@ def around_each_call(site, wrap):
         lane.handle.bind = bind
 
 
-def enqueue_blocks(site):
-    around_each_call(site, lambda stream, call, *row: call(*row) or stream.wait())
+def enqueue_blocks(library):
+    around_each_call(library, lambda stream, call, *row: call(*row) or stream.wait())
 
 
-def waits_for_default_stream(site):
+def waits_for_default_stream(library):
     def wrap(stream, call, *row):
-        stream.after(site.device.default_stream().record())
+        stream.after(library.device.default_stream().record())
         return call(*row)
 
-    around_each_call(site, wrap)
+    around_each_call(library, wrap)
 
 
-def runs_at_capture(site):
-    for lane in lanes(site):
+def runs_at_capture(library):
+    for lane in lanes(library):
         lane.stream.capture = lambda commands: commands() or (lambda: None)
 
 
-def events_leak(site):
+def events_leak(library):
     kept = []
-    replace_submit(site, lambda submit, *arguments: kept.append(submit(*arguments)) or kept[-1])
+    replace_submit(library, lambda submit, *arguments: kept.append(submit(*arguments)) or kept[-1])
 
 
-def leak_into_freed_memory(site):
+def leak_into_freed_memory(library):
     """As after compiling kernels, the heap has room that is resident already."""
     libc = ctypes.CDLL(None)
     libc.calloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
@@ -135,42 +132,42 @@ def leak_into_freed_memory(site):
             libc.free(block)
         handle.bind = lambda native, interface: lambda *row: libc.calloc(1, 8) and native(*row)
 
-    (queue,) = site.queues()
+    queue = library.queue
     queue.submit(plant)
     queue.wait()
 
 
-def handles_leave_cycles(site):
+def handles_leave_cycles(library):
     """No fault: so does pyopencl, for each kernel. The collector frees them, but seldom runs."""
     gc.set_threshold(100_000)
 
-    def make(stream, make=site.backend.handle):
+    def make(stream, make=library.backend.handle):
         cycle = [[] for _ in range(100)]
         cycle.append(cycle)
         return make(stream)
 
-    site.backend.handle = make
+    library.backend.handle = make
 
 
-def handles_leak(site):
-    site.queues()
+def handles_leak(library):
+    library.queues(1)
 
-    def make(stream, make=site.backend.handle):
-        if site.backend.device == "host":
+    def make(stream, make=library.backend.handle):
+        if library.backend.device == "host":
             os.open(os.devnull, os.O_RDONLY)
         handle = make(stream)
         handle.close = lambda: None
         return handle
 
-    site.backend.handle = make
+    library.backend.handle = make
 
 
-def last_lane_drops_work(site):
-    lane = site.queues()[0].lanes[-1]
+def last_lane_drops_work(library):
+    lane = library.queue.lanes[-1]
     lane.handle.bind = lambda native, interface: lambda *row: None
 
 
-def clears_its_result_then_waits(site):
+def clears_its_result_then_waits(library):
     """No fault: so do cuBLAS's reductions to the host. Here the result is dasum's last argument."""
 
     def wrap(stream, call, *row):
@@ -178,13 +175,13 @@ def clears_its_result_then_waits(site):
         call(*row)
         stream.wait()
 
-    around_each_call(site, wrap)
+    around_each_call(library, wrap)
 
 
-def first_caller_lags(site):
+def first_caller_lags(library):
     """No fault: on a shared GPU a kernel may wait for its time slice while a copy goes ahead."""
     first = threading.local()
-    site.together([partial(setattr, first, "caller", True)])
+    library.together([partial(setattr, first, "caller", True)])
 
     def bind(handle, native, interface):
         def call(*row):
@@ -195,11 +192,11 @@ def first_caller_lags(site):
 
         return call
 
-    for lane in lanes(site):
+    for lane in lanes(library):
         lane.handle.bind = partial(bind, lane.handle)
 
 
-def among_threads(site, program):
-    trials = ordering.Trials(Rig(site, program, 3), blocks=False)
+def among_threads(library, block):
+    trials = OrderingTrials(library, TryOrdering(block))
     trials.among_threads(3)
-    return trials.outcome.problems
+    return trials.problems

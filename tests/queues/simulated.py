@@ -97,6 +97,6 @@ class Simulated(Host):
         return self.stream()
 
 
-def install(site):
-    """A job that puts the supervised process's library on this device."""
-    site.device, site.backend.handle = Simulated(), SimulatedHandle
+def install(library):
+    """In the driver: put the library on this device."""
+    library.device, library.backend.handle = Simulated(), SimulatedHandle

@@ -6,10 +6,11 @@ import pytest
 from blasmatrix import api
 from blasmatrix.cases.calls import Setup
 from blasmatrix.cases.draw import Draw
-from blasmatrix.native.recipe import CALLABLE
+from blasmatrix.cases.generators.trials import candidates
+from blasmatrix.interop.recipe import CALLABLE
 from blasmatrix.oracle import expectations
+from blasmatrix.oracle.judge import judge
 from blasmatrix.routines.arguments import Flag, Scalar
-from blasmatrix.suite.trials import candidates
 
 # NumPy cannot export bfloat16 through DLPack.
 ROUTINES = [
@@ -54,9 +55,9 @@ def test_every_routine(start, device):
             known = np.any([np.zeros(len(calls)), *(d.covers(calls) for d in deviations)], axis=0)
             for index in np.flatnonzero(backend.supports(calls) & ~known)[:2]:
                 call = calls.take([index])
-                program, judge = checker.stage(call, checker.prototype(call))
-                host = checker.shared[: program.size]
-                memory, operands = xp.asarray(host), judge.arena.operands
+                prepared, host = checker.stage(call)
+                arena = prepared.arena
+                memory, operands = xp.asarray(host), arena.operands
                 arrays = [
                     view(
                         *((np, host) if array.scalar else (xp, memory)), operands[array.name], call
@@ -67,8 +68,9 @@ def test_every_routine(start, device):
                 names += [n for n in ("k", "kl", "ku") if routine.banded and n in routine.by_name]
                 blas.call(routine.name, *arrays, **{n: call[n][0].item() for n in names})
                 if device == "gpu":
-                    host[program.split :] = memory[program.split :].get()
+                    host[arena.split :] = memory[arena.split :].get()
                 tried += 1
-                wrong += [(routine.name, e.describe(0).message) for e in judge.evidence()]
+                evidence = judge(arena, prepared.answers, host)
+                wrong += [(routine.name, found.describe(0).message) for found in evidence]
     assert not wrong
     assert tried > 300

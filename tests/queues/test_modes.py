@@ -10,16 +10,17 @@ import pytest
 from blasmatrix import api
 from blasmatrix.cases.calls import Setup
 from blasmatrix.cases.draw import Draw
-from blasmatrix.cases.families import small
-from blasmatrix.execute.tally import Tally
+from blasmatrix.cases.generators import small
+from blasmatrix.engine.faults import CallRunner
 from blasmatrix.queues.base import Handle
-from blasmatrix.queues.hold import Hold
 from blasmatrix.queues.host import Host
 from blasmatrix.queues.lanes import Lane
 from blasmatrix.queues.modes import MODES
+from blasmatrix.queues.timed_gate import TimedGate
 from blasmatrix.queues.timing import timer
 from blasmatrix.routines import ROUTINES
 from blasmatrix.settings import QUEUE_MODES
+from in_driver import in_driver
 from queues import faults
 from queues.simulated import Simulated, SimulatedHandle
 
@@ -74,9 +75,9 @@ def test_a_gate_opens_by_itself():
     device = Host()
     with (
         closing(MODES["in_order"](device, lambda _: Handle())) as queue,
-        Hold(device, 0.01) as hold,
+        TimedGate(device, 0.01) as hold,
     ):
-        queue.submit(lambda handle: hold.stall(queue.stream_of(handle))).wait()
+        queue.submit(lambda handle: hold.hold(queue.stream_of(handle))).wait()
         assert (hold.expired, queue.path) == (True, "host_task")
 
 
@@ -94,17 +95,17 @@ def test_a_timer_runs_the_work_each_time(mode, submissions):
 
 
 def faults_in(checker):
-    tally = Tally(checker)
-    tally.add(small.exact(Draw(ROUTINES["dgemv"], Setup("cblas"), "quick", 0)))
-    assert tally.checked > 50
-    return tally.faults
+    runner = CallRunner(checker)
+    runner.run(small.exact(Draw(ROUTINES["dgemv"], Setup("cblas"), "quick", 0)))
+    assert runner.checked > 50
+    return runner.faults
 
 
 @pytest.mark.parametrize("mode", QUEUE_MODES)
 def test_conformance_calls_go_through_the_mode(start, mode):
     checker = start("simulated", mode)
     assert not faults_in(checker)
-    checker.supervisor.ask(faults.last_lane_drops_work)
+    in_driver(checker, faults.last_lane_drops_work)
     assert faults_in(checker)
 
 
@@ -127,4 +128,4 @@ def test_a_crash_is_blamed_on_its_own_call(tmp_path, mode):
 def test_a_library_that_leaks_fails_the_queue_suite(tmp_path):
     (finding,) = run_unruly(tmp_path, "LEAK", "in_order", "test_queues")
     assert (finding.routine, finding.symptom) == ("saxpy", "leak")
-    assert finding.command.startswith("blasmatrix run --routines saxpy --library")
+    assert finding.command.startswith("blasmatrix run --routines saxpy --tier quick --seed 1")

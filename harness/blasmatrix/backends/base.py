@@ -18,6 +18,7 @@ from blasmatrix.errors import UnavailableError, UsageError
 from blasmatrix.queues.base import Handle
 from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.routine import Routine
+from blasmatrix.rules import Symptom
 from blasmatrix.toolchain import Toolchain
 
 if TYPE_CHECKING:
@@ -27,10 +28,9 @@ if TYPE_CHECKING:
 _SLOWEST = 3e7
 # A thin product may pay for each column on its own: about 3 µs in MKL's integer gemm.
 _SECONDS_PER_LINE = 3e-5
-# Makes one small call of a routine through a prototype, in a process that may die. It says whether
-# the result was right, or gives None if the call did not return in time. The mapping is added to
-# the arguments that it names.
-Attempt = Callable[[Routine, Prototype, Mapping[str, int]], bool | None]
+# Makes one small call of a routine through a prototype, in a process that may die, and gives the
+# symptoms that it showed. The mapping is added to the arguments that it names.
+Attempt = Callable[[Routine, Prototype, Mapping[str, int]], set[Symptom]]
 
 
 class NoRoutinesError(UsageError):

@@ -16,6 +16,7 @@ from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.arguments import Flag
 from blasmatrix.routines.elements import INT8, INT32, INT64, D, S
 from blasmatrix.routines.routine import Routine
+from blasmatrix.rules import Symptom
 
 if TYPE_CHECKING:
     from blasmatrix.cases.calls import Calls, Column
@@ -149,12 +150,12 @@ class HostBackend(Backend):
         hung: list[Routine] = []
         for routine in sized[:_TRIED]:
             prototype = self._respelled(routine, interface, wide)
-            right = attempt(routine, prototype, {})
-            ignores_high_half = attempt(routine, prototype, {"n": _HIGH_BITS}) if right else right
-            if ignores_high_half is None:
+            plain = attempt(routine, prototype, {})
+            with_high_half = plain or attempt(routine, prototype, {"n": _HIGH_BITS})
+            if Symptom.HANG in with_high_half:
                 hung.append(routine)
-            elif right:
-                return narrow if ignores_high_half else wide
+            elif not plain:
+                return wide if with_high_half else narrow
             if len(hung) == _HANGS:
                 break
         if hung:
@@ -166,17 +167,19 @@ class HostBackend(Backend):
     def _with_returns(self, usual: Convention, attempt: Attempt) -> Convention:
         """Intel Fortran returns complex values through a hidden argument, f2c floats as doubles."""
 
-        def choose(routines: list[Routine], *conventions: Convention) -> Convention:
-            outcomes = []
-            for convention in conventions:
+        def choose(routines: list[Routine], first: Convention, second: Convention) -> Convention:
+            shown: set[Symptom] = set()
+            for convention in (first, second):
                 for routine in routines:
-                    prototype = self._respelled(routine, "fortran", convention)
-                    outcomes.append(attempt(routine, prototype, {}))
-                    if outcomes[-1]:
+                    symptoms = attempt(routine, self._respelled(routine, "fortran", convention), {})
+                    if not symptoms:
                         return convention
-            if None in outcomes:
+                    shown |= symptoms
+                if second.results != first.results and shown <= {Symptom.WRONG, Symptom.NOT_FINITE}:
+                    break  # A hidden result would have been written over the first argument.
+            if Symptom.HANG in shown:
                 raise _timed_out("how its Fortran functions return", routines)
-            return conventions[0]
+            return first
 
         dots = self._present("fortran", "dotu", "dotc")
         chosen = choose(dots, usual, replace(usual, results=("return", "first")))

@@ -1,6 +1,5 @@
 """Run-time dispatch: open a shared library and call into it, with no compiler and no headers."""
 
-import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -59,9 +58,8 @@ class Library:
         self.path = path
         try:
             self._library = linux.open_library(path)
-        except (OSError, UnicodeDecodeError) as error:
-            cause = os.fsdecode(error.object) if isinstance(error, UnicodeDecodeError) else error
-            raise UsageError(f"cannot load {path} as a shared library: {cause}") from None
+        except OSError as error:
+            raise UsageError(f"cannot load {path} as a shared library: {error}") from None
 
     def address(self, symbol: str) -> int:
         """Where the library or one of its dependencies has the symbol, or 0."""

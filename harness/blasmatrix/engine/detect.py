@@ -108,7 +108,7 @@ class _TrialCalls:
 
     def attempt(
         self, routine: Routine, prototype: Prototype, added: Mapping[str, int]
-    ) -> bool | None:
+    ) -> set[Symptom]:
         draw = Draw(routine, Setup(""), "quick", 0)
         scalars = {name: 2.0 for name in ("alpha", "beta") if name in routine.by_name}
         calls = draw.strided(draw.calls(dict.fromkeys(routine.dimensions, 3) | scalars), tight=1)
@@ -116,14 +116,11 @@ class _TrialCalls:
         began = time.monotonic()
         evidence = self._checker.check(calls, prototype=prototype, added=added).evidence
         symptoms = {found.symptom for found in evidence}
-        if Symptom.HANG in symptoms:
-            self._wait_longer(2 * self.first_seconds)
-            return None
-        if not self.first_seconds:
+        if not self.first_seconds and Symptom.HANG not in symptoms:
             self.first_seconds = time.monotonic() - began
-            self._wait_longer(2 * self.first_seconds)
+        self._wait_longer(2 * self.first_seconds)
         # These two say nothing about how arguments are passed.
-        return not symptoms - {Symptom.SANITIZER, Symptom.MODE_CHANGED}
+        return symptoms - {Symptom.SANITIZER, Symptom.MODE_CHANGED}
 
     def _wait_longer(self, seconds: float) -> None:
         driver = self._checker.driver

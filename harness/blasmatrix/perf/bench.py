@@ -99,5 +99,6 @@ def _rival(settings: Settings, against: str) -> Settings:
     path = Path(against)
     if not path.exists() and path.name == against and not path.suffix:
         raise UsageError(f"--against: {unknown('backend', against, backends.names())}")
+    backends.create("custom", path)  # This says what is wrong with the path, if anything.
     on_host = backends.kind(settings.backend_name).device == "host"
     return replace(settings, backend=None if on_host else settings.backend, library=path)

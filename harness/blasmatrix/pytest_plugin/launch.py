@@ -32,6 +32,14 @@ _OPTIONS = (
     *("-p", "no:terminal", "-p", "no:cacheprovider", "-p", "no:unraisableexception"),
     *("-p", "no:debugging", "--assert=plain", "--capture=no"),
 )
+_RUN_NO_TESTS = (
+    "help",
+    "markers",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "collectonly",
+    "setuponly",
+)
 # Each worker needs this much at most in the standard tier.
 _WORKER_BYTES = 1 << 30
 # Processes take turns on a GPU, so more than these only wait.
@@ -67,6 +75,8 @@ class _DryRun:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: pytest.Config) -> None:
+        if any(config.getoption(name, None) for name in _RUN_NO_TESTS):
+            raise pytest.UsageError
         self.narrowed = narrowing(config)
         config.args = [str(_HERE)]
 
@@ -77,7 +87,7 @@ class _DryRun:
 def _try_arguments(given: Sequence[str]) -> str:
     """Try the options on no tests, so that a mistake loses nothing. Returns how they narrow."""
     dry_run = _DryRun()
-    if _pytest(["--collect-only", str(_HERE)], given, [dry_run]) == pytest.ExitCode.INTERRUPTED:
+    if _pytest([str(_HERE)], given, [dry_run]) == pytest.ExitCode.INTERRUPTED:
         raise KeyboardInterrupt
     if dry_run.narrowed is None:
         raise UsageError(f"pytest runs no tests with {' '.join(given)}")

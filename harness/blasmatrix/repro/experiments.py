@@ -1,5 +1,6 @@
 """Makes a failing call again: to confirm it in a fresh process, or to find the call to blame."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -86,15 +87,23 @@ class Experiments:
             checked = self.attempt(replace(example, symptom=Symptom.CRASH, heap_checked=True))
             if checked and (checked.about == "SIGABRT" or not found):
                 return checked
-        rounds = int(min(_MOST_ROUNDS, _ROUND_ELEMENTS // (example.call.footprint()[0] + 1)))
-        if found or rounds < 2 or example.call.setup.invalid or example.symptom is Symptom.HANG:
+        if found or example.call.setup.invalid or example.symptom is Symptom.HANG:
             return found
-        return self.attempt(replace(example, rounds=rounds))
+        rounds = self._affordable_rounds(example.call)
+        return self.attempt(replace(example, rounds=rounds)) if rounds > 1 else None
 
     def trace(self, victim: Counterexample, history: Sequence[Calls]) -> Counterexample | None:
         """Find what, among the blocks that came before it, made a sound call fail."""
         history = [block for block in history if len(block)]
         return self._overrun_in(history) or self._state_from(history, victim)
+
+    def _affordable_rounds(self, call: Calls) -> int:
+        fitting = min(_MOST_ROUNDS, _ROUND_ELEMENTS // (call.footprint()[0] + 1))
+        if fitting < 2:
+            return 1
+        began = time.monotonic()
+        self._check(self._checker, call)
+        return int(min(fitting, 2 * self._checker.target.timeout / (time.monotonic() - began)))
 
     def _overrun_in(self, history: Sequence[Calls]) -> Counterexample | None:
         checker = self._checker.heap_checker
