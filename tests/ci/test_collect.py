@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from blasmatrix.ci import collect as collecting
+from blasmatrix.ci import artifacts
 from blasmatrix.cli import main
 from blasmatrix.results import store
 from blasmatrix.results.manifest import decode_run
@@ -56,7 +56,7 @@ def test_a_re_run_that_uploads_nothing_inherits_nothing(collect, github, run, tm
 
 
 def test_an_expired_or_huge_artifact_is_a_missing_cell(collect, github, run, tmp_path, monkeypatch):
-    monkeypatch.setattr(collecting, "MAX_ARTIFACT_BYTES", 1000)
+    monkeypatch.setattr(artifacts, "MAX_ARTIFACT_BYTES", 1000)
     del github.blobs[github.upload(run, f"blasmatrix-cell-{RT}-1", {"x": ""})["id"]]
     github.upload(run, f"blasmatrix-cell-{CT}-1", {f"x{n}": "" for n in range(100)})
     assert collect() == 0

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from blasmatrix.errors import UsageError
 from blasmatrix.results import store, writers
-from blasmatrix.results.cases import Cases
 from blasmatrix.results.files import write_atomically
 from blasmatrix.results.manifest import decode_run, run_from
 from blasmatrix.results.model import Cell, Outcome, Run, TestResult, Timing
+from blasmatrix.results.parsed import ParsedFile
 from results.samples import failing, parse, passing, skipped, write
 
 CELL = Cell("cublas", "graph", "ct", "tf32", "", (2, 3))
@@ -65,7 +65,7 @@ def test_all_three_formats_tell_the_same_story_whatever_the_text(rows, completed
     run = Run(CELL, {"device": rows[0][1] if rows else ""}, completed=completed, tests=tests)
     for data in (writers.junit(run), writers.log(run), store.encode_run(run)):
         cases = parse(data)
-        assert cases.states == Cases.of(run).states
+        assert cases.states == ParsedFile.of(run).states
         header = cases.run or run_from(cases.properties)
         assert (header.cell, header.completed) == (CELL, completed)
 

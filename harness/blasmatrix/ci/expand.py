@@ -21,7 +21,7 @@ Point = Mapping[str, str]
 Place = tuple[str | int, ...]
 
 
-def listed(value: str | list[str]) -> tuple[str, ...]:
+def as_tuple(value: str | list[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value)
 
 
@@ -75,7 +75,7 @@ def _sources(document: Document) -> list[tuple[Place, dict[str, Any]]]:
 def _points(document: Document, place: Place, source: Mapping[str, Any]) -> Iterator[Point]:
     apis = document.data.get("axes", {}).get("api", APIS)
     unnamed = {"queue": "", "api": apis, "variant": "", "toolchain": "", "suite": "conformance"}
-    values = [listed(source[axis] if axis in source else unnamed[axis]) for axis in AXES]
+    values = [as_tuple(source[axis] if axis in source else unnamed[axis]) for axis in AXES]
     if math.prod(map(len, values)) > MAX_CELLS:
         raise document.error(f"more than the limit of {MAX_CELLS:,} cells", *place)
     for combination in itertools.product(*values):
@@ -85,7 +85,7 @@ def _points(document: Document, place: Place, source: Mapping[str, Any]) -> Iter
 
 
 def _matches(selector: Mapping[str, Any], point: Point) -> bool:
-    return all(point[axis] in listed(selector[axis]) for axis in AXES if axis in selector)
+    return all(point[axis] in as_tuple(selector[axis]) for axis in AXES if axis in selector)
 
 
 def _cell(point: Point, shard: tuple[int, int] = (1, 1)) -> Cell:
@@ -99,7 +99,7 @@ def _options(
 ) -> dict[str, Any]:
     """One entry's options, in the types that `PlannedCell` holds."""
     options = {key: value for key, value in entry.items() if key not in (*AXES, "match")}
-    options |= {key: listed(options[key]) for key in _LISTS if key in options}
+    options |= {key: as_tuple(options[key]) for key in _LISTS if key in options}
     if isinstance(options.get("tier"), dict) and (tier := options.pop("tier").get(event)):
         options["tier"] = tier
     if "env" in options:
@@ -142,20 +142,20 @@ def _shards(
 
 def _check_names(document: Document) -> None:
     """Refuse a misspelt name, which would otherwise match nothing without a word."""
-    backends = [*BACKENDS, *listed(document.data.get("plugins", []))]
+    backends = [*BACKENDS, *as_tuple(document.data.get("plugins", []))]
     known = {"backend": dict.fromkeys(backends), "variant": {}, "toolchain": {}}
 
     def check(axis: str, names: str | list[str], among: Any, *place: str | int) -> None:
-        for index, name in enumerate(listed(names)):
+        for index, name in enumerate(as_tuple(names)):
             if name not in among:
                 raise document.error(unknown(axis, name, among), *place, index)
 
     for place, source in _sources(document):
         # A GoogleTest cell's backend is only a label.
-        if listed(source.get("suite", "")) != ("gtest",):
+        if as_tuple(source.get("suite", "")) != ("gtest",):
             check("backend", source["backend"], backends, *place, "backend")
         for axis, names in known.items():
-            names |= dict.fromkeys(listed(source.get(axis, [])))
+            names |= dict.fromkeys(as_tuple(source.get(axis, [])))
     rules = [((*place, "match"), rule["match"]) for place, rule in entries(document, "rules")]
     for place, selector in rules + entries(document, "exclude"):
         for axis, names in known.items():

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from blasmatrix import yamlfile
-from blasmatrix.ci.expand import entries, expand, listed
+from blasmatrix.ci.expand import as_tuple, entries, expand
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.errors import UsageError
 from blasmatrix.results.model import Cell
@@ -75,7 +75,7 @@ def _triggered(
     found = {}
     for path in changed:
         for index, change in enumerate(changes):
-            if any(fnmatchcase(path, pattern) for pattern in listed(change["paths"])):
+            if any(fnmatchcase(path, pattern) for pattern in as_tuple(change["paths"])):
                 found[index] = change
                 break
         else:
@@ -85,11 +85,11 @@ def _triggered(
 
 def _narrow(planned: PlannedCell, changes: Sequence[Mapping[str, Any]]) -> PlannedCell | None:
     backend = planned.cell.backend
-    mine = [each for each in changes if backend in listed(each.get("backends", backend))]
+    mine = [each for each in changes if backend in as_tuple(each.get("backends", backend))]
     if not mine:
         return None
     # A cell's own `routines` may be all that it can run, so a change never replaces them.
     if planned.routines or not all(each.get("routines") for each in mine):
         return planned
-    routines = dict.fromkeys(name for each in mine for name in listed(each["routines"]))
+    routines = dict.fromkeys(name for each in mine for name in as_tuple(each["routines"]))
     return replace(planned, routines=tuple(routines))

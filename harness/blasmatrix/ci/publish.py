@@ -22,13 +22,13 @@ Earlier = tuple[str, tuple[int, ...]] | None
 
 
 @dataclass(frozen=True)
-class Summary:
+class Post:
     green: bool
     headline: str
     text: str
 
 
-def read_summary(folder: Path) -> Summary:
+def read_post(folder: Path) -> Post:
     path = folder / "summary.json"
     if not path.is_file():
         raise UsageError(f"{folder} has no summary.json; give the --out of blasmatrix report")
@@ -42,7 +42,7 @@ def read_summary(folder: Path) -> Summary:
     data = (folder / "summary.md").read_bytes()
     if len(data) > MAX_TEXT_BYTES:
         raise UsageError(f"{folder / 'summary.md'} is over {MAX_TEXT_BYTES:,} bytes")
-    return Summary(green, headline, data.decode(errors="replace"))
+    return Post(green, headline, data.decode(errors="replace"))
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Publisher:
     author: str = ""
     page: str = ""
 
-    def publish(self, summary: Summary) -> Iterator[str]:
+    def publish(self, post: Post) -> Iterator[str]:
         """Post the summary, and say what became of each post."""
         numbers = self.trigger.pull_requests(self.client)
         if self.trigger.is_pull_request and not numbers:
@@ -61,11 +61,11 @@ class Publisher:
             return
         links = [f"Commit {self.trigger.commit}", f"[run]({self.trigger.url})"]
         links += [f"[report page]({self.page})"] if self.page else []
-        text = f"{summary.text.rstrip()}\n\n{' · '.join(links)}\n"
+        text = f"{post.text.rstrip()}\n\n{' · '.join(links)}\n"
         author = (self.author or self._own_login()) if numbers else ""
         for number in numbers:
             yield f"Comment on #{number}: {self._comment(number, author, text)}."
-        yield f"Check run: {self._check_run(summary, text)}."
+        yield f"Check run: {self._check_run(post, text)}."
 
     def _own_login(self) -> str:
         try:
@@ -89,7 +89,7 @@ class Publisher:
         own = f"<!-- {self.name} run={self.trigger.run} attempt={self.trigger.attempt} -->"
         return self._put(earlier, listing, {"body": f"{own}\n{text}"}, {})
 
-    def _check_run(self, summary: Summary, text: str) -> str:
+    def _check_run(self, post: Post, text: str) -> str:
         def earlier() -> Earlier:
             listing = f"commits/{self.trigger.commit}/check-runs"
             for check in self.client.each(listing, "check_runs", check_name=self.name):
@@ -102,8 +102,8 @@ class Publisher:
             "external_id": f"blasmatrix:{self.trigger.run}:{self.trigger.attempt}",
             "details_url": self.page or self.trigger.url,
             "status": "completed",
-            "conclusion": "success" if summary.green else "failure",
-            "output": {"title": summary.headline, "summary": text},
+            "conclusion": "success" if post.green else "failure",
+            "output": {"title": post.headline, "summary": text},
         }
         return self._put(earlier, "check-runs", body, {"head_sha": self.trigger.commit})
 

@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from blasmatrix.ci import collect, github, trigger, watch
+    from blasmatrix.ci import artifacts, github, trigger, watch
 
     if args.deadline is not None and not 0 < args.deadline < math.inf:
         raise UsageError("--deadline must be above 0")
@@ -28,6 +28,6 @@ def execute(args: argparse.Namespace) -> int:
     client, run = github.Client(), trigger.from_environment().run
     if args.deadline:
         watch.wait_for(client, run, args.deadline)
-    for line in collect.collect(client, run, args.out):
+    for line in artifacts.download_run(client, run, args.out):
         print(line)
     return 0

@@ -24,19 +24,19 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError("--name takes up to 60 letters, digits, spaces and . / - _")
     if args.page and not re.fullmatch(r"https?://[^\s()<>]{1,1000}", args.page):
         raise UsageError("--page must be an https:// address without spaces or brackets")
-    summary = publish.read_summary(args.folder)
+    post = publish.read_post(args.folder)
     if args.dry_run:
-        print(summary.text)
+        print(post.text)
         if not os.environ.get("GITHUB_TOKEN"):
             print("Dry run without GITHUB_TOKEN: GitHub was not asked where this would go.")
             return 0
     elif step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(step_summary).open("a", encoding="utf-8") as file:
-            print(summary.text, file=file)
+            print(post.text, file=file)
     client = github.Client(dry_run=args.dry_run)
     publisher = publish.Publisher(
         client, trigger.from_environment(), args.name, args.author, args.page
     )
-    for line in publisher.publish(summary):
+    for line in publisher.publish(post):
         print(line)
     return 0

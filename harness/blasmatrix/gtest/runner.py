@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 
-from blasmatrix.gtest.batch import Batch
 from blasmatrix.gtest.binary import Binary, Case
+from blasmatrix.gtest.invocation import Invocation
 from blasmatrix.results.model import Outcome, TestResult
 
 MAX_FILTER_BYTES = 100_000  # Linux allows 128 KiB in one argument.
@@ -67,7 +67,7 @@ class Runner:
     def _round(self, cases: Sequence[Case], *, retry: bool) -> None:
         idle = list(self.devices)
         waiting = deque(_batches(cases, len(idle)))
-        running: dict[Future[None], tuple[Batch, Mapping[str, str]]] = {}
+        running: dict[Future[None], tuple[Invocation, Mapping[str, str]]] = {}
         # One failure can poison a GPU context and fail all later cases, so a retry goes on in a
         # fresh process after each failure. The limit keeps a library that fails everywhere quick.
         fresh_starts = FRESH_STARTS if retry else 0
@@ -76,7 +76,10 @@ class Runner:
                 try:
                     while waiting or running:
                         while waiting and idle:
-                            batch, device = Batch(waiting.popleft(), fresh_starts > 0), idle.pop()
+                            batch, device = (
+                                Invocation(waiting.popleft(), fresh_starts > 0),
+                                idle.pop(),
+                            )
                             if not retry:
                                 batch.on_result = self.on_result
                             fresh_starts -= 1
@@ -94,7 +97,7 @@ class Runner:
             for batch, _ in running.values():
                 self._take(batch)
 
-    def _take(self, batch: Batch) -> None:
+    def _take(self, batch: Invocation) -> None:
         self._hung |= batch.hung
         if batch.fault:
             self._faults.setdefault(batch.fault.partition("\n")[0], batch.fault)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from blasmatrix.errors import UsageError
-from blasmatrix.report import markdown, page, stored
-from blasmatrix.report.collect import collect
+from blasmatrix.report import exports, markdown, page
+from blasmatrix.report.inputs import read_inputs
 from blasmatrix.report.speed import read_history
 from blasmatrix.report.summary import Verdict, summarise
 from blasmatrix.results.files import write_atomically
@@ -31,26 +31,26 @@ def build_report(
     red. `baseline` holds results or an earlier report, and `history` earlier performance runs.
     Finding no results is red, unless `allow_empty` says that nothing was meant to run.
     """
-    out, inputs = Path(out), [Path(path) for path in paths]
+    out, given = Path(out), [Path(path) for path in paths]
     # `blasmatrix bench` keeps its history beside its results.
-    beside = [path / "history.jsonl" for path in inputs if (path / "history.jsonl").is_file()]
+    beside = [path / "history.jsonl" for path in given if (path / "history.jsonl").is_file()]
     earlier = [Path(path) for path in history] or beside
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file, and the report needs a folder")
-    base = stored.read_baseline(Path(baseline)) if baseline is not None else None
+    base = exports.read_baseline(Path(baseline)) if baseline is not None else None
     not_inputs = [*earlier, *([Path(baseline)] if baseline is not None else [])]
-    results = collect(inputs, without=not_inputs)
+    inputs = read_inputs(given, without=not_inputs)
     plan = dict.fromkeys(optional, False) | dict.fromkeys(expected, True)
-    past = read_history(earlier, results.notes)
+    past = read_history(earlier, inputs.notes)
     summary = summarise(
-        results, base, plan, past, allow_new_skips=allow_new_skips, allow_empty=allow_empty
+        inputs, base, plan, past, allow_new_skips=allow_new_skips, allow_empty=allow_empty
     )
     files = {
         "index.html": page.render(summary),
-        "failures.csv": stored.failures_csv(summary),
+        "failures.csv": exports.failures_csv(summary),
         "vendors.md": markdown.vendor_tables(summary.vendors),
         "summary.md": markdown.render(summary),
-        "summary.json": stored.summary_json(summary),
+        "summary.json": exports.summary_json(summary),
     }
     # No old file may pass for this report's. summary.json comes last, and vouches for the rest.
     for name in reversed(files):

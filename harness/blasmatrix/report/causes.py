@@ -6,11 +6,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from blasmatrix.report.failure_extent import Coverage, footprint, shared_arguments
 from blasmatrix.report.failures import Failure, failures_of, symptom_of
-from blasmatrix.report.scope import Coverage, footprint, shared_arguments
+from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.names import split_routine
 from blasmatrix.results.readers.gtest import UNFINISHED
-from blasmatrix.results.sheet import Sheet
 from blasmatrix.results.text import listed, one_line
 
 # A symptom as vague as "wrong value" is one cause across routine families only when this many
@@ -34,15 +34,15 @@ class Cause:
 
     @cached_property
     def cells(self) -> list[str]:
-        return sorted({sheet.name for sheet in {failure.sheet for failure in self.failures}})
+        return sorted({result.name for result in {failure.result for failure in self.failures}})
 
     @cached_property
     def tests(self) -> int:
-        return len({(failure.sheet, failure.index) for failure in self.failures})
+        return len({(failure.result, failure.index) for failure in self.failures})
 
     @cached_property
     def new(self) -> int:
-        return len({(failure.sheet, failure.index) for failure in self.failures if failure.new})
+        return len({(failure.result, failure.index) for failure in self.failures if failure.new})
 
     @property
     def calls(self) -> int:
@@ -54,21 +54,23 @@ class Cause:
         return f"{subject}: {self.symptom}" if self.symptom else subject
 
 
-def find_causes(sheets: list[Sheet], still_failing: Collection[tuple[Sheet, int]]) -> list[Cause]:
+def find_causes(
+    results: list[CellResults], still_failing: Collection[tuple[CellResults, int]]
+) -> list[Cause]:
     """By symptom and routine family; then families that fail alike in the same places merge."""
     alike: defaultdict[tuple[str, str], list[Failure]] = defaultdict(list)
-    for failure in failures_of(sheets, still_failing):
+    for failure in failures_of(results, still_failing):
         symptom = _NUMBER.sub("#", symptom_of(failure))
         family = split_routine(failure.subject.routine)[0]
         # Without a routine or a message, only the test's suite is left to go by.
         suite = failure.name.rpartition(".")[0] if _VAGUE.match(symptom) else ""
         alike[symptom, family or suite].append(failure)
-    coverage = Coverage(sheets)
+    coverage = Coverage(results)
     placed: defaultdict[tuple[bool, str, object], list[list[Failure]]] = defaultdict(list)
     for (symptom, _), failures in alike.items():
         for group in _by_backends(failures):
             vague = bool(_VAGUE.match(symptom) or group[0].finding)
-            placed[vague, symptom, footprint({failure.sheet for failure in group})].append(group)
+            placed[vague, symptom, footprint({failure.result for failure in group})].append(group)
     families = {split_routine(routine)[0] for routine in coverage.ran}
     widespread = max(_WIDESPREAD_FAMILIES, len(families) // 3)
     grouped = []
@@ -84,7 +86,7 @@ def _cause(groups: list[list[Failure]], coverage: Coverage) -> Cause:
     return Cause(
         listed(list(dict.fromkeys(symptom_of(group[0]) for group in groups)), 3),
         failures,
-        coverage.describe((failure.sheet, failure.subject) for failure in failures),
+        coverage.describe((failure.result, failure.subject) for failure in failures),
         shared_arguments([failure.finding for failure in failures if failure.finding]),
     )
 
@@ -93,9 +95,9 @@ def _same_tests(groups: list[list[Failure]]) -> list[list[list[Failure]]]:
     """One bug has several symptoms: a group joins a larger one if it shares half of its tests."""
     merged: list[list[list[Failure]]] = []
     sizes: list[int] = []
-    owner: dict[tuple[Sheet, int], int] = {}
+    owner: dict[tuple[CellResults, int], int] = {}
     for group in sorted(groups, key=len, reverse=True):
-        tests = {(failure.sheet, failure.index) for failure in group}
+        tests = {(failure.result, failure.index) for failure in group}
         overlaps = Counter(owner[test] for test in tests if test in owner)
         hosts = [host for host, shared in overlaps.items() if 2 * shared >= sizes[host]]
         if hosts:
@@ -111,7 +113,7 @@ def _by_backends(failures: list[Failure]) -> list[list[Failure]]:
     """Backends that fail in none of the same routines have different bugs."""
     by_backend: defaultdict[str, list[Failure]] = defaultdict(list)
     for failure in failures:
-        by_backend[failure.sheet.run.cell.backend].append(failure)
+        by_backend[failure.result.run.cell.backend].append(failure)
     groups: list[tuple[set[str], list[Failure]]] = []
     for own in by_backend.values():
         routines = {failure.subject.routine for failure in own}

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from blasmatrix.results.cases import DEVIATES, FAILING, FLAKY, PASSED, PASSING, SKIPPED
+from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.model import Cell
 from blasmatrix.results.names import identity
-from blasmatrix.results.sheet import Sheet
+from blasmatrix.results.parsed import DEVIATES, FAILING, FLAKY, PASSED, PASSING, SKIPPED
 from blasmatrix.results.text import one_line
 
 NEW, STILL = "newly failing", "still failing"
@@ -16,7 +16,7 @@ KNOWN = "known deviations"
 ANSWERS = "changed answers"
 KINDS = (NEW, STILL, FIXED, FLAKES, NEWLY_SKIPPED, GONE, ANSWERS)
 
-_Test = tuple[Sheet, int]
+_Test = tuple[CellResults, int]
 
 
 @dataclass
@@ -30,22 +30,24 @@ class Change:
 
 
 class Comparison:
-    def __init__(self, sheets: list[Sheet], baseline: list[Sheet] | None, planned: bool) -> None:
+    def __init__(
+        self, results: list[CellResults], baseline: list[CellResults] | None, planned: bool
+    ) -> None:
         """With a plan, the plan and not the baseline says which cells should have run."""
         self.counts: Counter[str] = Counter()
         self.still_failing: set[_Test] = set()
         # The cells with a test that passed and is now skipped.
-        self.regressed: set[Sheet] = set()
+        self.regressed: set[CellResults] = set()
         self.notes: list[str] = []
         self._tally: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
-        for sheet in sheets:
+        for result in results:
             for kind, state in ((FLAKES, FLAKY), (KNOWN, DEVIATES)):
-                for index in sheet.where(bytes([state])):
+                for index in result.where(bytes([state])):
                     # The lines after the reason describe one call, and would keep rows apart.
-                    reason = sheet.messages.get(index, "").partition("\n")[0]
-                    self._note(kind, (sheet, index), reason)
+                    reason = result.messages.get(index, "").partition("\n")[0]
+                    self._note(kind, (result, index), reason)
         if baseline is not None:
-            self._against(sheets, baseline, planned)
+            self._against(results, baseline, planned)
 
     def changes(self, kind: str) -> list[Change]:
         rows: dict[object, Change] = {}
@@ -57,29 +59,35 @@ class Comparison:
         return sorted(rows.values(), key=lambda row: -row.tests)
 
     def _note(self, kind: str, test: _Test, reason: str = "") -> None:
-        sheet, index = test
-        subject = sheet.subjects[index].routine or sheet.names()[index]
+        result, index = test
+        subject = result.subjects[index].routine or result.names()[index]
         self.counts[kind] += 1
-        self._tally[kind, one_line(reason, 300), subject][sheet.name] += 1
+        self._tally[kind, one_line(reason, 300), subject][result.name] += 1
 
-    def _against(self, sheets: list[Sheet], baseline: list[Sheet], planned: bool) -> None:
-        now, then = _by_cell(sheets), _by_cell(baseline)
+    def _against(
+        self, results: list[CellResults], baseline: list[CellResults], planned: bool
+    ) -> None:
+        now, then = _by_cell(results), _by_cell(baseline)
         arrived, left = now.keys() - then.keys(), then.keys() - now.keys()
         # `report head.xml --baseline base.xml`: the names differ, and the intent is plain.
-        if len(now) == len(then) == len(arrived) == 1 and sheets[0].foreign and baseline[0].foreign:
+        if (
+            len(now) == len(then) == len(arrived) == 1
+            and results[0].foreign
+            and baseline[0].foreign
+        ):
             then[arrived.pop()] = then.pop(left.pop())
         for key, shards in now.items():
             self._cell(shards, then.get(key, []))
             if key not in then:
                 self.notes.append(f"{shards[0].name} is not in the baseline")
-        for sheet in (sheet for key in left for sheet in then[key] if not planned):
-            self.counts[GONE] += len(sheet.states)
-            self._tally[GONE, "the cell did not run", "all"][sheet.name] += len(sheet.states)
-        failing = sum(sheet.states.count(state) for sheet in sheets for state in FAILING)
+        for result in (result for key in left for result in then[key] if not planned):
+            self.counts[GONE] += len(result.states)
+            self._tally[GONE, "the cell did not run", "all"][result.name] += len(result.states)
+        failing = sum(result.states.count(state) for result in results for state in FAILING)
         self.counts[STILL] = len(self.still_failing)
         self.counts[NEW] = failing - len(self.still_failing)
 
-    def _cell(self, shards: list[Sheet], earlier: list[Sheet]) -> None:
+    def _cell(self, shards: list[CellResults], earlier: list[CellResults]) -> None:
         whole = len(shards) == shards[0].run.cell.shard[1] and not any(s.cut_off for s in shards)
         if earlier and _selection(earlier[0]) != _selection(shards[0]):
             whole = False
@@ -104,16 +112,16 @@ class Comparison:
                 if before in PASSING:
                     self.regressed.add(new[0])
 
-    def _answers(self, shards: list[Sheet], earlier: list[Sheet]) -> None:
+    def _answers(self, shards: list[CellResults], earlier: list[CellResults]) -> None:
         """Where BLAS is silent nothing fails, yet an upgrade that answers otherwise is news."""
-        before = {question: answer for sheet in earlier for question, answer in sheet.behaviour}
-        for sheet in shards:
-            for question, answer in sheet.behaviour:
+        before = {question: answer for result in earlier for question, answer in result.behaviour}
+        for result in shards:
+            for question, answer in result.behaviour:
                 if before.get(question, answer) != answer:
                     routine, _, asked = question.partition(": ")
                     reason = one_line(f"{asked} gave {before[question]}, now {answer}", 300)
                     self.counts[ANSWERS] += 1
-                    self._tally[ANSWERS, reason, routine][sheet.name] += 1
+                    self._tally[ANSWERS, reason, routine][result.name] += 1
         then, now = (
             s[0].run.properties.get("library_version") for s in (earlier or shards, shards)
         )
@@ -126,27 +134,31 @@ def _worse(old: _Test, new: _Test) -> bool:
     before, after = old[0].symptoms.get(old[1]), new[0].symptoms.get(new[1])
     if not before or not after:
         return False
-    seeds = {sheet.run.properties.get("seed") for sheet in (old[0], new[0])}
+    seeds = {result.run.properties.get("seed") for result in (old[0], new[0])}
     if len(seeds) > 1 or _selection(old[0]) != _selection(new[0]):
         return not after.keys() <= before.keys()
     return any(calls > before.get(symptom, 0) for symptom, calls in after.items())
 
 
-def _selection(sheet: Sheet) -> list[str | None]:
-    return [sheet.run.properties.get(name) for name in ("tier", "routines", "filter")]
+def _selection(result: CellResults) -> list[str | None]:
+    return [result.run.properties.get(name) for name in ("tier", "routines", "filter")]
 
 
-def _by_cell(sheets: list[Sheet]) -> dict[tuple[Cell, bool], list[Sheet]]:
+def _by_cell(results: list[CellResults]) -> dict[tuple[Cell, bool], list[CellResults]]:
     """Shards are put together, since a test may move from one to another."""
-    cells: dict[tuple[Cell, bool], list[Sheet]] = {}
-    for sheet in sheets:
-        cells.setdefault((replace(sheet.run.cell, shard=(1, 1)), sheet.imported), []).append(sheet)
+    cells: dict[tuple[Cell, bool], list[CellResults]] = {}
+    for result in results:
+        cells.setdefault((replace(result.run.cell, shard=(1, 1)), result.imported), []).append(
+            result
+        )
     return cells
 
 
-def _pairs(before: list[Sheet], after: list[Sheet]) -> Iterator[tuple[_Test, _Test | None]]:
+def _pairs(
+    before: list[CellResults], after: list[CellResults]
+) -> Iterator[tuple[_Test, _Test | None]]:
     """Each earlier test with its successor: by name, else by name without device and addresses."""
-    if [sheet.packed_names for sheet in before] == [sheet.packed_names for sheet in after]:
+    if [result.packed_names for result in before] == [result.packed_names for result in after]:
         for old, new in zip(before, after, strict=True):
             for index, (then, now) in enumerate(zip(old.states, new.states, strict=True)):
                 if then != now or now in FAILING:
@@ -167,5 +179,5 @@ def _pairs(before: list[Sheet], after: list[Sheet]) -> Iterator[tuple[_Test, _Te
     yield from ((test, None) for _, test in waiting)
 
 
-def _named(sheets: Iterable[Sheet]) -> Iterator[tuple[str, _Test]]:
-    return ((name, (sheet, i)) for sheet in sheets for i, name in enumerate(sheet.names()))
+def _named(results: Iterable[CellResults]) -> Iterator[tuple[str, _Test]]:
+    return ((name, (result, i)) for result in results for i, name in enumerate(result.names()))

@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from blasmatrix.results.cases import FAILING
+from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.model import Finding
 from blasmatrix.results.names import Subject, gtest_name
-from blasmatrix.results.sheet import Sheet
+from blasmatrix.results.parsed import FAILING
 from blasmatrix.results.text import one_line
 
 _LOCATION = re.compile(r"(?:\S+[:(]\d+\)?:?|unknown file:?)(?: Failure| error:)?")
@@ -21,7 +21,7 @@ _REPRO = re.compile(r"\bblasmatrix (?:repro|run|bench) .*|(?<=Repeat with: ).*")
 class Failure:
     """A failing test, or one of its findings."""
 
-    sheet: Sheet
+    result: CellResults
     index: int
     name: str
     subject: Subject
@@ -30,15 +30,15 @@ class Failure:
 
     @property
     def message(self) -> str:
-        return self.finding.message if self.finding else self.sheet.messages.get(self.index, "")
+        return self.finding.message if self.finding else self.result.messages.get(self.index, "")
 
     @property
     def command(self) -> str:
         if self.finding and self.finding.command:
             return self.finding.command
-        cell, runner = self.sheet.run.cell, self.sheet.runner
-        if not self.sheet.foreign:
-            match = _REPRO.search(self.sheet.messages.get(self.index, ""))
+        cell, runner = self.result.run.cell, self.result.runner
+        if not self.result.foreign:
+            match = _REPRO.search(self.result.messages.get(self.index, ""))
             return match[0] if match else ""
         name = self.name[:1000]
         if runner == "ctest":
@@ -50,21 +50,23 @@ class Failure:
         return ""
 
 
-def failures_of(sheets: list[Sheet], old: Collection[tuple[Sheet, int]]) -> Iterator[Failure]:
-    for sheet in sheets:
-        indexes = sorted(sheet.where(FAILING))
-        names = sheet.names() if indexes else []
+def failures_of(
+    results: list[CellResults], old: Collection[tuple[CellResults, int]]
+) -> Iterator[Failure]:
+    for result in results:
+        indexes = sorted(result.where(FAILING))
+        names = result.names() if indexes else []
         for index in indexes:
-            new = (sheet, index) not in old
-            for finding in sheet.findings.get(index) or (None,):
-                yield Failure(sheet, index, names[index], sheet.subjects[index], finding, new)
+            new = (result, index) not in old
+            for finding in result.findings.get(index) or (None,):
+                yield Failure(result, index, names[index], result.subjects[index], finding, new)
 
 
 def symptom_of(failure: Failure) -> str:
     """Ours is stated. Another tool's is its first line that is more than a source location."""
     if failure.finding:
         return one_line(failure.finding.symptom, 160)
-    if ours := not failure.sheet.foreign and _STATED.match(failure.message):
+    if ours := not failure.result.foreign and _STATED.match(failure.message):
         return ours[1]
     lines = (line.strip()[:300] for line in failure.message.split("\n", 8)[:8])
     return one_line(

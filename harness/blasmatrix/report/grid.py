@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from blasmatrix.report.collect import Results
+from blasmatrix.report.inputs import Inputs
+from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.model import Cell
-from blasmatrix.results.sheet import Sheet
 from blasmatrix.settings import QUEUE_MODES
 
 # Worst first. The first five mean that the cell gave no answer to trust.
@@ -22,7 +22,7 @@ class CellState:
     state: str
     required: bool = True
     reason: str = ""
-    sheet: Sheet | None = None
+    result: CellResults | None = None
     totals: dict[str, int] = field(default_factory=lambda: dict.fromkeys(OUTCOMES, 0))
 
 
@@ -63,20 +63,22 @@ def file_of(cell: Cell) -> str:
     return f"{cell.folder}/test_main_blas_{cell.api}"
 
 
-def cell_states(results: Results, plan: Mapping[Cell, bool]) -> list[CellState]:
+def cell_states(inputs: Inputs, plan: Mapping[Cell, bool]) -> list[CellState]:
     """`plan` says of each planned cell whether it is required."""
-    damaged = {"/".join(path.rpartition(".")[0].split("/")[-2:]) for path in results.damaged}
-    planned = [s.run for s in results.sheets if s.run.cell in plan and not s.imported]
+    damaged = {"/".join(path.rpartition(".")[0].split("/")[-2:]) for path in inputs.damaged}
+    planned = [s.run for s in inputs.results if s.run.cell in plan and not s.imported]
     commit = max(planned, key=lambda run: run.started).commit if planned else ""
     states = []
-    for sheet in results.sheets:
-        cell = sheet.run.cell
-        state, reason = _judge(sheet, commit if cell in plan and not sheet.imported else "")
-        if file_of(cell) in damaged and not sheet.imported:
+    for result in inputs.results:
+        cell = result.run.cell
+        state, reason = _judge(result, commit if cell in plan and not result.imported else "")
+        if file_of(cell) in damaged and not result.imported:
             state, reason = "unreadable", ""
         required = plan.get(cell, True)
-        states.append(CellState(cell, sheet.name, state, required, reason, sheet, sheet.totals()))
-    for cell in plan.keys() - {sheet.run.cell for sheet in results.sheets}:
+        states.append(
+            CellState(cell, result.name, state, required, reason, result, result.totals())
+        )
+    for cell in plan.keys() - {result.run.cell for result in inputs.results}:
         if file_of(cell) in damaged:
             states.append(CellState(cell, cell.name, "unreadable", plan[cell]))
         else:
@@ -84,13 +86,13 @@ def cell_states(results: Results, plan: Mapping[Cell, bool]) -> list[CellState]:
     return sorted(states, key=lambda state: (state.cell, state.name))
 
 
-def _judge(sheet: Sheet, commit: str) -> tuple[str, str]:
-    totals = sheet.totals()
-    if sheet.cut_off:
-        return "cut off", sheet.cut_off
-    if commit and sheet.run.commit and sheet.run.commit != commit:
-        return "stale", f"it ran at commit {sheet.run.commit[:12]}, not {commit[:12]}"
-    slower = any(timing.verdict == "slower" for timing in sheet.run.timings)
+def _judge(result: CellResults, commit: str) -> tuple[str, str]:
+    totals = result.totals()
+    if result.cut_off:
+        return "cut off", result.cut_off
+    if commit and result.run.commit and result.run.commit != commit:
+        return "stale", f"it ran at commit {result.run.commit[:12]}, not {commit[:12]}"
+    slower = any(timing.verdict == "slower" for timing in result.run.timings)
     if totals["failed"] or totals["errors"] or slower:
         return "failed", ""
     if not totals["passed"]:
@@ -101,7 +103,7 @@ def _judge(sheet: Sheet, commit: str) -> tuple[str, str]:
 def grid(cells: list[CellState]) -> list[Row]:
     places: defaultdict[tuple[bool, Cell], list[CellState]] = defaultdict(list)
     for each in cells:
-        imported = bool(each.sheet and each.sheet.imported)
+        imported = bool(each.result and each.result.imported)
         places[imported, replace(each.cell, shard=(1, 1))].append(each)
     rows: dict[tuple[str, bool], Row] = {}
     for (imported, cell), shards in places.items():

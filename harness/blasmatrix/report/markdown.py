@@ -11,7 +11,7 @@ from blasmatrix.report.escape import code, fenced, table_row
 from blasmatrix.report.grid import Tile, queues_of
 from blasmatrix.report.speed import VERDICTS, Speed, duration
 from blasmatrix.report.summary import LISTS, Summary, fitted
-from blasmatrix.report.vendors import Routine, Vendors
+from blasmatrix.report.vendors import RoutineResults, Vendors
 from blasmatrix.results.text import listed, plural
 
 # GitHub refuses a comment over 65,536 characters. The rest is room for the publisher's lines.
@@ -118,7 +118,7 @@ class _Writer:
         lines = [f"{size}: {code(cause.where)}"]
         if cause.arguments:
             lines.append(f"Every failing call has {code(cause.arguments)}")
-        lines.append(f"For example {code(example.name, 200)} in {code(example.sheet.name, 100)}")
+        lines.append(f"For example {code(example.name, 200)} in {code(example.result.name, 100)}")
         blocks = [f"**{number}. {code(cause.title)}**{age}", "\n".join(f"- {s}" for s in lines)]
         command = example.command
         said = [s for s in example.message.split("\n", 6)[:6] if not command or command not in s]
@@ -160,7 +160,7 @@ def _speed(speed: Speed) -> list[str]:
 def vendor_tables(vendors: Vendors) -> str:
     """Two tables under `##` headings, made to be pasted into a documentation page."""
 
-    def precisions(routines: list[Routine]) -> str:
+    def precisions(routines: list[RoutineResults]) -> str:
         return code(" ".join(each.precision for each in routines if each.state != "absent")) or "–"
 
     columns = [code(backend) for backend in vendors.backends]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from blasmatrix.errors import UsageError
+from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.manifest import decode_run
 from blasmatrix.results.model import Run, Timing
 from blasmatrix.results.readers import text_of
 from blasmatrix.results.readers.documents import joined
-from blasmatrix.results.sheet import Sheet
 from blasmatrix.results.sources import UNREADABLE, find
 
 VERDICTS = ("slower", "faster", "inconclusive", "same", "")
@@ -59,19 +59,19 @@ def read_history(paths: list[Path], notes: list[str]) -> list[Run]:
     return runs
 
 
-def speeds(sheets: list[Sheet], history: list[Run], notes: list[str]) -> list[Speed]:
+def speeds(results: list[CellResults], history: list[Run], notes: list[str]) -> list[Speed]:
     """Changes first. A run on another device or driver never joins a line of history."""
     found = []
-    for sheet in (sheet for sheet in sheets if sheet.run.timings):
-        same_cell = [run for run in history if run.cell == sheet.run.cell]
-        alike = [run for run in same_cell if _machine(run) == _machine(sheet.run)]
+    for result in (result for result in results if result.run.timings):
+        same_cell = [run for run in history if run.cell == result.run.cell]
+        alike = [run for run in same_cell if _machine(run) == _machine(result.run)]
         if others := len(same_cell) - len(alike):
-            notes.append(f"{sheet.name}: {others} earlier runs used another device or driver")
+            notes.append(f"{result.name}: {others} earlier runs used another device or driver")
         points: defaultdict[str, set[tuple[str, str, float]]] = defaultdict(set)
-        for run in (*alike, sheet.run):
+        for run in (*alike, result.run):
             for timing in run.timings:
                 points[timing.label].add((run.started, run.commit[:8], timing.seconds))
-        found += [Speed(sheet.name, t, sorted(points[t.label])) for t in sheet.run.timings]
+        found += [Speed(result.name, t, sorted(points[t.label])) for t in result.run.timings]
     return sorted(found, key=lambda s: (*VERDICTS, s.timing.verdict).index(s.timing.verdict))
 
 

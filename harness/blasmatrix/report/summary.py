@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from blasmatrix.report import compare, grid
 from blasmatrix.report.causes import Cause, find_causes
-from blasmatrix.report.collect import Results
+from blasmatrix.report.inputs import Inputs
 from blasmatrix.report.speed import Speed, speeds
 from blasmatrix.report.vendors import Vendors, compare_vendors
+from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.model import Cell, Run
-from blasmatrix.results.sheet import Sheet
 from blasmatrix.results.text import listed, one_line, plural
 
 # The changes that are listed row by row, with their headings. Failures have their causes.
@@ -56,8 +56,8 @@ class Summary:
     notes: list[str]
 
     @property
-    def sheets(self) -> list[Sheet]:
-        return [cell.sheet for cell in self.cells if cell.sheet]
+    def results(self) -> list[CellResults]:
+        return [cell.result for cell in self.cells if cell.result]
 
     @property
     def stale_lines(self) -> list[str]:
@@ -65,7 +65,7 @@ class Summary:
 
     @property
     def tally(self) -> str:
-        totals, calls = self.verdict.totals, sum(sheet.calls for sheet in self.sheets)
+        totals, calls = self.verdict.totals, sum(result.calls for result in self.results)
         parts = [f"{totals['passed']:,} passed", f"{totals['failed']:,} failed"]
         parts += [plural(totals["errors"], "error"), f"{totals['skipped']:,} skipped"]
         checked = f", with {plural(calls, 'checked call')}" if calls else ""
@@ -78,35 +78,35 @@ class Summary:
 
 
 def summarise(
-    results: Results,
-    baseline: Results | None,
+    inputs: Inputs,
+    baseline: Inputs | None,
     plan: Mapping[Cell, bool],
     history: list[Run],
     *,
     allow_new_skips: bool,
     allow_empty: bool,
 ) -> Summary:
-    sheets = results.sheets
-    cells = grid.cell_states(results, plan)
+    results = inputs.results
+    cells = grid.cell_states(inputs, plan)
     comparison = compare.Comparison(
-        sheets, baseline.sheets if baseline else None, bool(plan) or allow_empty
+        results, baseline.results if baseline else None, bool(plan) or allow_empty
     )
-    causes = find_causes(sheets, comparison.still_failing)
-    notes = [*_commit_notes(sheets), *comparison.notes, *results.notes]
+    causes = find_causes(results, comparison.still_failing)
+    notes = [*_commit_notes(results), *comparison.notes, *inputs.notes]
     if baseline:
         notes += [f"in the baseline, {path}: {why}" for path, why in baseline.damaged.items()]
     stale: dict[str, list[str]] = {}
-    for sheet in sheets:
-        for description in sheet.run.stale:
-            stale.setdefault(description, []).append(sheet.name)
-    timings = speeds(sheets, history, notes)
-    verdict = _verdict(results, cells, causes, comparison, allow_new_skips)
-    if allow_empty and not cells and not results.damaged:
+    for result in results:
+        for description in result.run.stale:
+            stale.setdefault(description, []).append(result.name)
+    timings = speeds(results, history, notes)
+    verdict = _verdict(inputs, cells, causes, comparison, allow_new_skips)
+    if allow_empty and not cells and not inputs.damaged:
         verdict = replace(verdict, green=True, headline="Nothing to test: no cell was planned")
     return Summary(
         verdict,
-        _commit(sheets),
-        _commit(baseline.sheets) if baseline else None,
+        _commit(results),
+        _commit(baseline.results) if baseline else None,
         cells,
         grid.grid(cells),
         comparison.counts,
@@ -114,45 +114,47 @@ def summarise(
         {kind: comparison.changes(kind) for kind in LISTS},
         stale,
         timings,
-        compare_vendors(sheets),
+        compare_vendors(results),
         [one_line(note) for note in notes],
     )
 
 
-def _commit(sheets: list[Sheet]) -> str:
-    latest = max(sheets, key=lambda sheet: (not sheet.imported, sheet.run.started), default=None)
+def _commit(results: list[CellResults]) -> str:
+    latest = max(
+        results, key=lambda result: (not result.imported, result.run.started), default=None
+    )
     return latest.run.commit if latest else ""
 
 
-def _commit_notes(sheets: list[Sheet]) -> list[str]:
-    commits = sorted({sheet.run.commit[:12] for sheet in sheets} - {""})
+def _commit_notes(results: list[CellResults]) -> list[str]:
+    commits = sorted({result.run.commit[:12] for result in results} - {""})
     return [f"these results come from different commits: {listed(commits)}"] * (len(commits) > 1)
 
 
 def _verdict(
-    results: Results,
+    inputs: Inputs,
     cells: list[grid.CellState],
     causes: list[Cause],
     comparison: compare.Comparison,
     allow_new_skips: bool,
 ) -> Verdict:
     required = [cell for cell in cells if cell.required]
-    sheets = {cell.sheet for cell in required if cell.sheet}
+    results = {cell.result for cell in required if cell.result}
     excused = tuple(grid.file_of(cell.cell) for cell in cells if not cell.required)
-    damaged = [path for path in results.damaged if not path.rpartition(".")[0].endswith(excused)]
+    damaged = [path for path in inputs.damaged if not path.rpartition(".")[0].endswith(excused)]
     totals, counts = grid.add_up(required), comparison.counts
-    slower = sum(timing.verdict == "slower" for sheet in sheets for timing in sheet.run.timings)
+    slower = sum(timing.verdict == "slower" for result in results for timing in result.run.timings)
     red = [f"{plural(len(damaged), 'file')} unreadable"] * bool(damaged)
     states = Counter(cell.state for cell in required)
     red += [f"{plural(states[s], 'cell')} {s}" for s in grid.INCOMPLETE[1:] if states[s]]
     if failing := totals["failed"] + totals["errors"]:
-        mine = [cause for cause in causes if any(f.sheet in sheets for f in cause.failures)]
-        new = failing - sum(sheet in sheets for sheet, _ in comparison.still_failing)
+        mine = [cause for cause in causes if any(f.result in results for f in cause.failures)]
+        new = failing - sum(result in results for result, _ in comparison.still_failing)
         since = f" ({new:,} new)" if compare.NEW in counts else ""
         red.append(f"{plural(failing, 'test')} failing{since} from {plural(len(mine), 'cause')}")
     red += [f"{plural(slower, 'benchmark')} slower"] * bool(slower)
     skips = [f"{plural(counts[compare.NEWLY_SKIPPED], 'test')} newly skipped"]
-    if comparison.regressed & sheets and not allow_new_skips:
+    if comparison.regressed & results and not allow_new_skips:
         red += skips
     if not red and not any(cell.state == "passed" for cell in cells):
         red.append("no cell passed" if cells else "no results were found")
@@ -166,14 +168,16 @@ def _verdict(
     kind = "cell" if len(required) == len(cells) else "required cell"
     passed = f"{plural(totals['passed'], 'test')} in {plural(len(required), kind)}"
     headline = f"Failed: {', '.join(red)}" if red else f"Passed: {'; '.join([passed, *asides])}"
-    return Verdict(not red, headline, grid.add_up(cells), _problems(results, cells))
+    return Verdict(not red, headline, grid.add_up(cells), _problems(inputs, cells))
 
 
-def _problems(results: Results, cells: list[grid.CellState]) -> list[str]:
-    problems = [f"{path} is unreadable: {why}" for path, why in results.damaged.items()]
+def _problems(inputs: Inputs, cells: list[grid.CellState]) -> list[str]:
+    problems = [f"{path} is unreadable: {why}" for path, why in inputs.damaged.items()]
     for cell in sorted(cells, key=lambda cell: not cell.required):
         if cell.reason:
-            facts = ["optional"] * (not cell.required) + ([cell.sheet.source] if cell.sheet else [])
+            facts = ["optional"] * (not cell.required) + (
+                [cell.result.source] if cell.result else []
+            )
             aside = f" ({', '.join(facts)})" if facts else ""
             problems.append(f"{cell.name} is {cell.state}: {cell.reason}{aside}")
     return [one_line(problem) for problem in problems]

@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from blasmatrix.report.grid import label_of
-from blasmatrix.results.cases import DEVIATES, FAILING, PASSING
+from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.names import split_routine
-from blasmatrix.results.sheet import Sheet
+from blasmatrix.results.parsed import DEVIATES, FAILING, PASSING
 from blasmatrix.results.text import listed
 
 _PRECISION_ORDER = ("s", "d", "c", "sc", "cs", "z", "dz", "zd")
 
 
 @dataclass
-class Routine:
+class RoutineResults:
     """One routine's tests on one backend, over all its queue modes and APIs."""
 
     name: str
@@ -39,7 +39,7 @@ class Routine:
 class Vendors:
     backends: list[str]
     # Family -> backend -> its routines.
-    routines: dict[str, dict[str, list[Routine]]]
+    routines: dict[str, dict[str, list[RoutineResults]]]
     # Question -> backend -> answers, those on which backends differ first.
     behaviour: dict[str, dict[str, list[str]]]
 
@@ -47,24 +47,24 @@ class Vendors:
         return len(set(map(tuple, self.behaviour[question].values()))) > 1
 
 
-def column_of(sheet: Sheet) -> str:
-    mark = " (imported)" if sheet.imported and sheet.run.cell.api else ""
-    return label_of(sheet.run.cell) + mark
+def column_of(result: CellResults) -> str:
+    mark = " (imported)" if result.imported and result.run.cell.api else ""
+    return label_of(result.run.cell) + mark
 
 
-def compare_vendors(sheets: list[Sheet]) -> Vendors:
-    found: dict[tuple[str, str], Routine] = {}
+def compare_vendors(results: list[CellResults]) -> Vendors:
+    found: dict[tuple[str, str], RoutineResults] = {}
     answers: defaultdict[tuple[str, str], dict[str, set[str]]] = defaultdict(dict)
-    for sheet in sheets:
-        if sheet.run.cell.suite == "perf":
+    for result in results:
+        if result.run.cell.suite == "perf":
             continue
-        backend = column_of(sheet)
-        for ((name, _), state), tests in sheet.tally.items():
+        backend = column_of(result)
+        for ((name, _), state), tests in result.tally.items():
             if name:
                 if (name, backend) not in found:
-                    found[name, backend] = Routine(name, split_routine(name)[1] or name)
+                    found[name, backend] = RoutineResults(name, split_routine(name)[1] or name)
                 found[name, backend].states[state] += tests
-        for (question, answer), names in sheet.behaviour.items():
+        for (question, answer), names in result.behaviour.items():
             # `saxpy: …` and `daxpy: …` are one question.
             routine, colon, rest = question.partition(": ")
             asked = (

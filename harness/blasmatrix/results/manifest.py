@@ -11,7 +11,7 @@ FORMAT = 1
 REPORT_FORMAT = 1  # Of summary.json.
 KIND = "blasmatrix-run"
 # How the XML and the log say what JUnit and GoogleTest have no word for.
-KNOWN = "known deviation: "
+KNOWN = "known deviation:"
 FLAKY = "[  FLAKY   ] failed, then passed when retried"
 ERROR = "[  ERROR   ] the test could not be carried out"
 PROPERTY = "[ PROPERTY ]"
@@ -33,7 +33,7 @@ class Header(msgspec.Struct):
             )
 
 
-class _Document(Header, kw_only=True):
+class _RunDocument(Header, kw_only=True):
     run: Run
 
 
@@ -50,7 +50,7 @@ def decode_run(text: str) -> Run:
     if header.kind != KIND:
         raise UsageError("it does not hold a blasmatrix run")
     header.require(FORMAT)
-    return decode(text, _Document).run
+    return decode(text, _RunDocument).run
 
 
 def properties_of(run: Run) -> dict[str, str]:

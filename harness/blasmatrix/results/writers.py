@@ -24,14 +24,14 @@ _MARKERS = {
 _MARKER_LOOKALIKE = re.compile(r"\[([ =A-Z-]{10})\]")
 
 
-class _Suite(junitparser.TestSuite):
+class _AntSuite(junitparser.TestSuite):
     package = junitparser.Attr("package")
     id = junitparser.Attr("id")
 
 
 def junit(run: Run) -> bytes:
     """Valid under Jenkins's junit-10.xsd and, unless a test is flaky, under Ant's schema too."""
-    suite = _Suite(one_line(run.cell.name))
+    suite = _AntSuite(one_line(run.cell.name))
     for name, value in properties_of(run).items():
         suite.add_property(one_line(name), one_line(value))
     suite.add_testcases([_case(test) for test in run.tests])
@@ -68,7 +68,7 @@ def _case(test: TestResult) -> junitparser.TestCase:
 
 def _explanation(test: TestResult) -> str:
     text = test.message or "\n".join(f"{f.message}\n{f.command}" for f in test.findings)
-    return printable(f"{KNOWN}{text}" if test.known else text).strip()
+    return printable(f"{KNOWN} {text}" if test.known else text).strip()
 
 
 def log(run: Run) -> str:

@@ -9,7 +9,7 @@ from blasmatrix.report.causes import Cause
 from blasmatrix.report.failures import Failure
 from blasmatrix.report.summary import Summary
 from blasmatrix.report.vendors import column_of
-from blasmatrix.results.sheet import Sheet
+from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.text import clipped, one_line, printable
 
 _FAILURES = 6000
@@ -25,7 +25,7 @@ def page_data(summary: Summary, allowed: Callable[[int], int]) -> dict[str, obje
         "causes": [_cause(cause) for cause in causes],
         "failures": _sample(causes, allowed(_FAILURES), allowed(_FAILURE_CHARACTERS)),
         "failureCount": sum(len(cause.failures) for cause in summary.causes),
-        "accuracy": _accuracy(summary.sheets, allowed(40_000)),
+        "accuracy": _accuracy(summary.results, allowed(40_000)),
         "speeds": [
             {"cell": speed.cell, "history": speed.history[-allowed(100) :]}
             | {name: _short(value) for name, value in asdict(speed.timing).items()}
@@ -51,7 +51,7 @@ def _sample(causes: list[Cause], count: int, characters: int) -> list[dict[str, 
         firsts: list[Failure] = []
         repeats: list[Failure] = []
         for failure in cause.failures:
-            key = (failure.sheet, failure.subject.routine)
+            key = (failure.result, failure.subject.routine)
             (repeats if key in seen else firsts).append(failure)
             seen.add(key)
         turns += [(turn, number, f) for turn, f in enumerate((firsts + repeats)[:count])]
@@ -65,14 +65,14 @@ def _sample(causes: list[Cause], count: int, characters: int) -> list[dict[str, 
 
 
 def _failure(number: int, failure: Failure) -> dict[str, object]:
-    finding, cell = failure.finding, failure.sheet.name
+    finding, cell = failure.finding, failure.result.name
     call = (finding.call_id, finding.symptom) if finding else ()
     record: dict[str, object] = {
         # The same in every report, so that a link to a failure outlives a re-run.
         "id": hashlib.sha256(repr((cell, failure.name, call)).encode()).hexdigest()[:10],
         "cause": number,
         "cell": one_line(cell, 600),
-        "backend": one_line(column_of(failure.sheet), 600),
+        "backend": one_line(column_of(failure.result), 600),
         "test": one_line(failure.name, 400),
         "routine": one_line(failure.subject.routine, 600),
         "new": failure.new,
@@ -90,12 +90,14 @@ def _failure(number: int, failure: Failure) -> dict[str, object]:
     return record
 
 
-def _accuracy(sheets: list[Sheet], points: int) -> list[tuple[str, str, list[tuple[int, float]]]]:
+def _accuracy(
+    results: list[CellResults], points: int
+) -> list[tuple[str, str, list[tuple[int, float]]]]:
     """(routine, backend, points), the routines nearest their bound first."""
     lines: dict[tuple[str, str], dict[int, float]] = {}
-    for sheet in sheets:
-        backend = one_line(column_of(sheet), 100)
-        for (routine, size), ratio in sheet.accuracy.items():
+    for result in results:
+        backend = one_line(column_of(result), 100)
+        for (routine, size), ratio in result.accuracy.items():
             line = lines.setdefault((routine[:100], backend), {})
             line[size] = max(min(ratio, 1e30), line.get(size, 0.0))
     kept = []

@@ -8,10 +8,10 @@ from itertools import chain
 from typing import IO
 
 from blasmatrix.errors import UsageError
-from blasmatrix.results.cases import Cases
-from blasmatrix.results.readers.console import read_console
+from blasmatrix.results.parsed import ParsedFile
 from blasmatrix.results.readers.documents import read_json
 from blasmatrix.results.readers.junit import read_junit
+from blasmatrix.results.readers.logs import read_log
 from blasmatrix.results.text import uncoloured
 
 _CHUNK = 1 << 20
@@ -28,23 +28,23 @@ _PROMISED = {".xml": "JUnit XML", ".json": "JSON"}
 _JSON = re.compile(r'\{\s*(?:"|$)')
 
 
-def read(stream: IO[bytes], suffix: str = "") -> Cases | None:
+def read(stream: IO[bytes], suffix: str = "") -> ParsedFile | None:
     """The file's cases, or None if it is not a result. Raises UsageError if it is damaged."""
     chunks = text_of(stream)
     head = next(chunks, "").lstrip()
     whole = chain([head], chunks)
-    cases: Cases | None
+    parsed: ParsedFile | None
     if _XML.match(head):
-        cases = read_junit(whole)
+        parsed = read_junit(whole)
     elif _JSON.match(head):
-        cases = read_json(whole)
+        parsed = read_json(whole)
     else:
-        cases = read_console(line for chunk in whole for line in uncoloured(chunk).splitlines())
-        if cases is None and suffix in _PROMISED and (suffix, head[:1]) != (".json", "["):
+        parsed = read_log(line for chunk in whole for line in uncoloured(chunk).splitlines())
+        if parsed is None and suffix in _PROMISED and (suffix, head[:1]) != (".json", "["):
             raise UsageError(f"it is not {_PROMISED[suffix]}" if head else "it is empty")
-    if cases:
-        cases.checksum = hash(head)
-    return cases
+    if parsed:
+        parsed.checksum = hash(head)
+    return parsed
 
 
 def text_of(stream: IO[bytes]) -> Iterator[str]:

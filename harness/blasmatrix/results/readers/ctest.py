@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 
-from blasmatrix.results.cases import ERROR, FAILED, FLAKY, PASSED, SKIPPED, Cases
 from blasmatrix.results.names import without_parameter
+from blasmatrix.results.parsed import ERROR, FAILED, FLAKY, PASSED, SKIPPED, ParsedFile
 from blasmatrix.results.readers.gtest import UNFINISHED
 
 # CTest's XML calls these skips.
@@ -41,8 +41,8 @@ def judge(state: int, message: str, output: str, whole: bool) -> tuple[int, str]
 
 
 class CtestLog:
-    def __init__(self, cases: Cases) -> None:
-        self.cases = cases
+    def __init__(self, parsed: ParsedFile) -> None:
+        self.parsed = parsed
         self.running = False
         self.started: dict[str, str] = {}
         self.results: dict[str, tuple[str, int, str]] = {}
@@ -59,7 +59,7 @@ class CtestLog:
         elif _SUMMARY.match(line):
             self.running = False
             self.finish()
-            self.cases.runner = "ctest"
+            self.parsed.runner = "ctest"
             return True
         elif self.running:
             verbose = _VERBOSE.match(line)
@@ -90,12 +90,12 @@ class CtestLog:
     def finish(self) -> None:
         if not self.started and not self.results:
             return
-        self.cases.runner = "ctest"
+        self.parsed.runner = "ctest"
         if self.running:
-            self.cases.cut_off = "the log stops before CTest's summary"
+            self.parsed.cut_off = "the log stops before CTest's summary"
         self.results |= {number: (name, ERROR, UNFINISHED) for number, name in self.started.items()}
         for number, (name, state, verdict) in self.results.items():
             lines = self.output.get(number, [])
             judged = judge(state, verdict, "\n".join(lines), len(lines) < _LINES_KEPT)
-            self.cases.add(without_parameter(name), *judged)
+            self.parsed.add(without_parameter(name), *judged)
         self.started, self.results, self.output = {}, {}, defaultdict(list)

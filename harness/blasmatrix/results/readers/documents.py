@@ -6,10 +6,10 @@ from typing import Literal
 import msgspec
 
 from blasmatrix.errors import UsageError
-from blasmatrix.results.cases import FAILED, PASSED, SKIPPED, Cases
 from blasmatrix.results.limits import MAX_JSON, MIB
 from blasmatrix.results.manifest import KIND, decode, decode_run
 from blasmatrix.results.names import full_name
+from blasmatrix.results.parsed import FAILED, PASSED, SKIPPED, ParsedFile
 
 
 class _Note(msgspec.Struct):
@@ -17,7 +17,7 @@ class _Note(msgspec.Struct):
     message: str = ""
 
 
-class _Test(msgspec.Struct):
+class _GtestCase(msgspec.Struct):
     name: str = ""
     status: Literal["", "RUN", "NOTRUN"] = ""
     result: Literal["", "COMPLETED", "SKIPPED", "SUPPRESSED"] = ""
@@ -25,14 +25,14 @@ class _Test(msgspec.Struct):
     skipped: list[_Note] = []
 
 
-class _Suite(msgspec.Struct):
+class _GtestSuite(msgspec.Struct):
     name: str = ""
-    testsuite: list[_Test] = []
+    testsuite: list[_GtestCase] = []
 
 
-class _Document(msgspec.Struct):
+class _GtestJson(msgspec.Struct):
     kind: object = None
-    testsuites: list[_Suite] | None = None
+    testsuites: list[_GtestSuite] | None = None
 
 
 def joined(chunks: Iterable[str]) -> str:
@@ -45,21 +45,21 @@ def joined(chunks: Iterable[str]) -> str:
     return "".join(parts)
 
 
-def read_json(chunks: Iterable[str]) -> Cases | None:
+def read_json(chunks: Iterable[str]) -> ParsedFile | None:
     text = joined(chunks)
-    document = decode(text, _Document)
+    document = decode(text, _GtestJson)
     if document.kind == KIND:
-        return Cases.of(decode_run(text))
+        return ParsedFile.of(decode_run(text))
     if document.testsuites is None:
         return None
-    cases = Cases(runner="gtest")
+    parsed = ParsedFile(runner="gtest")
     for suite in document.testsuites:
         for test in suite.testsuite:
             notes = test.failures or test.skipped
             message = "\n".join(note.failure or note.message for note in notes)
             ran = test.status == "RUN" and test.result != "SKIPPED"
             state = FAILED if test.failures else PASSED if ran else SKIPPED
-            cases.add(full_name(suite.name, test.name), state, message)
+            parsed.add(full_name(suite.name, test.name), state, message)
             if not test.status:
-                cases.cut_off = "it only lists tests (--gtest_list_tests); none of them ran"
-    return cases
+                parsed.cut_off = "it only lists tests (--gtest_list_tests); none of them ran"
+    return parsed

@@ -3,8 +3,8 @@
 import re
 
 from blasmatrix.errors import UsageError
-from blasmatrix.results.cases import ERROR, FAILED, FAILING, FLAKY, PASSED, SKIPPED, Cases
 from blasmatrix.results.names import without_parameter
+from blasmatrix.results.parsed import ERROR, FAILED, FAILING, FLAKY, PASSED, SKIPPED, ParsedFile
 
 UNFINISHED = "the test started and never ended: a crash, a hang or exit()"
 
@@ -21,8 +21,8 @@ _LINES_KEPT = 60
 
 
 class GtestLog:
-    def __init__(self, cases: Cases) -> None:
-        self.cases = cases
+    def __init__(self, parsed: ParsedFile) -> None:
+        self.parsed = parsed
         self.current: str | None = None
         self.output: list[str] = []
         self.hint = PASSED
@@ -38,7 +38,7 @@ class GtestLog:
         if marker == "RUN":
             self.abandon()
             self.current, self.output, self.hint = rest, [], PASSED
-            self.cases.runner, self.running = self.cases.runner or "gtest", True
+            self.parsed.runner, self.running = self.parsed.runner or "gtest", True
         elif marker in _ENDS:
             self.plain(line[: match.start()])
             self.end(_ENDS[marker], rest)
@@ -48,7 +48,7 @@ class GtestLog:
             self.hint = FLAKY if marker == "FLAKY" else ERROR
         elif marker == "PROPERTY":
             name, _, value = rest.partition(" =")
-            self.cases.properties[name] = value.strip()
+            self.parsed.properties[name] = value.strip()
         elif count := _COUNT.match(rest):
             self.banner(rest.startswith("Running"), int(count[1]))
 
@@ -61,15 +61,15 @@ class GtestLog:
         elif line.startswith("*** Test ") and line.endswith(" starting."):
             raise UsageError("--terse_output shows skips as passes: run the binary without it")
         elif self.ended and _CRASH.search(line):
-            self.cases.cut_off = f"the binary crashed after its last test: {line}"
+            self.parsed.cut_off = f"the binary crashed after its last test: {line}"
 
     def banner(self, opens: bool, count: int) -> None:
         self.abandon()
-        self.cases.runner = self.cases.runner or "gtest"
+        self.parsed.runner = self.parsed.runner or "gtest"
         if opens and self.running:
-            self.cases.cut_off = "one run in the log stops before its summary"
+            self.parsed.cut_off = "one run in the log stops before its summary"
         elif not opens and self.results < count:
-            self.cases.cut_off = f"the log shows {self.results:,} of the {count:,} tests that ran"
+            self.parsed.cut_off = f"the log shows {self.results:,} of the {count:,} tests that ran"
         self.running, self.ended, self.results = opens, not opens, 0
 
     def end(self, state: int, rest: str) -> None:
@@ -81,7 +81,7 @@ class GtestLog:
                 self.results += 1
         elif state == FAILED and (count := _COUNT.match(rest)):
             if count[1] == "0":
-                self.cases.cut_off = "the binary failed outside any test"
+                self.parsed.cut_off = "the binary failed outside any test"
         elif state == FAILED:
             # The closing list repeats names; a new one is a failed set-up, or a trimmed log.
             name = without_parameter(_DURATION.sub("", rest))
@@ -91,10 +91,10 @@ class GtestLog:
     def record(self, name: str, state: int, message: str) -> None:
         """Under --gtest_repeat a test is still one case, which fails if any round failed."""
         if not self.repeating or name not in self.index:
-            self.index[name] = len(self.cases.names)
-            self.cases.add(name, state, message)
+            self.index[name] = len(self.parsed.names)
+            self.parsed.add(name, state, message)
         elif state in FAILING:
-            self.cases.mark(self.index[name], state, message)
+            self.parsed.mark(self.index[name], state, message)
 
     def abandon(self) -> None:
         if self.current is not None:
@@ -104,4 +104,4 @@ class GtestLog:
     def finish(self) -> None:
         self.abandon()
         if self.running:
-            self.cases.cut_off = "the log stops before its summary"
+            self.parsed.cut_off = "the log stops before its summary"

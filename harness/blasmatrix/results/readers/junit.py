@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from xml.parsers import expat
 
 from blasmatrix.errors import UsageError
-from blasmatrix.results.cases import ERROR, FAILED, FLAKY, PASSED, SKIPPED, Cases
 from blasmatrix.results.limits import MAX_DEPTH, MAX_TAG, MIB
 from blasmatrix.results.names import without_parameter
+from blasmatrix.results.parsed import ERROR, FAILED, FLAKY, PASSED, SKIPPED, ParsedFile
 from blasmatrix.results.readers.ctest import NOT_RUN, judge
 
 _RESULTS = {
@@ -20,7 +20,7 @@ _RANK = {state: rank for rank, state in enumerate((PASSED, FLAKY, SKIPPED, FAILE
 _TEXT_KEPT = 1 << 16
 
 
-def read_junit(chunks: Iterable[str]) -> Cases:
+def read_junit(chunks: Iterable[str]) -> ParsedFile:
     reader = _Reader()
     fed = 0
     try:
@@ -44,7 +44,7 @@ class _Reader:
     """A plain passing case costs one Python call: end tags only pile up in a list."""
 
     def __init__(self) -> None:
-        self.cases = Cases()
+        self.parsed = ParsedFile()
         self.ended: list[str] = []
         self.depth = 0
         # The depth of the latest case while it is open, else 0.
@@ -61,7 +61,7 @@ class _Reader:
         if tag not in ("testsuites", "testsuite"):
             raise UsageError(f"it is not JUnit XML: its root element is {tag}")
         if attributes.get("name") == "AllTests":
-            self.cases.runner = "gtest"
+            self.parsed.runner = "gtest"
         self.parser.StartElementHandler = self.start
         self.start(tag, attributes)
 
@@ -75,22 +75,22 @@ class _Reader:
             self.other(tag, attributes)
             return
         self.case_depth = depth
-        cases, get = self.cases, attributes.get
+        parsed, get = self.parsed, attributes.get
         name, classname, status = get("name", ""), get("classname"), get("status")
         if classname == name and status:
-            cases.runner, name = "ctest", without_parameter(name)
+            parsed.runner, name = "ctest", without_parameter(name)
         elif classname and classname != name:
             name = f"{classname}.{name}"
-        cases.names.append(name)
+        parsed.names.append(name)
         if status == "run":
-            cases.states.append(SKIPPED if get("result") == "skipped" else PASSED)
+            parsed.states.append(SKIPPED if get("result") == "skipped" else PASSED)
         elif status in ("notrun", "disabled") or get("result") == "skipped":
-            cases.states.append(SKIPPED)
-        elif cases.runner == "gtest" and not status and "time" not in attributes:
-            cases.states.append(SKIPPED)
-            cases.cut_off = "it only lists tests (--gtest_list_tests); none of them ran"
+            parsed.states.append(SKIPPED)
+        elif parsed.runner == "gtest" and not status and "time" not in attributes:
+            parsed.states.append(SKIPPED)
+            parsed.cut_off = "it only lists tests (--gtest_list_tests); none of them ran"
         else:
-            cases.states.append(PASSED)
+            parsed.states.append(PASSED)
 
     def other(self, tag: str, attributes: dict[str, str]) -> None:
         if self.depth <= self.case_depth:
@@ -101,18 +101,20 @@ class _Reader:
             message = attributes.get("message", "")
             if tag == "skipped" and message:
                 self.record(ERROR if message.startswith(NOT_RUN) else SKIPPED, message)
-            elif tag in _RESULTS or (tag == "system-out" and self.cases.runner == "ctest"):
+            elif tag in _RESULTS or (tag == "system-out" and self.parsed.runner == "ctest"):
                 self.tag, self.headline, self.text, self.kept = tag, message, [], 0
                 self.parser.CharacterDataHandler = self.keep_text
                 self.parser.EndElementHandler = self.end_text
 
     def outside_case(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "property":
-            self.cases.properties[attributes.get("name", "")] = attributes.get("value", "")
+            self.parsed.properties[attributes.get("name", "")] = attributes.get("value", "")
         elif tag == "testsuite" and attributes.get("name") == "pytest":
             self.claimed = attributes.get("tests", "")
         elif tag in ("error", "failure"):
-            self.cases.cut_off = f"a suite failed outside any test: {attributes.get('message', '')}"
+            self.parsed.cut_off = (
+                f"a suite failed outside any test: {attributes.get('message', '')}"
+            )
 
     def keep_text(self, text: str) -> None:
         if self.kept < _TEXT_KEPT:
@@ -125,10 +127,10 @@ class _Reader:
             return
         self.parser.CharacterDataHandler = None
         self.parser.EndElementHandler = self.ended.append
-        text, cases, last = "".join(self.text).strip(), self.cases, len(self.cases.names) - 1
+        text, parsed, last = "".join(self.text).strip(), self.parsed, len(self.parsed.names) - 1
         if self.tag == "system-out":
-            said = cases.messages.get(last, "")
-            cases.mark(last, *judge(cases.states[last], said, text, self.kept < _TEXT_KEPT))
+            said = parsed.messages.get(last, "")
+            parsed.mark(last, *judge(parsed.states[last], said, text, self.kept < _TEXT_KEPT))
         else:
             repeated = " ".join(self.headline.split()) in " ".join(text.split())
             self.record(_RESULTS[self.tag], text if repeated else f"{self.headline}\n{text}")
@@ -136,23 +138,23 @@ class _Reader:
 
     def record(self, state: int, message: str) -> None:
         """The worst result in a case wins, and of several alike the first speaks."""
-        cases, last = self.cases, len(self.cases.names) - 1
-        worse = _RANK[state] - _RANK.get(cases.states[last], _RANK[SKIPPED])
-        if worse > 0 or (worse == 0 and last not in cases.messages):
-            cases.mark(last, state, message)
+        parsed, last = self.parsed, len(self.parsed.names) - 1
+        worse = _RANK[state] - _RANK.get(parsed.states[last], _RANK[SKIPPED])
+        if worse > 0 or (worse == 0 and last not in parsed.messages):
+            parsed.mark(last, state, message)
 
-    def finish(self) -> Cases:
+    def finish(self) -> ParsedFile:
         """pytest-rerunfailures writes a failed try as a passing case that its header leaves out."""
-        cases = self.cases
-        names, states = cases.names, cases.states
+        parsed = self.parsed
+        names, states = parsed.names, parsed.states
         if not self.claimed or self.claimed == str(len(names)):
-            return cases
+            return parsed
         tries = {i for i in range(len(names) - 1) if names[i] == names[i + 1]}
         tries = {index for index in tries if states[index] == PASSED}
         for index in tries:
             if states[index + 1] == PASSED:
                 states[index + 1] = FLAKY
-        return cases.subset([index for index in range(len(names)) if index not in tries])
+        return parsed.subset([index for index in range(len(names)) if index not in tries])
 
 
 def _refuse_declarations(_name: str, _system: object, _public: object, has_subset: int) -> None:

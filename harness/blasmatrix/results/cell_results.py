@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from blasmatrix.errors import UsageError
-from blasmatrix.results.cases import DEVIATES, ERROR, FAILED, FLAKY, PASSED, SKIPPED, Cases
 from blasmatrix.results.limits import MAX_FILE
 from blasmatrix.results.model import Finding, Run
 from blasmatrix.results.names import Subject, shared_subject, subject_of
+from blasmatrix.results.parsed import DEVIATES, ERROR, FAILED, FLAKY, PASSED, SKIPPED, ParsedFile
 
 
 @dataclass(eq=False)
-class Sheet:
+class CellResults:
     """`run` has no tests: they are the columns below, which share one index."""
 
     run: Run
@@ -68,41 +68,45 @@ class Sheet:
         }
 
 
-def digest(cases: Cases, run: Run, source: str) -> Sheet:
-    joined = "\0".join(cases.names)
-    if joined.count("\0") >= len(cases.names):
-        joined = "\0".join(name.replace("\0", "\\x00") for name in cases.names)
-    sheet = Sheet(replace(run, tests=[]), source, runner=cases.runner, cut_off=cases.cut_off)
-    sheet.packed_names, sheet.states = _pack(joined), bytes(cases.states)
-    sheet.detailed, sheet.checksum = cases.run is not None, cases.checksum
+def digest(parsed: ParsedFile, run: Run, source: str) -> CellResults:
+    joined = "\0".join(parsed.names)
+    if joined.count("\0") >= len(parsed.names):
+        joined = "\0".join(name.replace("\0", "\\x00") for name in parsed.names)
+    result = CellResults(
+        replace(run, tests=[]), source, runner=parsed.runner, cut_off=parsed.cut_off
+    )
+    result.packed_names, result.states = _pack(joined), bytes(parsed.states)
+    result.detailed, result.checksum = parsed.run is not None, parsed.checksum
     texts: dict[str, str] = {}
-    sheet.messages = {index: texts.setdefault(text, text) for index, text in cases.messages.items()}
-    if cases.run:
-        _add_details(sheet, cases)
-    elif cases.names:
-        sheet.subjects = _subjects(joined)
-    sheet.tally = Counter(zip(sheet.subjects, sheet.states, strict=True))
+    result.messages = {
+        index: texts.setdefault(text, text) for index, text in parsed.messages.items()
+    }
+    if parsed.run:
+        _add_details(result, parsed)
+    elif parsed.names:
+        result.subjects = _subjects(joined)
+    result.tally = Counter(zip(result.subjects, result.states, strict=True))
     if not run.completed:
-        sheet.cut_off = "the run did not finish"
-    return sheet
+        result.cut_off = "the run did not finish"
+    return result
 
 
-def _add_details(sheet: Sheet, cases: Cases) -> None:
-    assert cases.run
-    for index, test in enumerate(cases.run.tests):
+def _add_details(result: CellResults, parsed: ParsedFile) -> None:
+    assert parsed.run
+    for index, test in enumerate(parsed.run.tests):
         given = shared_subject(test.routine, test.layout)
-        sheet.subjects.append(given if test.routine else subject_of(cases.names[index]))
-        sheet.calls += test.calls
+        result.subjects.append(given if test.routine else subject_of(parsed.names[index]))
+        result.calls += test.calls
         if test.findings:
-            sheet.findings[index] = test.findings
+            result.findings[index] = test.findings
         for finding in test.findings:
-            calls = sheet.symptoms.setdefault(index, {})
+            calls = result.symptoms.setdefault(index, {})
             calls[finding.symptom] = calls.get(finding.symptom, 0) + finding.count
         for size, ratio in test.accuracy:
             key = (test.routine, size)
-            sheet.accuracy[key] = max(ratio, sheet.accuracy.get(key, 0.0))
+            result.accuracy[key] = max(ratio, result.accuracy.get(key, 0.0))
         for answer in test.behaviour.items():
-            sheet.behaviour.setdefault(answer, set()).add(test.routine)
+            result.behaviour.setdefault(answer, set()).add(test.routine)
 
 
 # The cells of a matrix mostly hold the same names, so the last few lists are remembered.

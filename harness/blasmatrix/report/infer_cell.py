@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
-from blasmatrix.results.cases import Cases
+from blasmatrix.results.cell_results import CellResults, digest
 from blasmatrix.results.manifest import run_from
 from blasmatrix.results.model import Cell, Run
 from blasmatrix.results.names import api_of, device_of
-from blasmatrix.results.sheet import Sheet, digest
+from blasmatrix.results.parsed import ParsedFile
 from blasmatrix.results.sources import Source
 from blasmatrix.settings import APIS, QUEUE_MODES
 
@@ -28,35 +28,35 @@ _MOST_PARTS = 8
 _OUR_FOLDER = re.compile(rf"(\w+)-({'|'.join(QUEUE_MODES)})(?:-(.+))?")
 
 
-def sheets_of(cases: Cases, source: Source) -> Iterator[Sheet]:
-    if run := cases.run or run_from(cases.properties):
-        sheet = digest(cases, run, source.path)
+def cells_of(parsed: ParsedFile, source: Source) -> Iterator[CellResults]:
+    if run := parsed.run or run_from(parsed.properties):
+        result = digest(parsed, run, source.path)
         # CI uploads all three files. A log by itself is what a contributor attaches.
-        sheet.imported = cases.is_log
-        yield sheet
+        result.imported = parsed.is_log
+        yield result
         return
     path = PurePosixPath(source.path)
     named_api = next((api for api in APIS if _says(path.stem, api)), "")
-    for prefix, of_api in _split(cases, api_of if cases.runner == "ctest" else None).items():
+    for prefix, of_api in _split(parsed, api_of if parsed.runner == "ctest" else None).items():
         api = prefix or named_api
         parts = _split(of_api, device_of if api else None)
         for device, part in parts.items():
             cell = _cell(source, api, device, alone=len(parts) == 1)
             run = Run(cell, {"device": device} if device else {}, completed=True)
-            sheet = digest(part, run, source.path)
-            sheet.imported = sheet.foreign = True
-            yield sheet
+            result = digest(part, run, source.path)
+            result.imported = result.foreign = True
+            yield result
 
 
-def _split(cases: Cases, key: Callable[[str], str] | None) -> dict[str, Cases]:
+def _split(parsed: ParsedFile, key: Callable[[str], str] | None) -> dict[str, ParsedFile]:
     """One CTest run of oneMath holds both APIs, and one binary runs on every device it finds."""
     indexes: dict[str, list[int]] = {}
-    for index, value in enumerate(map(key, cases.names) if key else ()):
+    for index, value in enumerate(map(key, parsed.names) if key else ()):
         indexes.setdefault(value, []).append(index)
     stated = indexes.keys() - {""}
     if not 1 < len(stated) <= _MOST_PARTS:
-        return {stated.pop() if len(stated) == 1 else "": cases}
-    return {value: cases.subset(chosen) for value, chosen in indexes.items()}
+        return {stated.pop() if len(stated) == 1 else "": parsed}
+    return {value: parsed.subset(chosen) for value, chosen in indexes.items()}
 
 
 def _cell(source: Source, api: str, device: str, *, alone: bool) -> Cell:

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from blasmatrix.results.cases import DEVIATES, FAILING, SKIPPED
+from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.model import Finding
 from blasmatrix.results.names import Subject
-from blasmatrix.results.sheet import Sheet
+from blasmatrix.results.parsed import DEVIATES, FAILING, SKIPPED
 from blasmatrix.results.text import listed
 
 # A cell and a layout.
-_Place = tuple[Sheet, str]
+_Place = tuple[CellResults, str]
 _AXES: dict[str, Callable[[_Place], str]] = {
     "backends": lambda place: place[0].run.cell.backend,
     "variants": lambda place: place[0].run.cell.variant,
@@ -25,33 +25,33 @@ _FEW = 5
 _ENOUGH_CALLS = 4
 
 
-def footprint(sheets: set[Sheet]) -> tuple[frozenset[str], ...]:
+def footprint(results: set[CellResults]) -> tuple[frozenset[str], ...]:
     """Equal for failures that show in the same places."""
-    axes = (frozenset(axis((sheet, "")) for sheet in sheets) for axis in _AXES.values())
+    axes = (frozenset(axis((result, "")) for result in results) for axis in _AXES.values())
     return tuple(values if len(values) <= _FEW else frozenset() for values in axes)
 
 
 class Coverage:
-    def __init__(self, sheets: list[Sheet]) -> None:
+    def __init__(self, results: list[CellResults]) -> None:
         self.ran: defaultdict[str, set[_Place]] = defaultdict(set)
-        for sheet in sheets:
+        for result in results:
             # A known deviation may be the very same failure, so it is no evidence against it.
-            excused = {subject.routine for subject, state in sheet.tally if state == DEVIATES}
-            for subject, state in sheet.tally:
+            excused = {subject.routine for subject, state in result.tally if state == DEVIATES}
+            for subject, state in result.tally:
                 if state in FAILING or (state != SKIPPED and subject.routine not in excused):
-                    self.ran[subject.routine].add((sheet, subject.layout))
+                    self.ran[subject.routine].add((result, subject.layout))
 
-    def describe(self, failures: Iterable[tuple[Sheet, Subject]]) -> str:
+    def describe(self, failures: Iterable[tuple[CellResults, Subject]]) -> str:
         """Such as `rocblas only, out_of_order only, ct and rt`.
 
         "Only" means that the routines also ran elsewhere on that axis. Each axis is judged within
         the failing values of those before it: a queue mode that the backend lacks proves nothing.
         """
         distinct = set(failures)
-        failing = {(sheet, subject.layout) for sheet, subject in distinct}
+        failing = {(result, subject.layout) for result, subject in distinct}
         ran = set().union(*(self.ran[name] for name in {s.routine for _, s in distinct}))
         # Another suite makes other calls, so its passes say nothing about these.
-        suites = {sheet.run.cell.suite for sheet, _ in failing}
+        suites = {result.run.cell.suite for result, _ in failing}
         ran = {place for place in ran if place[0].run.cell.suite in suites}
         parts = []
         for noun, axis in _AXES.items():

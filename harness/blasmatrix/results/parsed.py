@@ -14,7 +14,7 @@ MESSAGE_LIMIT = 4000
 
 
 @dataclass
-class Cases:
+class ParsedFile:
     names: list[str] = field(default_factory=list)
     states: bytearray = field(default_factory=bytearray)
     messages: dict[int, str] = field(default_factory=dict)
@@ -41,18 +41,18 @@ class Cases:
         if message and state != PASSED:
             self.messages[index] = abridged(message.strip(), MESSAGE_LIMIT)
 
-    def subset(self, indexes: list[int]) -> "Cases":
+    def subset(self, indexes: list[int]) -> "ParsedFile":
         part = replace(self, names=[], states=bytearray(), messages={})
         for index in indexes:
             part.add(self.names[index], self.states[index], self.messages.get(index, ""))
         return part
 
     @classmethod
-    def of(cls, run: Run) -> "Cases":
-        cases = cls(run=run)
+    def of(cls, run: Run) -> "ParsedFile":
+        parsed = cls(run=run)
         for test in run.tests:
-            cases.add(full_name(test.classname, test.name), _state(test), test.message)
-        return cases
+            parsed.add(full_name(test.classname, test.name), _state(test), test.message)
+        return parsed
 
 
 def _state(test: TestResult) -> int:

@@ -16,7 +16,7 @@ _OUTCOMES = {"OK": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcome.
 
 
 @dataclass
-class Batch:
+class Invocation:
     """After `run`, each of `cases` is in `results` or in `left`, which is then shorter."""
 
     cases: Sequence[Case]

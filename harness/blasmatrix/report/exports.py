@@ -11,17 +11,17 @@ import msgspec
 
 from blasmatrix.errors import UsageError
 from blasmatrix.report.causes import Cause
-from blasmatrix.report.collect import Results, collect
 from blasmatrix.report.compare import KINDS, KNOWN
 from blasmatrix.report.escape import csv_cell
 from blasmatrix.report.grid import CellState
+from blasmatrix.report.inputs import Inputs, read_inputs
 from blasmatrix.report.summary import Summary
-from blasmatrix.results.cases import STATES, Cases
+from blasmatrix.results.cell_results import CellResults, digest, inflate
 from blasmatrix.results.manifest import REPORT_FORMAT, Header, decode
 from blasmatrix.results.model import Cell, Run
+from blasmatrix.results.parsed import STATES, ParsedFile
 from blasmatrix.results.readers import text_of
 from blasmatrix.results.readers.documents import joined
-from blasmatrix.results.sheet import Sheet, digest, inflate
 from blasmatrix.results.sources import UNREADABLE, find
 
 KIND = "blasmatrix-report"
@@ -56,18 +56,18 @@ def summary_json(summary: Summary) -> str:
     outcomes = [
         _Outcomes(
             *(
-                sheet.run.cell,
-                sheet.run.properties,
-                sheet.run.commit,
-                sheet.imported,
-                sheet.foreign,
+                result.run.cell,
+                result.run.properties,
+                result.run.commit,
+                result.imported,
+                result.foreign,
             ),
-            names.setdefault(sheet.packed_names, len(names)),
-            zlib.compress(sheet.states, 1),
-            sheet.symptoms,
-            list(sheet.behaviour),
+            names.setdefault(result.packed_names, len(names)),
+            zlib.compress(result.states, 1),
+            result.symptoms,
+            list(result.behaviour),
         )
-        for sheet in summary.sheets
+        for result in summary.results
     ]
     document = {
         "kind": KIND,
@@ -88,18 +88,18 @@ def summary_json(summary: Summary) -> str:
 
 
 def _cell(state: CellState) -> dict[str, object]:
-    sheet = state.sheet or Sheet(Run(state.cell, attempt=0))
+    result = state.result or CellResults(Run(state.cell, attempt=0))
     return {
         "name": state.name,
         **asdict(state.cell),
         "state": state.state,
         "required": state.required,
-        "imported": sheet.imported,
-        "source": sheet.source,
-        "commit": sheet.run.commit,
-        "attempt": sheet.run.attempt,
+        "imported": result.imported,
+        "source": result.source,
+        "commit": result.run.commit,
+        "attempt": result.run.attempt,
         "totals": state.totals,
-        "properties": sheet.run.properties,
+        "properties": result.run.properties,
     }
 
 
@@ -120,32 +120,32 @@ def failures_csv(summary: Summary) -> str:
     ages = ("still failing", "newly failing") if summary.baseline_commit is not None else ()
     for number, cause in enumerate(summary.causes, 1):
         for each in cause.failures:
-            texts = (each.sheet.name, each.name, *each.subject, each.message, each.command)
+            texts = (each.result.name, each.name, *each.subject, each.message, each.command)
             writer.writerow((number, ages[each.new] if ages else "failing", *map(csv_cell, texts)))
     return text.getvalue()
 
 
-def read_baseline(path: Path) -> Results:
+def read_baseline(path: Path) -> Inputs:
     """The results at `path` or, where it has none, the summary.json of an earlier report."""
-    results = collect([path])
-    if results.sheets:
-        return results
+    inputs = read_inputs([path])
+    if inputs.results:
+        return inputs
     for source in find([path]):
         if source.named or source.path.endswith("/summary.json"):
             try:
                 with source.open() as stream:
                     text = joined(text_of(stream))
                 if KIND in text[:200]:
-                    return Results(_sheets(text, source.path))
+                    return Inputs(_results(text, source.path))
             except UNREADABLE as error:
                 raise UsageError(f"cannot read the baseline {source.path}: {error}") from None
-    reasons = "".join(f"; {name}: {why}" for name, why in list(results.damaged.items())[:1])
+    reasons = "".join(f"; {name}: {why}" for name, why in list(inputs.damaged.items())[:1])
     raise UsageError(f"the baseline {path} holds no results and no earlier report{reasons}")
 
 
-def _sheets(text: str, source: str) -> list[Sheet]:
+def _results(text: str, source: str) -> list[CellResults]:
     decode(text, Header).require(REPORT_FORMAT)
-    baseline, sheets = decode(text, _Document).outcomes, []
+    baseline, results = decode(text, _Document).outcomes, []
     for stored in baseline.cells:
         if not 0 <= stored.names < len(baseline.names):
             raise UsageError("a cell points at no list of tests")
@@ -154,11 +154,11 @@ def _sheets(text: str, source: str) -> list[Sheet]:
         if len(names) != len(states) or states.translate(None, STATES):
             raise UsageError("a cell's outcomes do not fit its tests")
         run = Run(stored.cell, stored.properties, stored.commit, completed=True)
-        sheet = digest(Cases(names, states), run, source)
-        sheet.behaviour.update({answer: set() for answer in stored.answers})
-        sheets.append(
+        result = digest(ParsedFile(names, states), run, source)
+        result.behaviour.update({answer: set() for answer in stored.answers})
+        results.append(
             replace(
-                sheet, imported=stored.imported, foreign=stored.foreign, symptoms=stored.symptoms
+                result, imported=stored.imported, foreign=stored.foreign, symptoms=stored.symptoms
             )
         )
-    return sheets
+    return results

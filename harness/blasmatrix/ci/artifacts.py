@@ -22,7 +22,7 @@ _NAME = re.compile(r"blasmatrix-(plan|report|cell-.+)-(\d{1,6})")
 Record = Mapping[str, Any]
 
 
-def collect(client: Client, run: int, out: Path) -> Iterator[str]:
+def download_run(client: Client, run: int, out: Path) -> Iterator[str]:
     """Fill `out` with plan.json, results/, baseline/ and history.jsonl; say what is missing."""
     artifacts = _latest_artifacts(client, run)
     if "plan" not in artifacts:
