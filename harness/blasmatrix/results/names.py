@@ -4,22 +4,32 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from blasmatrix.routines import ROUTINES
+from blasmatrix.routines.elements import BY_LETTER
+
 COLUMN_MAJOR, ROW_MAJOR = "column-major", "row-major"
 
-# For the names of other tools' tests, and for routines whose precision takes several letters.
-_STEMS = (
-    "asum sum axpby axpy copy dotc dotu dot amax amin nrm2 rotmg rotm rotg rot scal swap "
-    "gbmv gemv gerc geru ger hbmv hemv her2k herk her2 her hpmv hpr2 hpr sbmv spmv spr2 spr symv "
-    "syr2k syrk syr2 syr tbmv tbsv tpmv tpsv trmv trsv gemm3m gemmt gemm hemm symm trmm trsm "
-    "dgmm imatcopy omatcopy2 omatcopy omatadd"
-)
+
+def _prefixes_and_stems() -> tuple[str, str]:
+    """The two halves of the table's names, such as `dz` and `nrm2`, as regular expressions."""
+    prefixes = {"h", "sb", "sds"}  # Other tools also test hdot and sbgemm.
+    stems = set()
+    for routine in ROUTINES.values():
+        for stem in (routine.family, routine.family.removeprefix("i")):
+            if routine.name.endswith(stem) and routine.name != stem:
+                prefixes.add(routine.name.removesuffix(stem))
+                stems.add(stem)
+                break
+    return "|".join(sorted(prefixes)), "|".join(sorted(stems))
+
+
+_PREFIXES, _STEMS = _prefixes_and_stems()
 _TYPES = r"(?:(?:bf|[fsu])\d\d?){3}"
 _ROUTINE = re.compile(
-    r"(?<![a-z0-9])(i[sdcz]|sds|[sdczh]|sc|dz|cs|zd|ds|sb)"
-    rf"({_STEMS.replace(' ', '|')})((?:_(?:batch(?:ed)?|strided))*)(?![a-z0-9])"
+    rf"(?<![a-z0-9])({_PREFIXES})({_STEMS})((?:_(?:batch(?:ed)?|strided))*)(?![a-z0-9])"
     rf"|(?<![a-z0-9])gemm(?:_bias)?_{_TYPES}(?:_batch)?(?:_strided)?"
 )
-_OUR_ROUTINE = re.compile(r"(?:conformance|queues)\.test_\w+\[(\w+)-")
+_OUR_ROUTINE = re.compile(r"(?:conformance|queues)\.test_\w+\[(\w+)-([^]-]*)")
 _ONEMATH_SUITE = re.compile(
     r"(?:^|/)(?:Graph)?(?P<stem>[A-Za-z0-9]+?)(?P<bias>Bias)?(?P<batch>Batch)?(?P<stride>Stride)?"
     r"(?:Usm\d*)?Tests\.(?P<precision>\w+)Precision$"
@@ -50,15 +60,11 @@ _MIXED = {
     "Uint8Uint8Int32": "u8u8s32",
 }
 _MIXED_ROUTINE = re.compile(rf"(\w+?)_({_TYPES}|[A-Z]\w*?)((?:_batch)?(?:_strided)?)")
-# Where BLAS names a routine for its result's type as well.
-_IRREGULAR = {
-    "casum": "scasum",
-    "zasum": "dzasum",
-    "cnrm2": "scnrm2",
-    "znrm2": "dznrm2",
-    "crot": "csrot",
-    "zrot": "zdrot",
-    "ssdsdot": "sdsdot",
+# oneMath names a test for its family and element type: a complex nrm2 is BLAS's scnrm2.
+_BY_FAMILY = {
+    (routine.family, routine.element): routine.name
+    for routine in reversed(ROUTINES.values())
+    if not routine.batch
 }
 
 
@@ -96,6 +102,7 @@ def gtest_name(name: str) -> str:
 
 
 def device_of(name: str) -> str:
+    """The device with which oneMath ends a name, else empty."""
     match = _DEVICE.search(name)
     return match[2] if match else ""
 
@@ -105,7 +112,14 @@ def identity(name: str) -> str:
     return _ADDRESS.sub("0x", _DEVICE.sub(r"\1", gtest_name(name)))
 
 
+def interface_of(name: str) -> str:
+    """The interface in the id of one of our tests, such as `cblas`. Other tools' have none."""
+    match = _OUR_ROUTINE.match(name)
+    return match[2] if match else ""
+
+
 def subject_of(name: str) -> Subject:
+    """The routine and layout that a test's name tells."""
     head, _, tail = name.rpartition("/")
     if "_Major" in tail and (found := _onemath_subject(head[-200:], tail.startswith("Row"))):
         return found
@@ -134,10 +148,10 @@ def _onemath_subject(head: str, row_major: bool) -> Subject | None:
     ending = "".join(text for part, text in _ENDINGS.items() if suite[part])
     if not (prefix := _PRECISIONS.get(precision)):
         routine = f"{stem}_{_MIXED.get(precision, precision)}{ending}"
-    elif stem in ("iamax", "iamin"):
-        routine = f"i{prefix}{stem[1:]}"
+    elif prefix in BY_LETTER:
+        routine = _BY_FAMILY.get((stem, BY_LETTER[prefix]), prefix + stem) + ending
     else:
-        routine = _IRREGULAR.get(prefix + stem, prefix + stem) + ending
+        routine = prefix + stem + ending
     return shared_subject(routine, ROW_MAJOR if row_major else COLUMN_MAJOR)
 
 
