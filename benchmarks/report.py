@@ -1,12 +1,17 @@
 """The whole report against `junitparser merge` alone, on a million cases and on a tenth of that.
 
     python benchmarks/report.py [--input FOLDER] [--junitparser PATH]
+    python benchmarks/report.py --corpus FOLDER
 
 The peer is junitparser 5.0.0, installed for the run: 5.0.3 recounts every case after each file,
 which makes its merge some ten times slower and the comparison too easy.
+
+With --corpus it times nothing, and checks the totals of other tools' real files. The folder's
+expected.json maps each file's name to its totals, or to {"invalid": true} if it must be refused.
 """
 
 import argparse
+import json
 import os
 import random
 import shutil
@@ -15,6 +20,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from blasmatrix.report import build_report
 
 FILES, CASES = 100, 10_000
 STEMS = ("Axpy", "Dot", "Nrm2", "Gemv", "Symv", "Trsv", "Gemm", "Symm", "Syrk", "Trsm")
@@ -74,11 +81,33 @@ def seconds_until_usable(page_file):
         return page.evaluate(f"{painted}.then(() => performance.now())") / 1000
 
 
+def check_corpus(folder):
+    """Print each file that is misread, and return how many are."""
+    expected = json.loads((folder / "expected.json").read_text())
+    wrong = 0
+    for name, totals in expected.items():
+        with tempfile.TemporaryDirectory() as out:
+            verdict = build_report([folder / name], out)
+        if totals.get("invalid"):
+            right = "unreadable" in verdict.headline
+        else:
+            clean = totals["passed"] > 0 and totals["failed"] + totals["errors"] == 0
+            right = verdict.totals == totals and verdict.green == clean
+        if not right:
+            wrong += 1
+            print(f"{name}: expected {totals}, got {verdict.totals}: {verdict.headline}")
+    print(f"{len(expected) - wrong} of {len(expected)} files were read rightly")
+    return wrong
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--input", type=Path, help="JUnit files to use in place of generated ones")
     parser.add_argument("--junitparser", type=Path, help="an installed junitparser to compare with")
+    parser.add_argument("--corpus", type=Path, help="result files with their expected totals")
     args = parser.parse_args()
+    if args.corpus:
+        sys.exit(1 if check_corpus(args.corpus) else 0)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         files = sorted((args.input or generate(scratch / "input")).glob("*.xml"))

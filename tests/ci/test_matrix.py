@@ -75,14 +75,18 @@ def test_cells_are_the_axes_less_exclusions_plus_inclusions(write):
 def test_options_are_layered_and_kept_as_typed(write):
     planned = matrix.load(write(TEXT)).find("cublas-discard_events-acpp-gtest-2of2-rt")
     assert planned.env == {"SHARED": "own", "KEPT": "010", "SWITCH": "ON"}
-    assert (planned.binary, planned.build) == ("acpp/test_main_blas_rt", "echo ${api} rt")
-    assert (planned.args, planned.required) == (("--level", "1.10"), False)
+    assert planned.binary == "acpp/test_main_blas_rt"
+    assert planned.build == "echo ${api} rt"
+    assert planned.args == ("--level", "1.10")
+    assert not planned.required
 
 
 def test_the_event_chooses_cells_and_tiers(write):
     usual, nightly = matrix.load(write(TEXT)), matrix.load(event="nightly")
-    assert (len(usual.cells), usual.cells[0].tier) == (5, "quick")
-    assert (len(nightly.cells), nightly.cells[0].tier) == (7, "full")
+    assert len(usual.cells) == 5
+    assert usual.cells[0].tier == "quick"
+    assert len(nightly.cells) == 7
+    assert nightly.cells[0].tier == "full"
 
 
 @pytest.mark.parametrize(
@@ -112,6 +116,66 @@ def test_the_plan_names_the_same_cells_even_where_no_job_starts(write, capsys):
     assert [(p.cell, p.required) for p in planned] == [(p.cell, p.required) for p in whole]
 
 
+def test_the_plan_carries_the_work_and_the_cells_that_are_left_out(write):
+    found = matrix.load(write(TEXT), changed=["src/cublas/gemm.cu"])
+    Path("plan.json").write_text(matrix.as_plan(found.cells + found.idle))
+    plan = matrix.load(Path("plan.json"))
+    assert [each.work() for each in plan.cells] == [each.work() for each in found.cells]
+    assert plan.cells[0].work() == {"tier": "quick", "routines": "?gemm"}
+    assert {each.skipped for each in plan.idle} == {
+        "the changed paths do not select it",
+        "kept for nightly runs",
+    }
+
+
+def test_the_plan_asks_a_built_benchmark_to_compare_with_the_base(write):
+    write("include: [{backend: custom, api: rt, suite: perf, build: make, library: x.so}]")
+    git(".", "init")
+    git(".", "commit", "--allow-empty", "-m", "Start")
+    assert main(["matrix", "--base", "HEAD", "--plan", "plan.json"]) == 0
+    assert matrix.load(Path("plan.json")).cells[0].against == "a baseline"
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (
+            "include:\n- {backend: mkl, args: -k dot}",
+            ":2: 'args' does nothing here: it is for gtest",
+        ),
+        ("axes: {backend: mkl}\ndefaults: {shapes: ddot}", ":2: 'shapes' does nothing here"),
+        (
+            "axes: {backend: mkl, suite: [conformance, perf]}\n"
+            "rules: [{match: {suite: perf}, tier: full}]",
+            ":2: 'tier' does nothing here: it is for conformance cells",
+        ),
+        ("axes: {backend: mkl, suite: [conformance, perf]}\ndefaults: {tier: full}", ""),
+    ],
+)
+def test_an_option_that_no_cell_of_its_entry_uses_gets_a_warning(write, capsys, text, said):
+    write(text)
+    assert main(["matrix"]) == 0
+    warnings = capsys.readouterr().err
+    assert said in warnings
+    assert warnings.count("\n") == (1 if said else 0)
+
+
+def test_the_limit_of_a_call(write):
+    (planned, _) = matrix.load(write("include: [{backend: mkl, call_timeout_seconds: 9}]")).cells
+    assert planned.call_timeout_seconds == 9
+
+
+def test_among_thousands_of_rules_the_last_that_matches_decides(write):
+    variants = [f"v{number}" for number in range(2500)]
+    rules = [{"match": {"variant": name}, "runner": name} for name in variants]
+    rules += [{"match": {"variant": name, "api": "ct"}, "runner": "ct"} for name in variants]
+    cells = matrix.load(
+        write(json.dumps({"axes": {"backend": "mkl", "variant": variants}, "rules": rules}))
+    ).cells
+    assert [each.runner[0] for each in cells if each.cell.api == "rt"] == variants
+    assert {each.runner[0] for each in cells if each.cell.api == "ct"} == {"ct"}
+
+
 MISTAKES = {
     ":3: unknown backend 'cublass'; did you mean 'cublas'?": "axes:\n backend:\n  - cublass",
     ":2: unknown queue 'inorder'": "axes:\n {backend: mkl, queue: [graph, inorder]}",
@@ -135,7 +199,8 @@ def test_a_mistake_gets_one_message(write, capsys, said):
     write(MISTAKES[said])
     assert main(["matrix", "--github"]) == 2
     out, error = capsys.readouterr()
-    assert (out, error.count("\n")) == ("", 1)
+    assert out == ""
+    assert error.count("\n") == 1
     assert said in error
 
 
@@ -147,7 +212,11 @@ def test_the_schema_the_code_and_the_manual_agree():
         {"enum": list(values)} for values in (QUEUE_MODES, APIS, TIERS)
     ]
     options = set(schema["properties"]["defaults"]["properties"])
-    assert options == {field.name for field in fields(PlannedCell)} - {"cell", "root"} | {"shards"}
+    assert options == {field.name for field in fields(PlannedCell)} - {
+        "cell",
+        "root",
+        "skipped",
+    } | {"shards"}
     documented = re.findall(r"^\| `(\w+)`", (ROOT / "docs/matrix.md").read_text(), re.MULTILINE)
     assert options | set(schema["properties"]) <= set(documented)
 
@@ -172,8 +241,10 @@ def test_base_and_head_are_both_built_in_a_shallow_checkout(tmp_path):
     planned = matrix.load(checkout / "sub/matrix.yaml").cells[0]
     head = build.prepare(planned)
     with build.prepare_at(planned, "HEAD^1") as base:
-        assert (base.library.read_text(), head.library.read_text()) == ("base", "head")
-    assert (head.backend, base.library.exists()) == ("cublas", False)
+        assert base.library.read_text() == "base"
+        assert head.library.read_text() == "head"
+    assert head.backend == "cublas"
+    assert not base.library.exists()
     assert build.changed_paths(planned.root, "HEAD^1") == ["sub/source"]
     with pytest.raises(UsageError, match="is no commit"):
         build.changed_paths(planned.root, "--output=x")

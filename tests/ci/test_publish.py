@@ -45,7 +45,8 @@ def test_one_comment_and_one_check_run_are_updated_in_place(publish, github, tmp
     ((comment,),), (check,) = github.comments.values(), github.checks.values()
     assert list(github.comments) == [7]
     assert "second ✓" in comment["body"]
-    assert (check["conclusion"], check["head_sha"]) == ("success", OLD)
+    assert check["conclusion"] == "success"
+    assert check["head_sha"] == OLD
     assert (tmp_path / "step-summary.md").read_text() == "first\nsecond ✓\n"
 
 
@@ -71,7 +72,8 @@ def test_a_result_for_an_earlier_commit_is_not_posted(publish, github, capsys):
     late = {"workflow_run": github.start_run(OLD, 7)}
     github.push(7, NEW)
     assert publish("late", event=late) == 0
-    assert (github.comments, github.checks) == ({}, {})
+    assert github.comments == {}
+    assert github.checks == {}
     assert "heads no open pull request" in capsys.readouterr().out
 
 
@@ -91,7 +93,8 @@ def test_a_pull_request_from_another_repository_with_the_same_commit_gets_nothin
 
 def test_a_push_gets_a_check_run_and_no_comment(publish, github):
     assert publish("text", event={"workflow_run": github.start_run(NEW)}) == 0
-    assert (github.comments, [c["head_sha"] for c in github.checks.values()]) == ({}, [NEW])
+    assert github.comments == {}
+    assert [c["head_sha"] for c in github.checks.values()] == [NEW]
 
 
 def test_a_read_only_token_leaves_the_step_summary(publish, github, tmp_path, capsys):
@@ -119,7 +122,8 @@ def test_rate_limits_are_waited_out(
     headers = headers | {"X-RateLimit-Reset": int(time.time()) + 300}
     github.faults[operation] = [(status, headers, message, False)]
     assert publish("text") == 0
-    assert (len(github.comments[7]), waits) == (1, [pytest.approx(seconds, rel=0.1)])
+    assert len(github.comments[7]) == 1
+    assert waits == [pytest.approx(seconds, rel=0.1)]
 
 
 @pytest.mark.parametrize("took_effect", [False, True])
@@ -140,7 +144,8 @@ def test_retries_end_with_a_message(publish, github, capsys, fault):
 
 def test_a_dry_run_writes_nothing(publish, github, tmp_path, capsys):
     assert publish("the text", "--dry-run") == 0
-    assert (github.comments, github.checks) == ({}, {})
+    assert github.comments == {}
+    assert github.checks == {}
     assert not (tmp_path / "step-summary.md").exists()
     assert "Would send POST /repos/acme/blas/issues/7/comments" in capsys.readouterr().out
     assert publish("the text", "--dry-run", GITHUB_TOKEN="") == 0

@@ -131,13 +131,16 @@ def test_a_pull_request_from_planted_bug_to_green(github, tmp_path):
     for fact in ("dgemm", GTEST_CT, "missing", " new", first):
         assert fact in comment()
     status, summary = actions.verdict(run)
-    assert (status, states(summary)[GTEST_CT]) == (1, "missing")
+    assert status == 1
+    assert states(summary)[GTEST_CT] == "missing"
 
     # The lost cell alone is run again: it is no longer missing, and the bug still shows.
     run |= {"run_attempt": 2, "status": "in_progress"}
     assert actions.cell(run, GTEST_CT, cells[GTEST_CT]) == 0
     status, summary = actions.verdict(run)
-    assert (status, states(summary)[GTEST_CT], states(summary)[OWN]) == (1, "passed", "failed")
+    assert status == 1
+    assert states(summary)[GTEST_CT] == "passed"
+    assert states(summary)[OWN] == "failed"
     actions.publish(run)
     assert "dgemm" in comment()
     assert "missing" not in comment()
@@ -150,7 +153,8 @@ def test_a_pull_request_from_planted_bug_to_green(github, tmp_path):
     assert actions.verdict(again)[0] == 0
     actions.publish(again)
     actions.publish(run)
-    assert (conclusion(first), conclusion(second)) == ("failure", "success")
+    assert conclusion(first) == "failure"
+    assert conclusion(second) == "success"
     assert second in comment()
     assert github.comments[7][0]["body"] == "Please review."
 

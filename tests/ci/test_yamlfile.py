@@ -33,13 +33,15 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline)
     document = load(tmp_path, TEXT.replace("\n", newline).encode(encoding))
     entries = [{"name": "é"}, {"name": "2030-01-01", "tier": "quick"}]
     assert document.data == {"entries": entries, "on": 1.1}
-    assert (document.line("entries", 1, "tier"), document.text("on")) == (5, "1.10")
+    assert document.line("entries", 1, "tier") == 5
+    assert document.text("on") == "1.10"
 
 
 def test_a_merged_key_may_be_overridden(tmp_path):
     document = load(tmp_path, "entries:\n- &a {name: x, tier: full}\n- <<: *a\n  name: y\n")
     assert document.data["entries"][1] == {"name": "y", "tier": "full"}
-    assert (document.line("entries", 1, "name"), document.line("entries", 1, "tier")) == (4, 2)
+    assert document.line("entries", 1, "name") == 4
+    assert document.line("entries", 1, "tier") == 2
 
 
 MISTAKES = {

@@ -15,7 +15,8 @@ def report(tmp_path, monkeypatch):
     def build(*paths, out="out", **options):
         verdict = build_report(paths or ["head"], out, **options)
         found = SimpleNamespace(**json.loads((tmp_path / out / "summary.json").read_text()))
-        assert (found.green, found.totals) == (verdict.green, verdict.totals)
+        assert found.green == verdict.green
+        assert found.totals == verdict.totals
         found.markdown = (tmp_path / out / "summary.md").read_text()
         found.states = {cell["name"]: cell["state"] for cell in found.cells}
         found.counts = {kind: count for kind, count in found.counts.items() if count}

@@ -44,6 +44,7 @@ def visit(browser):
 @pytest.fixture
 def example(report):
     detail = {"arguments": {"transa": "T"}, "picture": ["#..", ".# "], "reproducer": "int main;"}
+    detail |= {"rule": "beta-zero", "repeats": False}
     accurate = passing("ddot", accuracy=[(8, 0.0), (64, 0.25)], behaviour={"NaN": "kept"})
     write("base", [failing("strsm", symptom="crash")], "blis in_order rt")
     write("head", [failing("strsm", symptom="crash"), skipped("ddot")], "blis in_order rt")
@@ -78,6 +79,8 @@ def test_search_and_filters(example, visit):
 def test_a_link_opens_one_failure_with_its_picture_and_reproducer(example, visit):
     page = visit(visit().get_by_text("Link to this failure").get_attribute("href"))
     expect(page.locator(".failure")).to_have_count(1)
+    expect(page.locator(".failure")).to_contain_text("Breaks beta-zero")
+    expect(page.locator(".failure")).to_contain_text("may not repeat")
     expect(page.locator("dl")).to_have_text("transaT")
     expect(page.get_by_role("img", name="2 of 5 shown are wrong")).to_be_visible()
     with page.expect_download() as download:

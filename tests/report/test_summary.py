@@ -9,7 +9,7 @@ import pytest
 
 from blasmatrix.errors import UsageError
 from blasmatrix.results import store
-from blasmatrix.results.model import Cell, Timing
+from blasmatrix.results.model import Cell, Expectation, Omission, Timing
 from results.samples import failing, gtest_log, passing, skipped, write
 
 FAMILIES = ("gemm", "gemv", "trsm", "trmm", "symm", "syrk", "axpy", "scal", "copy")
@@ -72,14 +72,6 @@ def test_a_test_that_moves_to_another_shard_is_no_change(report):
     assert report(baseline="base").counts == {}
 
 
-def test_tests_outside_a_smaller_tier_are_not_gone(report):
-    write("base", [passing("sgemm"), passing("dgemm")], properties={"tier": "full"})
-    write("head", [passing("sgemm")], properties={"tier": "quick"})
-    found = report(baseline="base")
-    assert found.counts == {}
-    assert "another tier" in found.notes[0]
-
-
 def test_a_baseline_inside_the_input_is_not_counted(report):
     write("head/base", [failing("sgemm")], started="2030")
     write("head", [passing("sgemm")])
@@ -109,7 +101,8 @@ def fill_matrix(fails):
 def test_one_bug_in_every_routine_is_one_cause(report):
     fill_matrix(lambda backend, queue, *_: (backend, queue) == ("rocblas", "out_of_order"))
     (cause,) = report().causes
-    assert (cause["where"], cause["tests"]) == ("rocblas only, out_of_order only, ct and rt", 72)
+    assert cause["where"] == "rocblas only, out_of_order only, ct and rt"
+    assert cause["tests"] == 72
 
 
 def test_separate_bugs_stay_separate(report):
@@ -206,7 +199,8 @@ def test_a_slower_timing_is_red_and_history_keeps_to_one_device(report):
     assert found.headline == "Failed: 1 benchmark slower"
     assert "| 1.2 ms | 1.050× (1.030 to 1.070) |" in found.markdown
     page = Path("out/index.html").read_text()
-    assert (page.count('["2026-01",'), page.count('["2026-03",')) == (1, 1)
+    assert page.count('["2026-01",') == 1
+    assert page.count('["2026-03",') == 1
     assert '"2026-02"' not in page
     assert "history.jsonl:4 was left out" in found.notes[0]
 
@@ -236,13 +230,63 @@ def test_another_suite_proves_no_only(report):
     assert report().causes[0]["where"] == "blis, in_order, rt"
 
 
-def test_a_log_alone_gives_one_cause_for_a_routine_of_any_name(report):
-    tests = [failing(name) for name in ("saypx", "daypx")]
-    tests[0].message = "saypx: wrong value (95 calls): y[0]: expected 0, got 1"
-    tests[1].message = "daypx: wrong value: y[3]: expected 2, got 5"
-    write("own", tests)
-    (cause,) = report("own/openblas-in_order/test_main_blas_rt.txt").causes
+@pytest.mark.parametrize("suffix", [".json", ".xml", ".txt"])
+def test_each_file_gives_a_findings_fields_whatever_its_message_says(report, suffix):
+    facts = {
+        "rule": "beta-zero",
+        "repeats": False,
+        "count": 5,
+        "command": "echo '[  FAILED  ] a  b'",
+    }
+    tests = [failing(name, **facts) for name in ("saypx", "daypx")]
+    for test in tests:
+        test.message = "dgemm: crash (9 calls): repeat: blasmatrix repro dgemm"
+    found = report(write("own", tests).with_suffix(suffix))
+    (cause,) = found.causes
     assert cause["title"] == "daypx and saypx: wrong value"
+    assert cause["rules"] == ["beta-zero"]
+    assert cause["calls"] == 10
+    assert cause["command"] == facts["command"]
+    assert "Breaks `beta-zero`" in found.markdown
+    assert "may not repeat" in found.markdown
+
+
+@pytest.mark.parametrize("suffix", [".json", ".xml", ".txt"])
+def test_a_failure_with_no_routine_is_charged_to_none(report, suffix):
+    test = failing("dgemm")
+    test.routine = ""
+    (cause,) = report(write("own", [test]).with_suffix(suffix)).causes
+    assert cause["routines"] == []
+
+
+@pytest.mark.parametrize("suffix", [".json", ".xml", ".txt"])
+def test_a_run_says_what_it_tested_loaded_left_out_and_heard(report, suffix):
+    properties = {"routines": "ddot,daxpy", "interfaces": "cblas", "library_version": "12.4"}
+    properties |= {"library": "/a/libcblas.so", "loaded_files": "/a/libcblas.so,/b/libblas.so.3"}
+    path = write(
+        "own",
+        [passing("ddot")],
+        properties=properties,
+        left_out=[Omission("calls", "ddot", "after a known crash", 2675)],
+        printed=["runtime error: signed overflow"],
+        expectations=[
+            Expectation("a.yaml:3", "loses bits", ["ddot"], ["wrong value"], unconfirmed=True),
+            Expectation("a.yaml:9", "seen here", ["ddot"], ["crash"]),
+        ],
+    )
+    found = report(path.with_suffix(suffix))
+    assert found.headline == "Passed: 1 test in 1 cell; 1 cell narrowed"
+    for text in (found.markdown, Path("out/index.html").read_text()):
+        assert "standard tier; routines ddot and daxpy; seed 1; interfaces cblas" in text
+        assert "/a/libcblas.so, version 12.4, with /b/libblas.so.3" in text
+        assert "calls (2,675) ddot: after a known crash" in text
+        assert "runtime error: signed overflow" in text
+        assert "a.yaml:3, unconfirmed on 12.4: loses bits" in text
+        assert "a.yaml:9" not in text
+    (cell,) = found.cells
+    assert cell["left_out"][0]["count"] == 2675
+    assert cell["printed"] == ["runtime error: signed overflow"]
+    assert [entry["unconfirmed"] for entry in cell["expectations"]] == [True, False]
 
 
 def test_a_report_that_cannot_be_written_leaves_none_of_the_last(report, monkeypatch):

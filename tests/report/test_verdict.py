@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from blasmatrix.cli import main
+from blasmatrix.cli import COMMANDS, main
 from blasmatrix.results import limits, store
 from blasmatrix.results.model import Cell
-from results.samples import failing, gtest_log, passing, skipped, write
+from results.samples import attempt, failing, gtest_log, make, passing, skipped, write
 
 CUBLAS, ROCBLAS = Cell("cublas", "in_order", "rt"), Cell("rocblas", "in_order", "rt")
 GOOD = [passing("dgemm"), skipped("hgemm")]
@@ -58,8 +58,7 @@ def truncate(suffix):
 
 def kill():
     write("head", GOOD, ROCBLAS)
-    with store.claim(ROCBLAS, Path("head")):
-        pass
+    attempt("head", [], ROCBLAS, KeyboardInterrupt())
 
 
 @pytest.mark.parametrize(
@@ -103,16 +102,11 @@ def test_a_rerun_replaces_its_attempt_and_shows_what_was_flaky(report):
     write("head/z", [failing("dgemm"), passing("sgemm")], CUBLAS, attempt=1)
     write("head/a", [passing("dgemm"), passing("sgemm")], CUBLAS, attempt=2)
     found = report()
-    assert (found.green, found.totals["passed"], found.counts) == (True, 2, {"flaky": 1})
-    with store.claim(CUBLAS, Path("head/later")):
+    assert found.green
+    assert found.totals["passed"] == 2
+    assert found.counts == {"flaky": 1}
+    with store.attempt(make([], CUBLAS, attempt=3), Path("head/later")):
         assert report().states == {CUBLAS.name: "cut off"}
-
-
-def test_one_library_does_not_replace_another(report):
-    cell = "custom in_order rt"
-    write("head/1", [failing("dgemm")], cell, properties={"library": "/a/libblas.so"})
-    write("head/2", GOOD, cell, properties={"library": "/b/libblas.so"}, started="2027")
-    assert list(report().states.values()) == ["failed", "passed"]
 
 
 def test_a_contributors_logs_join_the_matrix_but_fill_no_planned_cell(report):
@@ -129,7 +123,8 @@ def test_a_contributors_logs_join_the_matrix_but_fill_no_planned_cell(report):
         "rocblas-in_order-rt": "missing",
     }
     (cause,) = found.causes
-    assert (cause["routines"], cause["tests"]) == (["sgemm"], 3)
+    assert cause["routines"] == ["sgemm"]
+    assert cause["tests"] == 3
     assert cause["command"].startswith("./test_main_blas_ct --gtest_filter=GemmUsmTestSuite/")
 
 
@@ -168,7 +163,8 @@ def test_a_bad_archive_is_named_and_the_rest_reported(report, data, why):
     Path("head/bad.zip").write_bytes(data)
     found = report()
     (problem,) = found.problems
-    assert (found.green, found.totals["passed"]) == (False, 1)
+    assert not found.green
+    assert found.totals["passed"] == 1
     assert problem.startswith("head/bad.zip")
     assert why in problem
 
@@ -201,6 +197,13 @@ def test_the_command(report, capsys):
     ]:
         assert main(["report", *words]) == 2
         assert why in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"collect", "publish"}))
+def test_no_other_command_loads_a_github_client(command):
+    script = f"import sys, blasmatrix.commands.{command}, blasmatrix.ci.build; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"github", "requests", "urllib3"}.isdisjoint(loaded)
 
 
 def test_reporting_imports_nothing_numeric():

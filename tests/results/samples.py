@@ -1,13 +1,14 @@
 """Small results, made the way each tool makes them."""
 
+import contextlib
 import io
+import itertools
 from pathlib import Path
 
 from blasmatrix.results import store
 from blasmatrix.results.model import Cell, Finding, Outcome, Run, TestResult
 from blasmatrix.results.readers import read
 
-SHARED = Path(__file__).parents[3] / "shared"
 GEMM = "GemmUsmTestSuite/GemmUsmTests.RealSinglePrecision/Column_Major_"
 TRSM = "TrsmTestSuite/TrsmTests.ComplexDoublePrecision/Row_Major_"
 NRM2 = "Nrm2TestSuite/Nrm2Tests.ComplexSinglePrecision/Row_Major_"
@@ -59,7 +60,28 @@ def failing(routine, layout="col", symptom="wrong value", **more):
     return test
 
 
-def write(out, tests, cell="openblas in_order rt", **more):
+def make(tests, cell="openblas in_order rt", properties=(), **more):
+    """A finished run of the standard tier, unless `properties` or `more` say otherwise."""
     cell = Cell(*cell.split()) if isinstance(cell, str) else cell
+    usual = {} if cell.suite else {"tier": "standard", "routines": "*", "seed": "1"}
     facts = {"commit": "a" * 40, "completed": True, "started": "2026-01-01T00:00:00.000+00:00"}
-    return store.write_run(Run(cell, tests=tests, **facts | more), Path(out))
+    return Run(cell, usual | dict(properties), tests=list(tests), **facts | more)
+
+
+def write(out, tests, cell="openblas in_order rt", **more):
+    return store.write_run(make(tests, cell, **more), Path(out))
+
+
+_clock = itertools.count()
+
+
+def attempt(out, tests, cell="openblas in_order rt", error=None, **properties):
+    """Go through the store as a command does, later than every attempt before."""
+    run = make([], cell, properties, completed=False, started=f"2027-{next(_clock):06}")
+    expected = [type(error)] if error else []
+    with contextlib.suppress(*expected), store.attempt(run, Path(out)):
+        run.tests += tests
+        if error:
+            raise error
+        run.completed = True
+    return run

@@ -84,8 +84,10 @@ SAVED = {
 def test_a_file_reads_the_same_however_it_was_saved(sample, how):
     text, states = SAMPLES[sample]
     clean, saved = parse(text), parse(SAVED[how](text))
-    assert (saved.states, saved.cut_off) == (states, "")
-    assert (saved.names, saved.messages) == (clean.names, clean.messages)
+    assert saved.states == states
+    assert saved.cut_off == ""
+    assert saved.names == clean.names
+    assert saved.messages == clean.messages
 
 
 def test_xml_is_read_in_the_encoding_that_it_declares():

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from blasmatrix.errors import UsageError
 from blasmatrix.results import store, writers
 from blasmatrix.results.files import write_atomically
-from blasmatrix.results.manifest import decode_run, run_from
+from blasmatrix.results.manifest import decode_run
 from blasmatrix.results.model import Cell, Outcome, Run, TestResult, Timing
 from blasmatrix.results.parsed import ParsedFile
 from results.samples import failing, parse, passing, skipped, write
@@ -38,7 +38,10 @@ def test_junit_shows_the_cell_and_a_known_deviation_to_other_readers(tmp_path):
     (suite,) = junitparser.JUnitXml.fromfile(str(path))
     properties = {each.name: each.value for each in suite.properties()}
     assert properties.items() >= {"backend": "cublas", "api": "ct", "seed": "7"}.items()
-    assert (suite.tests, suite.failures, suite.errors, suite.skipped) == (4, 1, 1, 1)
+    assert suite.tests == 4
+    assert suite.failures == 1
+    assert suite.errors == 1
+    assert suite.skipped == 1
     assert "loses bits" in list(suite)[2].result[0].message
 
 
@@ -64,10 +67,10 @@ def test_all_three_formats_tell_the_same_story_whatever_the_text(rows, completed
     ]
     run = Run(CELL, {"device": rows[0][1] if rows else ""}, completed=completed, tests=tests)
     for data in (writers.junit(run), writers.log(run), store.encode_run(run)):
-        cases = parse(data)
-        assert cases.states == ParsedFile.of(run).states
-        header = cases.run or run_from(cases.properties)
-        assert (header.cell, header.completed) == (CELL, completed)
+        parsed = parse(data)
+        assert parsed.states == ParsedFile.of(run).states
+        assert parsed.run.cell == CELL
+        assert parsed.run.completed == completed
 
 
 def test_a_figure_that_json_cannot_hold_stays_over_every_bound():
@@ -76,21 +79,11 @@ def test_a_figure_that_json_cannot_hold_stays_over_every_bound():
     assert all(ratio > 1e300 for _, ratio in test.accuracy)
 
 
-def test_a_claim_replaces_earlier_results_and_keeps_a_second_run_out(tmp_path):
-    path = write(tmp_path, [passing("dgemm")], CELL)
-    with store.claim(CELL, tmp_path):
-        assert not store.read_run(path).completed
-        assert [each.name for each in path.parent.glob("test_*")] == [path.name]
-        with pytest.raises(UsageError, match="another run of"), store.claim(CELL, tmp_path):
-            pass
-    with store.claim(CELL, tmp_path):
-        pass
-
-
 def test_a_new_run_takes_commit_and_attempt_from_ci(monkeypatch, tmp_path):
     monkeypatch.setenv("GITHUB_SHA", "f00")
     monkeypatch.setenv("GITHUB_RUN_ATTEMPT", "3")
-    assert (store.new_run(CELL).commit, store.new_run(CELL).attempt) == ("f00", 3)
+    assert store.new_run(CELL).commit == "f00"
+    assert store.new_run(CELL).attempt == 3
     monkeypatch.delenv("GITHUB_SHA")
     monkeypatch.setenv("PATH", str(tmp_path))
     assert store.new_run(CELL).commit == ""
@@ -126,11 +119,3 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_draft(tmp_path, monkeyp
     with pytest.raises(KeyboardInterrupt):
         write_atomically(tmp_path / "a", "new")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
-@pytest.mark.parametrize(("suite", "left"), [("perf", False), ("", True)])
-def test_a_claim_withdraws_the_table_of_a_perf_cell_only(tmp_path, suite, left):
-    cell = Cell("openblas", "in_order", "rt", suite=suite)
-    table = store.write_run(Run(cell), tmp_path, "label\n").with_suffix(".csv")
-    with store.claim(cell, tmp_path):
-        assert table.exists() is left

@@ -17,11 +17,15 @@ from blasmatrix.settings import Settings
 
 def prepare(planned: PlannedCell) -> Settings:
     """Run the cell's build command, if it has one, and return the settings of its run."""
-    cell, root = planned.cell, planned.root
     if obstacle := planned.obstacle():
-        raise UnavailableError(f"{cell.name} cannot run here: {obstacle}")
+        raise UnavailableError(obstacle)
     if planned.build:
         _build(planned)
+    return settings_of(planned)
+
+
+def settings_of(planned: PlannedCell) -> Settings:
+    cell, root = planned.cell, planned.root
     return Settings(
         backend=None if cell.backend == "custom" else cell.backend,
         library=root / planned.library if planned.library else None,

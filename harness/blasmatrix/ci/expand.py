@@ -4,64 +4,105 @@ import itertools
 import math
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from blasmatrix.ci.planned import PlannedCell
+from blasmatrix.ci.layers import AXES, Layers, Point, Selectors, as_tuple
+from blasmatrix.ci.planned import SUITES_OF, PlannedCell
 from blasmatrix.results.model import Cell
 from blasmatrix.settings import APIS, BACKENDS
 from blasmatrix.yamlfile import Document, unknown
 
 MAX_CELLS = 10_000
-AXES = ("backend", "queue", "api", "variant", "toolchain", "suite")
 _LISTS = ("runner", "events", "routines", "cpu_flags", "device", "extras", "shapes")
 _PLACEHOLDER = re.compile(rf"(?<!\$)\{{({'|'.join(AXES)})\}}")
 
-Point = Mapping[str, str]
+# The keys and indexes that lead to an entry of the file.
 Place = tuple[str | int, ...]
 
 
-def as_tuple(value: str | list[str]) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value)
+class Expansion(NamedTuple):
+    """Every cell of a file, the reason for each excluded one, and the options that do nothing."""
+
+    cells: list[PlannedCell]
+    excluded: dict[Cell, str]
+    warnings: list[str]
 
 
 def entries(document: Document, section: str) -> list[tuple[Place, dict[str, Any]]]:
     return [((section, i), entry) for i, entry in enumerate(document.data.get(section) or ())]
 
 
-def expand(document: Document, event: str) -> tuple[list[PlannedCell], dict[Cell, str]]:
-    """Every cell with its options for `event`, and the reason for each excluded one."""
+def expand(document: Document, event: str) -> Expansion:
+    """The file's cells, with their options for `event`."""
     _check_names(document)
-    defaults = _options(document, ("defaults",), document.data.get("defaults", {}), event)
-    rules = [
-        (rule["match"], _options(document, place, rule, event))
-        for place, rule in entries(document, "rules")
+    points, excluded = _choose_points(document)
+    # `defaults` is a rule that matches everything.
+    rules = [(("defaults",), document.data.get("defaults", {})), *entries(document, "rules")]
+    selectors = Selectors([rule.get("match", {}) for _, rule in rules])
+    layers = [_options(document, place, rule, event) for place, rule in rules]
+    options, variables = Layers(layers), Layers([layer.get("env", {}) for layer in layers])
+    own = {place: _options(document, place, entry, event) for place, entry in _sources(document)}
+    matched_in: defaultdict[str, int] = defaultdict(int)
+    suites_at: defaultdict[Place, set[str]] = defaultdict(set)
+    cells: list[PlannedCell] = []
+    for cell, (place, point) in points.items():
+        matched = selectors.matching(point)
+        matched_in[cell.suite] |= matched
+        suites_at[place].add(cell.suite)
+        chosen = options.merged(matched) | own[place]
+        chosen["env"] = variables.merged(matched) | own[place].get("env", {})
+        cells += _shards(document, place, point, chosen)
+        _check_count(document, len(cells), place)
+    if len({each.cell.name for each in cells}) < len(cells):
+        raise document.error("two cells have one name; rename a variant or toolchain", "include")
+    for index, (place, _) in enumerate(rules):
+        suites_at[place] = {suite for suite, bits in matched_in.items() if bits & (1 << index)}
+    warnings = [
+        warning
+        for place, entry in rules + entries(document, "include")
+        for warning in _unused_options(document, place, entry, suites_at[place])
     ]
-    exclusions = [entry for _, entry in entries(document, "exclude")]
-    cells: dict[Cell, list[PlannedCell]] = {}
-    included: dict[Cell, Place] = {}
+    return Expansion(cells, excluded, warnings)
+
+
+def _choose_points(document: Document) -> tuple[dict[Cell, tuple[Place, Point]], dict[Cell, str]]:
+    """Each cell with the entry that names it last, and the reason for each excluded one."""
+    # The first exclusion that matches gives the reason.
+    exclusions = [entry for _, entry in reversed(entries(document, "exclude"))]
+    selectors, reasons = Selectors(exclusions), Layers(exclusions)
+    points: dict[Cell, tuple[Place, Point]] = {}
     excluded: dict[Cell, str] = {}
-    total = 0
+    count = 0
     for place, source in _sources(document):
-        own = _options(document, place, source, event)
         for point in _points(document, place, source):
-            cell = _cell(point)
-            reason = next((each["reason"] for each in exclusions if _matches(each, point)), "")
-            if reason:
-                excluded[cell] = reason
-            elif place[0] == "include" and included.setdefault(cell, place) != place:
-                first = document.line(*included[cell])
+            cell, count = _cell(point), count + 1
+            _check_count(document, count, place)
+            if matched := selectors.matching(point):
+                excluded[cell] = reasons.merged(matched)["reason"]
+            elif cell in points and points[cell][0] not in (("axes",), place):
+                first = document.line(*points[cell][0])
                 raise document.error(f"{cell.name} is already included on line {first}", *place)
             else:
-                matched = [options for match, options in rules if _matches(match, point)]
-                cells[cell] = _shards(document, place, point, [defaults, *matched, own])
-            total += len(cells.get(cell, [cell]))
-            if total > MAX_CELLS:
-                raise document.error(f"more than the limit of {MAX_CELLS:,} cells", *place)
-    planned = list(itertools.chain(*cells.values()))
-    if len({each.cell.name for each in planned}) < len(planned):
-        raise document.error("two cells have one name; rename a variant or toolchain", "include")
-    return planned, excluded
+                points[cell] = place, point
+    return points, excluded
+
+
+def _check_count(document: Document, cells: int, place: Place) -> None:
+    if cells > MAX_CELLS:
+        raise document.error(f"more than the limit of {MAX_CELLS:,} cells", *place)
+
+
+def _unused_options(
+    document: Document, place: Place, entry: Mapping[str, Any], suites: set[str]
+) -> Iterator[str]:
+    """A warning for each option of an entry that none of the entry's cells can use."""
+    for option in entry:
+        if suites and suites.isdisjoint(SUITES_OF.get(option, suites)):
+            users = " and ".join(suite or "conformance" for suite in SUITES_OF[option])
+            message = f"'{option}' does nothing here: it is for {users} cells"
+            yield str(document.error(message, *place, option))
 
 
 def _sources(document: Document) -> list[tuple[Place, dict[str, Any]]]:
@@ -76,16 +117,11 @@ def _points(document: Document, place: Place, source: Mapping[str, Any]) -> Iter
     apis = document.data.get("axes", {}).get("api", APIS)
     unnamed = {"queue": "", "api": apis, "variant": "", "toolchain": "", "suite": "conformance"}
     values = [as_tuple(source[axis] if axis in source else unnamed[axis]) for axis in AXES]
-    if math.prod(map(len, values)) > MAX_CELLS:
-        raise document.error(f"more than the limit of {MAX_CELLS:,} cells", *place)
+    _check_count(document, math.prod(map(len, values)), place)
     for combination in itertools.product(*values):
         point = dict(zip(AXES, combination, strict=True))
         usual = document.data.get("default_queue", {}).get(point["backend"], "in_order")
         yield point | {"queue": point["queue"] or usual}
-
-
-def _matches(selector: Mapping[str, Any], point: Point) -> bool:
-    return all(point[axis] in as_tuple(selector[axis]) for axis in AXES if axis in selector)
 
 
 def _cell(point: Point, shard: tuple[int, int] = (1, 1)) -> Cell:
@@ -123,19 +159,17 @@ def _fill(value: Any, point: Point) -> Any:
 
 
 def _shards(
-    document: Document, place: Place, point: Point, layers: list[dict[str, Any]]
+    document: Document, place: Place, point: Point, chosen: dict[str, Any]
 ) -> list[PlannedCell]:
-    options = {key: value for layer in layers for key, value in layer.items()}
-    options["env"] = {key: text for layer in layers for key, text in layer.get("env", {}).items()}
-    options = _fill(options, point)
+    suite = _cell(point).suite
+    usable = {key: value for key, value in chosen.items() if suite in SUITES_OF.get(key, [suite])}
+    options = _fill(usable, point)
     count = options.pop("shards", 1)
     name = _cell(point).name
     if point["suite"] == "gtest" and not options.get("binary"):
         raise document.error(f"{name} needs a 'binary'", *place)
     if point["suite"] != "gtest" and point["backend"] == "custom" and not options.get("library"):
         raise document.error(f"{name} needs a 'library'", *place)
-    if point["suite"] == "perf":
-        count = 1  # A verdict weighs all of a cell's timings together.
     root = document.path.absolute().parent
     return [PlannedCell(_cell(point, (i + 1, count)), root, **options) for i in range(count)]
 

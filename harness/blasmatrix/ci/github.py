@@ -45,7 +45,7 @@ class _Retry(GithubRetry):
 
 
 class Client:
-    """A path that does not start with `/` lies under `/repos/OWNER/NAME/`."""
+    """The REST client. A path that does not start with `/` lies under `/repos/OWNER/NAME/`."""
 
     def __init__(self, *, dry_run: bool = False) -> None:
         self.dry_run = dry_run

@@ -1,6 +1,8 @@
 """matrix.yaml: the one list of cells, read by nox, the workflows and the report."""
 
 import json
+import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -8,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from blasmatrix import yamlfile
-from blasmatrix.ci.expand import as_tuple, entries, expand
+from blasmatrix.ci.expand import entries, expand
+from blasmatrix.ci.layers import as_tuple
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.errors import UsageError
 from blasmatrix.results.model import Cell
+from blasmatrix.results.text import printable
 
 DEFAULT_FILE = Path("matrix.yaml")
 SCHEMA_FILE = Path(__file__).with_name("matrix.schema.json")
@@ -19,7 +23,7 @@ SCHEMA_FILE = Path(__file__).with_name("matrix.schema.json")
 
 @dataclass(frozen=True)
 class Matrix:
-    """`cells` run for this event and these changes; `idle` are the file's other cells."""
+    """A file's cells: `cells` run for this event and these changes, and `idle` ones say why not."""
 
     cells: list[PlannedCell]
     idle: list[PlannedCell]
@@ -41,31 +45,59 @@ def load(
 ) -> Matrix:
     """Read the matrix. With `changed` paths, keep what its `changes` section selects for them."""
     document = yamlfile.load(path, json.loads(SCHEMA_FILE.read_bytes()))
-    everything, excluded = expand(document, event)
+    everything, excluded, warnings = expand(document, event)
+    for warning in warnings:
+        print(f"blasmatrix: warning: {warning}", file=sys.stderr)
     changes = _triggered([entry for _, entry in entries(document, "changes")], changed)
     cells, idle = [], []
     for planned in everything:
-        if event in planned.events and (narrowed := _narrow(planned, changes)):
+        if planned.skipped:
+            idle.append(planned)
+        elif event not in planned.events:
+            idle.append(replace(planned, skipped=f"kept for {', '.join(planned.events)} runs"))
+        elif narrowed := _narrow(planned, changes):
             cells.append(narrowed)
         else:
-            idle.append(planned)
+            idle.append(replace(planned, skipped="the changed paths do not select it"))
     return Matrix(cells, idle, excluded)
 
 
 def as_plan(cells: Sequence[PlannedCell]) -> str:
-    """A matrix file that names just these cells, for `blasmatrix report --matrix`."""
-    include = []
-    for planned in cells:
-        cell = planned.cell
-        if cell.shard[0] == 1:
-            entry = {"backend": cell.backend, "queue": cell.queue, "api": cell.api}
-            optional = {"variant": cell.variant, "suite": cell.suite}
-            optional |= {"library": planned.library, "binary": planned.binary}
-            entry |= {key: value for key, value in optional.items() if value}
-            include.append({**entry, "shards": cell.shard[1], "required": planned.required})
-    names = sorted({planned.cell.backend for planned in cells})
-    plan = {"format": 1, "include": include} | ({"plugins": names} if names else {})
+    """A matrix file for `blasmatrix report --matrix`: these cells, and the work asked of each."""
+    include = [_plan_entry(planned) for planned in cells if planned.cell.shard[0] == 1]
+    plan: dict[str, object] = {"format": 1, "include": include}
+    if backends := sorted({planned.cell.backend for planned in cells}):
+        plan["plugins"] = backends
     return json.dumps(plan, indent=1, ensure_ascii=False) + "\n"
+
+
+def _plan_entry(planned: PlannedCell) -> dict[str, object]:
+    def from_here(path: str) -> str:
+        """A plan travels without its matrix, so its paths start where the cells' commands do."""
+        if not path or Path(path).is_absolute():
+            return printable(path)
+        return printable(os.path.relpath(planned.root / path))
+
+    cell, work = planned.cell, planned.work()
+    names_a_file = "/" in planned.against or ".so" in planned.against
+    entry = {
+        "backend": cell.backend,
+        "queue": cell.queue,
+        "api": cell.api,
+        "variant": cell.variant,
+        "suite": cell.suite,
+        "shards": cell.shard[1] if cell.shard[1] > 1 else None,
+        "skipped": planned.skipped,
+        "library": from_here(planned.library),
+        "binary": from_here(planned.binary),
+        "tier": work.get("tier"),
+        "routines": planned.routines,
+        "args": planned.args,
+        "env": {"GTEST_FILTER": work["filter"]} if "filter" in work else None,
+        "shapes": planned.shapes,
+        "against": from_here(planned.against) if names_a_file else planned.against,
+    }
+    return {key: value for key, value in entry.items() if value} | {"required": planned.required}
 
 
 def _triggered(
@@ -84,6 +116,7 @@ def _triggered(
 
 
 def _narrow(planned: PlannedCell, changes: Sequence[Mapping[str, Any]]) -> PlannedCell | None:
+    """The cell with just the routines that the changes select, or None if they leave it out."""
     backend = planned.cell.backend
     mine = [each for each in changes if backend in as_tuple(each.get("backends", backend))]
     if not mine:

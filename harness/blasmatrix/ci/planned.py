@@ -1,5 +1,6 @@
 """A cell of the matrix, with all that matrix.yaml says about how to run it."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,11 +9,26 @@ from blasmatrix.results.model import Cell
 
 EVENTS = ("pull_request", "nightly")
 COMMANDS = {"": "run", "gtest": "gtest", "perf": "bench"}
+# The options that only some suites use. Conformance is the suite with no name.
+SUITES_OF = {
+    "tier": ("",),
+    "shards": ("", "gtest"),  # A benchmark's verdict weighs all of its timings together.
+    "jobs": ("", "gtest"),
+    "library": ("", "perf"),
+    "expectations": ("", "perf"),
+    "call_timeout_seconds": ("", "perf"),
+    "binary": ("gtest",),
+    "args": ("gtest",),
+    "case_timeout_seconds": ("gtest",),
+    "shapes": ("perf",),
+    "against": ("perf",),
+}
+_FILTER = "--gtest_filter="
 
 
 @dataclass(frozen=True)
 class PlannedCell:
-    """The fields after `root` are the options of matrix.yaml. Paths are relative to `root`."""
+    """A cell and its options, which are the fields after `root`. Paths start from `root`."""
 
     cell: Cell
     root: Path
@@ -32,11 +48,13 @@ class PlannedCell:
     build: str = ""
     library: str = ""
     expectations: str = ""
+    call_timeout_seconds: float | None = None
     binary: str = ""
     args: tuple[str, ...] = ()
     case_timeout_seconds: float | None = None
     shapes: tuple[str, ...] = ()
     against: str = ""
+    skipped: str = ""
 
     def command(self) -> list[str]:
         """The arguments of `blasmatrix` that run this cell as planned."""
@@ -46,6 +64,22 @@ class PlannedCell:
         if self.routines:
             words.append(f"--routines={','.join(self.routines)}")
         return words
+
+    def work(self) -> dict[str, str]:
+        """The properties of a run that does just what is planned."""
+        filters = [arg.removeprefix(_FILTER) for arg in self.args if arg.startswith(_FILTER)]
+        chosen = filters[-1] if filters else self.env.get("GTEST_FILTER", "*")
+        properties = {
+            "tier": "" if self.cell.suite else self.tier,
+            "routines": ",".join(self.routines) or "*",
+            "given_library": self.library,
+            "given_binary": self.binary,
+            "filter": chosen if self.cell.suite == "gtest" and chosen != "*" else "",
+            "args": shlex.join(arg for arg in self.args if not arg.startswith(_FILTER)),
+            "shapes": " ".join(self.shapes),
+            "given_against": self.against,
+        }
+        return {name: value for name, value in properties.items() if value}
 
     def obstacle(self) -> str:
         """Why this machine cannot run the cell, as far as the matrix tells; else empty."""

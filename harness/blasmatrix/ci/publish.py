@@ -23,6 +23,8 @@ Earlier = tuple[str, tuple[int, ...]] | None
 
 @dataclass(frozen=True)
 class Post:
+    """What is published of a report."""
+
     green: bool
     headline: str
     text: str
@@ -47,6 +49,8 @@ def read_post(folder: Path) -> Post:
 
 @dataclass(frozen=True)
 class Publisher:
+    """Posts for one workflow run, under the name of one matrix."""
+
     client: Client
     trigger: Trigger
     name: str
@@ -60,7 +64,8 @@ class Publisher:
             yield f"Nothing posted: {self.trigger.commit:.7} heads no open pull request."
             return
         links = [f"Commit {self.trigger.commit}", f"[run]({self.trigger.url})"]
-        links += [f"[report page]({self.page})"] if self.page else []
+        if self.page:
+            links.append(f"[report page]({self.page})")
         text = f"{post.text.rstrip()}\n\n{' · '.join(links)}\n"
         author = (self.author or self._own_login()) if numbers else ""
         for number in numbers:

@@ -11,6 +11,8 @@ from blasmatrix.errors import UsageError
 
 @dataclass(frozen=True)
 class Trigger:
+    """A workflow run, and the commit or pull request that set it off."""
+
     run: int
     attempt: int
     commit: str

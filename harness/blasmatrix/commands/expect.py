@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from blasmatrix.errors import UsageError
+from blasmatrix.results.model import RESULT_STEM
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,20 +23,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from blasmatrix.repro.draft import draft
     from blasmatrix.results.files import write_atomically
-    from blasmatrix.results.store import read_run
+    from blasmatrix.results.store import SET_ASIDE, read_run
 
     if args.out and args.out.exists():
         raise UsageError(f"{args.out} exists: write to another file, and merge the two")
-    files = [
-        file
-        for path in args.paths
-        for file in (sorted(path.rglob("test_main_blas_*.json")) if path.is_dir() else [path])
-    ]
+    pattern, files = f"{RESULT_STEM}_*.json", []
+    for path in args.paths:
+        if not path.is_dir():
+            files.append(path)
+        # What was set aside may be another library's.
+        set_aside = set(path.rglob(f"{SET_ASIDE}-*/{pattern}"))
+        files += sorted(set(path.rglob(pattern)) - set_aside)
     if not files:
-        raise UsageError(f"no test_main_blas_*.json under {', '.join(map(str, args.paths))}")
+        raise UsageError(f"no {pattern} under {', '.join(map(str, args.paths))}")
     runs = [read_run(file.with_suffix(".json")) for file in files]
     for file, run in zip(files, runs, strict=True):
-        if not run.tests:
+        if not (run.tests or run.completed or run.obstacle):
             raise UsageError(f"{file} holds no tests: its run was cut off or is still going")
     text = draft(runs)
     if args.out:

@@ -2,13 +2,15 @@
 
 import argparse
 import json
-import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from blasmatrix.ci import matrix
 from blasmatrix.ci.planned import EVENTS, PlannedCell
 from blasmatrix.errors import UsageError
+from blasmatrix.results.model import A_BASELINE
+from blasmatrix.shell import shell_line
 
 MAX_GITHUB_JOBS = 256
 
@@ -40,7 +42,11 @@ def execute(args: argparse.Namespace) -> int:
     if args.plan:
         from blasmatrix.results.files import write_atomically
 
-        write_atomically(args.plan, matrix.as_plan(found.cells))
+        cells = [
+            replace(each, against=A_BASELINE) if _compares_with(args.base, each) else each
+            for each in found.cells
+        ]
+        write_atomically(args.plan, matrix.as_plan(cells + found.idle))
     if args.github:
         offline = set(args.offline.lower().replace(",", " ").split())
         started = [each for each in found.cells if offline.isdisjoint(map(str.lower, each.runner))]
@@ -50,10 +56,15 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
+def _compares_with(base: str | None, planned: PlannedCell) -> bool:
+    """Whether the cell's job also builds the base commit, and times both."""
+    return bool(base and planned.cell.suite == "perf" and planned.build and not planned.against)
+
+
 def _job(planned: PlannedCell, file: Path, base: str | None) -> dict[str, Any]:
     cell, command = planned.cell, planned.command()
-    if base and cell.suite == "perf" and planned.build and not planned.against:
-        command += ["--base", base]
+    if _compares_with(base, planned):
+        command += ["--base", str(base)]
     if file != matrix.DEFAULT_FILE:
         command.append(f"--matrix={file}")
     return {
@@ -66,7 +77,7 @@ def _job(planned: PlannedCell, file: Path, base: str | None) -> dict[str, Any]:
         "timeout_minutes": planned.timeout_minutes,
         "extras": ",".join(planned.extras),
         "setup": planned.setup,
-        "command": shlex.join(command),
+        "command": shell_line(command),
     }
 
 

@@ -22,6 +22,8 @@ _VAGUE = re.compile(rf"$|Failed$|Timeout$|Exception: \w+$|{re.escape(UNFINISHED)
 
 @dataclass(eq=False)
 class Cause:
+    """Failures that seem to come from one bug."""
+
     symptom: str
     # New ones first.
     failures: list[Failure]
@@ -31,6 +33,10 @@ class Cause:
     @cached_property
     def routines(self) -> list[str]:
         return sorted({failure.subject.routine for failure in self.failures} - {""})
+
+    @cached_property
+    def rules(self) -> list[str]:
+        return sorted({failure.rule for failure in self.failures} - {""})
 
     @cached_property
     def cells(self) -> list[str]:
@@ -57,7 +63,7 @@ class Cause:
 def find_causes(
     results: list[CellResults], still_failing: Collection[tuple[CellResults, int]]
 ) -> list[Cause]:
-    """By symptom and routine family; then families that fail alike in the same places merge."""
+    """Group the failures by symptom and family, then merge families that fail in the same cells."""
     alike: defaultdict[tuple[str, str], list[Failure]] = defaultdict(list)
     for failure in failures_of(results, still_failing):
         symptom = _NUMBER.sub("#", symptom_of(failure))
@@ -92,7 +98,7 @@ def _cause(groups: list[list[Failure]], coverage: Coverage) -> Cause:
 
 
 def _same_tests(groups: list[list[Failure]]) -> list[list[list[Failure]]]:
-    """One bug has several symptoms: a group joins a larger one if it shares half of its tests."""
+    """Join each group to a larger one that shares half of its tests: a bug has several symptoms."""
     merged: list[list[list[Failure]]] = []
     sizes: list[int] = []
     owner: dict[tuple[CellResults, int], int] = {}
@@ -110,10 +116,10 @@ def _same_tests(groups: list[list[Failure]]) -> list[list[list[Failure]]]:
 
 
 def _by_backends(failures: list[Failure]) -> list[list[Failure]]:
-    """Backends that fail in none of the same routines have different bugs."""
+    """Split the failures between backends that fail in none of the same routines."""
     by_backend: defaultdict[str, list[Failure]] = defaultdict(list)
     for failure in failures:
-        by_backend[failure.result.run.cell.backend].append(failure)
+        by_backend[failure.result.cell.backend].append(failure)
     groups: list[tuple[set[str], list[Failure]]] = []
     for own in by_backend.values():
         routines = {failure.subject.routine for failure in own}

@@ -1,22 +1,35 @@
-"""What changed since the baseline. A test is compared only with itself in the same cell."""
+"""What changed since the baseline, and what could not be compared with it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
+from blasmatrix.report.expectations import widened
+from blasmatrix.report.pairing import Shards, TestRef, by_cell, pair_cells, pair_tests
+from blasmatrix.report.remarks import Remarks
 from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.model import Cell
-from blasmatrix.results.names import identity
+from blasmatrix.results.names import Subject, interface_of, subject_of
 from blasmatrix.results.parsed import DEVIATES, FAILING, FLAKY, PASSED, PASSING, SKIPPED
 from blasmatrix.results.text import one_line
 
 NEW, STILL = "newly failing", "still failing"
 NEWLY_SKIPPED, FIXED, GONE, FLAKES = "newly skipped", "fixed", "gone", "flaky"
-KNOWN = "known deviations"
-ANSWERS = "changed answers"
-KINDS = (NEW, STILL, FIXED, FLAKES, NEWLY_SKIPPED, GONE, ANSWERS)
+KNOWN, NEWLY_KNOWN = "known deviations", "new known deviations"
+ANSWERS, CELLS_GONE, WIDENED = "changed answers", "cells gone", "new or wider expectations"
+KINDS = (NEW, STILL, FIXED, FLAKES, NEWLY_SKIPPED, GONE, CELLS_GONE, WIDENED, NEWLY_KNOWN, ANSWERS)
+_SINGULAR = {
+    NEWLY_KNOWN: "new known deviation",
+    ANSWERS: "changed answer",
+    CELLS_GONE: "cell gone",
+    WIDENED: "new or wider expectation",
+}
+# The aspects of a run's work that decide which tests it has. The others only change their calls.
+_SELECTING = ("symbols", "tier", "routines", "filter", "args", "shapes")
 
-_Test = tuple[CellResults, int]
+
+def counted(kind: str, count: int) -> str:
+    return f"{count:,} {_SINGULAR.get(kind, kind) if count == 1 else kind}"
 
 
 @dataclass
@@ -30,154 +43,207 @@ class Change:
 
 
 class Comparison:
-    def __init__(
-        self, results: list[CellResults], baseline: list[CellResults] | None, planned: bool
-    ) -> None:
-        """With a plan, the plan and not the baseline says which cells should have run."""
+    """The flaky tests and known deviations of some results and, after `against`, their changes."""
+
+    def __init__(self, results: list[CellResults]) -> None:
         self.counts: Counter[str] = Counter()
-        self.still_failing: set[_Test] = set()
+        self.still_failing: set[TestRef] = set()
         # The cells with a test that passed and is now skipped.
         self.regressed: set[CellResults] = set()
+        # For each cell, the tests that passed and are gone with their routine or interface.
+        self.lost: Counter[CellResults] = Counter()
+        self.not_compared: Remarks = {}
         self.notes: list[str] = []
-        self._tally: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+        self._results = results
+        self._rows: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
         for result in results:
             for kind, state in ((FLAKES, FLAKY), (KNOWN, DEVIATES)):
                 for index in result.where(bytes([state])):
-                    # The lines after the reason describe one call, and would keep rows apart.
-                    reason = result.messages.get(index, "").partition("\n")[0]
-                    self._note(kind, (result, index), reason)
-        if baseline is not None:
-            self._against(results, baseline, planned)
+                    self._note_test(kind, (result, index), _headline((result, index)))
+
+    def against(
+        self, baseline: list[CellResults], planned: Collection[Cell], idle: Collection[Cell]
+    ) -> None:
+        """Compare each cell with itself in the baseline. The matrix left `idle` cells out."""
+        now = by_cell(result for result in self._results if not result.run.obstacle)
+        before = by_cell(result for result in baseline if not result.run.obstacle)
+        asked = {cell.whole for cell in planned}
+        asked |= {result.run.cell.whole for result in self._results}
+        unselected = {cell.whole for cell in idle}
+        for shards, earlier in pair_cells(now, before):
+            if not earlier:
+                self._cannot_compare(shards, "the baseline has no run of the cell")
+            elif shards:
+                self._compare_cell(shards, earlier)
+            elif earlier[0].run.cell.whole in asked:
+                self._cannot_compare(earlier, "the cell has no results now")
+            elif earlier[0].run.cell.whole not in unselected:
+                why = "the matrix no longer has it" if planned or idle else "no results were given"
+                self._note(CELLS_GONE, _name(earlier), "all", why)
+        failing = sum(result.states.count(state) for result in self._results for state in FAILING)
+        self.counts[STILL] = len(self.still_failing)
+        self.counts[NEW] = failing - len(self.still_failing)
+        # One entry applies to many cells.
+        self.counts[WIDENED] = len({reason for kind, reason, _ in self._rows if kind == WIDENED})
 
     def changes(self, kind: str) -> list[Change]:
         rows: dict[object, Change] = {}
-        for (its_kind, reason, subject), cells in sorted(self._tally.items()):
+        for (its_kind, reason, subject), cells in sorted(self._rows.items()):
             if its_kind == kind:
                 row = rows.setdefault((reason, frozenset(cells)), Change(reason, sorted(cells)))
                 row.subjects.append(subject)
                 row.tests += cells.total()
         return sorted(rows.values(), key=lambda row: -row.tests)
 
-    def _note(self, kind: str, test: _Test, reason: str = "") -> None:
-        result, index = test
-        subject = result.subjects[index].routine or result.names()[index]
+    def _note(self, kind: str, cell: str, subject: str, reason: str) -> None:
         self.counts[kind] += 1
-        self._tally[kind, one_line(reason, 300), subject][result.name] += 1
+        self._rows[kind, one_line(reason, 300), subject][cell] += 1
 
-    def _against(
-        self, results: list[CellResults], baseline: list[CellResults], planned: bool
-    ) -> None:
-        now, then = _by_cell(results), _by_cell(baseline)
-        arrived, left = now.keys() - then.keys(), then.keys() - now.keys()
-        # `report head.xml --baseline base.xml`: the names differ, and the intent is plain.
-        if (
-            len(now) == len(then) == len(arrived) == 1
-            and results[0].foreign
-            and baseline[0].foreign
-        ):
-            then[arrived.pop()] = then.pop(left.pop())
-        for key, shards in now.items():
-            self._cell(shards, then.get(key, []))
-            if key not in then:
-                self.notes.append(f"{shards[0].name} is not in the baseline")
-        for result in (result for key in left for result in then[key] if not planned):
-            self.counts[GONE] += len(result.states)
-            self._tally[GONE, "the cell did not run", "all"][result.name] += len(result.states)
-        failing = sum(result.states.count(state) for result in results for state in FAILING)
-        self.counts[STILL] = len(self.still_failing)
-        self.counts[NEW] = failing - len(self.still_failing)
+    def _note_test(self, kind: str, test: TestRef, reason: str = "") -> None:
+        result, index = test
+        self._note(kind, result.name, _routine(test) or result.names()[index], reason)
 
-    def _cell(self, shards: list[CellResults], earlier: list[CellResults]) -> None:
-        whole = len(shards) == shards[0].run.cell.shard[1] and not any(s.cut_off for s in shards)
-        if earlier and _selection(earlier[0]) != _selection(shards[0]):
-            whole = False
-            self.notes.append(
-                f"{shards[0].name} ran another tier or other routines than its baseline, "
-                "so tests that are gone are not listed"
-            )
-        self._answers(shards, earlier)
-        for old, new in _pairs(earlier, shards):
+    def _cannot_compare(self, shards: Shards, why: str) -> None:
+        self.not_compared.setdefault(why, []).append(_name(shards))
+
+    def _compare_cell(self, shards: Shards, earlier: Shards) -> None:
+        less_now, less_before = _shortfall(shards, earlier), _shortfall(earlier, shards)
+        for who, shortfall in (("this run", less_now), ("the baseline", less_before)):
+            if shortfall:
+                self._cannot_compare(shards, f"{who} holds less: {'; '.join(shortfall.values())}")
+        absent, fixed, known_before = self._compare_tests(shards, earlier)
+        if absent and less_now.keys() <= {"tier", "routines"}:
+            self._note_gone(absent, shards, same_tier="tier" not in less_now)
+        known = [(result, index) for result in shards for index in result.where(bytes([DEVIATES]))]
+        newly_known = [test for test in known if test not in known_before]
+        if not less_before:
+            for test in newly_known:
+                self._note_test(NEWLY_KNOWN, test, _headline(test))
+        # A test also passes once its failing calls are excused.
+        excused = {_routine(test) for test in newly_known}
+        for test in fixed:
+            if _routine(test) not in excused:
+                self._note_test(FIXED, test)
+        self._compare_expectations(shards, earlier)
+        self._compare_answers(shards, earlier)
+
+    def _compare_tests(
+        self, shards: Shards, earlier: Shards
+    ) -> tuple[list[TestRef], list[TestRef], set[TestRef]]:
+        """The tests that ran and are absent, those that now pass, and those that still deviate."""
+        absent, fixed, still_known = [], [], set()
+        for old, new in pair_tests(earlier, shards):
+            before = _state(old)
             if new is None:
-                if whole:
-                    self._note(GONE, old)
-                continue
-            before, after = old[0].states[old[1]], new[0].states[new[1]]
-            if before in FAILING and after in FAILING:
+                if before not in (SKIPPED, DEVIATES):
+                    absent.append(old)
+            elif before in FAILING and _state(new) in FAILING:
                 if not _worse(old, new):
                     self.still_failing.add(new)
-            elif before in (*FAILING, DEVIATES) and after == PASSED:
-                self._note(FIXED, new)
-            elif before != SKIPPED and after == SKIPPED:
-                self._note(NEWLY_SKIPPED, new, new[0].messages.get(new[1], ""))
+            elif before == _state(new) == DEVIATES:
+                if not _worse(old, new):
+                    still_known.add(new)
+            elif before in (*FAILING, DEVIATES) and _state(new) == PASSED:
+                fixed.append(new)
+            elif before != SKIPPED and _state(new) == SKIPPED:
+                self._note_test(NEWLY_SKIPPED, new, new[0].messages.get(new[1], ""))
                 if before in PASSING:
                     self.regressed.add(new[0])
+        return absent, fixed, still_known
 
-    def _answers(self, shards: list[CellResults], earlier: list[CellResults]) -> None:
-        """Where BLAS is silent nothing fails, yet an upgrade that answers otherwise is news."""
-        before = {question: answer for result in earlier for question, answer in result.behaviour}
+    def _note_gone(self, absent: list[TestRef], shards: Shards, *, same_tier: bool) -> None:
+        """Note the absent tests that were selected. A lower tier lacks tests, but no routine."""
+        reached = set(_reached(shards))
+        routines = {subject.routine for subject, _ in reached}
+        for test in absent:
+            name, routine = test[0].names()[test[1]], _routine(test)
+            if routine and not all(result.work.selects(routine) for result in shards):
+                continue
+            subject, interface = subject_of(name), interface_of(name)
+            if subject.routine and _state(test) in PASSING and (subject, interface) not in reached:
+                through = " ".join(filter(None, (interface, subject.layout)))
+                what = f"its {through} interface" if subject.routine in routines else "the routine"
+                self._note_test(GONE, test, f"{what} is no longer tested")
+                self.lost[shards[0]] += 1
+            elif same_tier:
+                self._note_test(GONE, test)
+
+    def _compare_expectations(self, shards: Shards, earlier: Shards) -> None:
+        now = [entry for result in shards for entry in result.run.expectations or []]
+        if now and any(result.run.expectations is None for result in earlier):
+            self._cannot_compare(shards, "the baseline does not record its expectations")
+            return
+        before = [entry for result in earlier for entry in result.run.expectations or []]
+        reasons = {entry.reason for entry in before}
+        found = {
+            (f"{'wider' if e.reason in reasons else 'new'}: {e.origin}: {e.reason}", routine)
+            for e, routines in widened(now, before)
+            for routine in routines
+        }
+        for reason, routine in found:
+            self._note(WIDENED, _name(shards), routine, reason)
+
+    def _compare_answers(self, shards: Shards, earlier: Shards) -> None:
+        """Note the answers that changed where BLAS is silent, and a change of version."""
+        before = {asked: answer for result in earlier for asked, answer in result.answers()}
         for result in shards:
-            for question, answer in result.behaviour:
-                if before.get(question, answer) != answer:
-                    routine, _, asked = question.partition(": ")
-                    reason = one_line(f"{asked} gave {before[question]}, now {answer}", 300)
-                    self.counts[ANSWERS] += 1
-                    self._tally[ANSWERS, reason, routine][result.name] += 1
-        then, now = (
-            s[0].run.properties.get("library_version") for s in (earlier or shards, shards)
-        )
-        if then != now:
-            self.notes.append(f"{shards[0].name} is {now}, and was {then} in the baseline")
+            for (routine, question), (asked, answer) in zip(
+                result.behaviour, result.answers(), strict=True
+            ):
+                if before.get(asked, answer) != answer:
+                    reason = f"{question} gave {before[asked]}, now {answer}"
+                    self._note(ANSWERS, result.name, routine, reason)
+        then, now = earlier[0].work.version, shards[0].work.version
+        if then and now and then != now:
+            self.notes.append(f"{_name(shards)} is {now}, and was {then} in the baseline")
 
 
-def _worse(old: _Test, new: _Test) -> bool:
-    """A test is a batch of calls, so an old failure in it must not hide a new one."""
+def _name(shards: Shards) -> str:
+    return shards[0].name_as(shards[0].cell.whole)
+
+
+def _state(test: TestRef) -> int:
+    return test[0].states[test[1]]
+
+
+def _routine(test: TestRef) -> str:
+    return test[0].subjects[test[1]].routine
+
+
+def _headline(test: TestRef) -> str:
+    """The first line of a test's message. The others describe one call, and would split rows."""
+    return test[0].messages.get(test[1], "").partition("\n")[0]
+
+
+def _shortfall(shards: Shards, other: Shards) -> dict[str, str]:
+    """Why a cell's run may lack tests that the other run has, by aspect."""
+    found = {}
+    if len(shards) < shards[0].cell.shard[1]:
+        found["shards"] = "a shard is missing"
+    for result in shards:
+        if result.cut_off:
+            found["end"] = "it was cut off"
+        lacking = result.work.lacks(replace(other[0].work, unrecorded=()))
+        found |= {aspect: how for aspect, how in lacking.items() if aspect in _SELECTING}
+        if {"routines", "shapes"} & set(result.work.unrecorded):
+            found["record"] = "it does not record what was selected"
+    return found
+
+
+def _reached(shards: Shards) -> Iterator[tuple[Subject, str]]:
+    """The routine, layout and interface of each test that was not skipped."""
+    for result in shards:
+        for name, state in zip(result.names(), result.states, strict=True):
+            if state != SKIPPED:
+                yield subject_of(name), interface_of(name)
+
+
+def _worse(old: TestRef, new: TestRef) -> bool:
+    """Whether a test now has another symptom or, of the same calls, more that fail."""
     before, after = old[0].symptoms.get(old[1]), new[0].symptoms.get(new[1])
     if not before or not after:
         return False
-    seeds = {result.run.properties.get("seed") for result in (old[0], new[0])}
-    if len(seeds) > 1 or _selection(old[0]) != _selection(new[0]):
+    then, now = old[0].work, new[0].work
+    if then.seed != now.seed or then.tier != now.tier:
         return not after.keys() <= before.keys()
     return any(calls > before.get(symptom, 0) for symptom, calls in after.items())
-
-
-def _selection(result: CellResults) -> list[str | None]:
-    return [result.run.properties.get(name) for name in ("tier", "routines", "filter")]
-
-
-def _by_cell(results: list[CellResults]) -> dict[tuple[Cell, bool], list[CellResults]]:
-    """Shards are put together, since a test may move from one to another."""
-    cells: dict[tuple[Cell, bool], list[CellResults]] = {}
-    for result in results:
-        cells.setdefault((replace(result.run.cell, shard=(1, 1)), result.imported), []).append(
-            result
-        )
-    return cells
-
-
-def _pairs(
-    before: list[CellResults], after: list[CellResults]
-) -> Iterator[tuple[_Test, _Test | None]]:
-    """Each earlier test with its successor: by name, else by name without device and addresses."""
-    if [result.packed_names for result in before] == [result.packed_names for result in after]:
-        for old, new in zip(before, after, strict=True):
-            for index, (then, now) in enumerate(zip(old.states, new.states, strict=True)):
-                if then != now or now in FAILING:
-                    yield (old, index), (new, index)
-        return
-    waiting, offered = list(_named(before)), list(_named(after)) if before else []
-    for key in (str, identity):
-        by_key: defaultdict[str, list[tuple[str, _Test]]] = defaultdict(list)
-        for name, test in reversed(offered):
-            by_key[key(name)].append((name, test))
-        unmatched = []
-        for name, test in waiting:
-            if candidates := by_key.get(key(name)):
-                yield test, candidates.pop()[1]
-            else:
-                unmatched.append((name, test))
-        waiting, offered = unmatched, [each for rest in by_key.values() for each in reversed(rest)]
-    yield from ((test, None) for _, test in waiting)
-
-
-def _named(results: Iterable[CellResults]) -> Iterator[tuple[str, _Test]]:
-    return ((name, (result, i)) for result in results for i, name in enumerate(result.names()))

@@ -1,76 +1,28 @@
-"""summary.json and failures.csv, and reading a summary back as the next report's baseline."""
+"""The report for other programs: summary.json and failures.csv."""
 
 import csv
 import io
 import json
-import zlib
-from dataclasses import asdict, replace
-from pathlib import Path
+from dataclasses import asdict
 
 import msgspec
 
-from blasmatrix.errors import UsageError
+from blasmatrix.report import baseline, remarks
 from blasmatrix.report.causes import Cause
 from blasmatrix.report.compare import KINDS, KNOWN
 from blasmatrix.report.escape import csv_cell
 from blasmatrix.report.grid import CellState
-from blasmatrix.report.inputs import Inputs, read_inputs
 from blasmatrix.report.summary import Summary
-from blasmatrix.results.cell_results import CellResults, digest, inflate
-from blasmatrix.results.manifest import REPORT_FORMAT, Header, decode
-from blasmatrix.results.model import Cell, Run
-from blasmatrix.results.parsed import STATES, ParsedFile
-from blasmatrix.results.readers import text_of
-from blasmatrix.results.readers.documents import joined
-from blasmatrix.results.sources import UNREADABLE, find
+from blasmatrix.results.cell_results import CellResults
+from blasmatrix.results.manifest import REPORT_FORMAT
+from blasmatrix.results.model import Run
 
-KIND = "blasmatrix-report"
-
-
-class _Outcomes(msgspec.Struct):
-    """Every test of one cell. The bytes are zlib streams, which JSON holds as base64."""
-
-    cell: Cell
-    properties: dict[str, str]
-    commit: str
-    imported: bool
-    foreign: bool
-    # An index into `names`: cells with the same tests share one list.
-    names: int
-    states: bytes
-    symptoms: dict[int, dict[str, int]]
-    answers: list[tuple[str, str]]
-
-
-class _Baseline(msgspec.Struct):
-    names: list[bytes]
-    cells: list[_Outcomes]
-
-
-class _Document(msgspec.Struct):
-    outcomes: _Baseline
+_COLUMNS = "cause status cell test routine layout message command rule repeats"
 
 
 def summary_json(summary: Summary) -> str:
-    names: dict[bytes, int] = {}
-    outcomes = [
-        _Outcomes(
-            *(
-                result.run.cell,
-                result.run.properties,
-                result.run.commit,
-                result.imported,
-                result.foreign,
-            ),
-            names.setdefault(result.packed_names, len(names)),
-            zlib.compress(result.states, 1),
-            result.symptoms,
-            list(result.behaviour),
-        )
-        for result in summary.results
-    ]
     document = {
-        "kind": KIND,
+        "kind": baseline.KIND,
         "format": REPORT_FORMAT,
         **asdict(summary.verdict),
         "commit": summary.commit,
@@ -79,20 +31,24 @@ def summary_json(summary: Summary) -> str:
         "cells": [_cell(cell) for cell in summary.cells],
         "causes": [_cause(cause) for cause in summary.causes],
         "changes": {kind.replace(" ", "_"): rows for kind, rows in summary.changes.items()},
-        "stale_expectations": summary.stale,
+        "not_compared": summary.remarks[remarks.NOT_COMPARED],
+        "not_run": summary.remarks[remarks.NOT_RUN],
+        "stale_expectations": summary.remarks[remarks.STALE],
         "timings": [{"cell": speed.cell, **asdict(speed.timing)} for speed in summary.speeds],
         "notes": summary.notes,
-        "outcomes": _Baseline(list(names), outcomes),
+        "outcomes": baseline.outcomes_of(summary.results),
     }
     return json.dumps(msgspec.to_builtins(document), indent=1) + "\n"
 
 
 def _cell(state: CellState) -> dict[str, object]:
-    result = state.result or CellResults(Run(state.cell, attempt=0))
+    result = state.result or CellResults(Run(state.cell, attempt=0), state.cell)
+    entries = result.run.expectations
     return {
         "name": state.name,
         **asdict(state.cell),
         "state": state.state,
+        "reason": state.reason,
         "required": state.required,
         "imported": result.imported,
         "source": result.source,
@@ -100,65 +56,34 @@ def _cell(state: CellState) -> dict[str, object]:
         "attempt": result.run.attempt,
         "totals": state.totals,
         "properties": result.run.properties,
+        "narrowed": result.work.narrowing,
+        "left_out": [asdict(omission) for omission in result.run.left_out],
+        "printed": result.run.printed,
+        "expectations": None if entries is None else [asdict(entry) for entry in entries],
     }
 
 
 def _cause(cause: Cause) -> dict[str, object]:
     example = cause.failures[0]
-    fields = ("title", "where", "arguments", "tests", "new", "calls", "routines", "cells")
+    fields = ("title", "where", "arguments", "rules", "tests", "new", "calls", "routines", "cells")
     return {name: getattr(cause, name) for name in fields} | {
         "test": example.name,
         "message": example.message,
         "command": example.command,
+        "repeats": example.repeats,
     }
 
 
 def failures_csv(summary: Summary) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(("cause", "status", "cell", "test", "routine", "layout", "message", "command"))
-    ages = ("still failing", "newly failing") if summary.baseline_commit is not None else ()
+    writer.writerow(_COLUMNS.split())
     for number, cause in enumerate(summary.causes, 1):
         for each in cause.failures:
+            status = "failing"
+            if summary.baseline_commit is not None:
+                status = "newly failing" if each.new else "still failing"
             texts = (each.result.name, each.name, *each.subject, each.message, each.command)
-            writer.writerow((number, ages[each.new] if ages else "failing", *map(csv_cell, texts)))
+            repeats = "yes" if each.repeats else "maybe not"
+            writer.writerow((number, status, *map(csv_cell, (*texts, each.rule)), repeats))
     return text.getvalue()
-
-
-def read_baseline(path: Path) -> Inputs:
-    """The results at `path` or, where it has none, the summary.json of an earlier report."""
-    inputs = read_inputs([path])
-    if inputs.results:
-        return inputs
-    for source in find([path]):
-        if source.named or source.path.endswith("/summary.json"):
-            try:
-                with source.open() as stream:
-                    text = joined(text_of(stream))
-                if KIND in text[:200]:
-                    return Inputs(_results(text, source.path))
-            except UNREADABLE as error:
-                raise UsageError(f"cannot read the baseline {source.path}: {error}") from None
-    reasons = "".join(f"; {name}: {why}" for name, why in list(inputs.damaged.items())[:1])
-    raise UsageError(f"the baseline {path} holds no results and no earlier report{reasons}")
-
-
-def _results(text: str, source: str) -> list[CellResults]:
-    decode(text, Header).require(REPORT_FORMAT)
-    baseline, results = decode(text, _Document).outcomes, []
-    for stored in baseline.cells:
-        if not 0 <= stored.names < len(baseline.names):
-            raise UsageError("a cell points at no list of tests")
-        states = bytearray(inflate(stored.states))
-        names = inflate(baseline.names[stored.names]).decode().split("\0") if states else []
-        if len(names) != len(states) or states.translate(None, STATES):
-            raise UsageError("a cell's outcomes do not fit its tests")
-        run = Run(stored.cell, stored.properties, stored.commit, completed=True)
-        result = digest(ParsedFile(names, states), run, source)
-        result.behaviour.update({answer: set() for answer in stored.answers})
-        results.append(
-            replace(
-                result, imported=stored.imported, foreign=stored.foreign, symptoms=stored.symptoms
-            )
-        )
-    return results

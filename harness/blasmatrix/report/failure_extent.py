@@ -12,10 +12,10 @@ from blasmatrix.results.text import listed
 # A cell and a layout.
 _Place = tuple[CellResults, str]
 _AXES: dict[str, Callable[[_Place], str]] = {
-    "backends": lambda place: place[0].run.cell.backend,
-    "variants": lambda place: place[0].run.cell.variant,
-    "queue modes": lambda place: place[0].run.cell.queue,
-    "APIs": lambda place: place[0].run.cell.api,
+    "backends": lambda place: place[0].cell.backend,
+    "variants": lambda place: place[0].cell.variant,
+    "queue modes": lambda place: place[0].cell.queue,
+    "APIs": lambda place: place[0].cell.api,
     "layouts": lambda place: place[1],
 }
 _ONLY_IF_TELLING = ("variants", "layouts")
@@ -26,12 +26,14 @@ _ENOUGH_CALLS = 4
 
 
 def footprint(results: set[CellResults]) -> tuple[frozenset[str], ...]:
-    """Equal for failures that show in the same places."""
+    """A key that is equal for failures that show in the same places."""
     axes = (frozenset(axis((result, "")) for result in results) for axis in _AXES.values())
     return tuple(values if len(values) <= _FEW else frozenset() for values in axes)
 
 
 class Coverage:
+    """Where each routine ran."""
+
     def __init__(self, results: list[CellResults]) -> None:
         self.ran: defaultdict[str, set[_Place]] = defaultdict(set)
         for result in results:
@@ -42,7 +44,7 @@ class Coverage:
                     self.ran[subject.routine].add((result, subject.layout))
 
     def describe(self, failures: Iterable[tuple[CellResults, Subject]]) -> str:
-        """Such as `rocblas only, out_of_order only, ct and rt`.
+        """Where the failures show, such as `rocblas only, out_of_order only, ct and rt`.
 
         "Only" means that the routines also ran elsewhere on that axis. Each axis is judged within
         the failing values of those before it: a queue mode that the backend lacks proves nothing.
@@ -51,8 +53,8 @@ class Coverage:
         failing = {(result, subject.layout) for result, subject in distinct}
         ran = set().union(*(self.ran[name] for name in {s.routine for _, s in distinct}))
         # Another suite makes other calls, so its passes say nothing about these.
-        suites = {result.run.cell.suite for result, _ in failing}
-        ran = {place for place in ran if place[0].run.cell.suite in suites}
+        suites = {result.cell.suite for result, _ in failing}
+        ran = {place for place in ran if place[0].cell.suite in suites}
         parts = []
         for noun, axis in _AXES.items():
             values, tried = set(map(axis, failing)), set(map(axis, ran))
@@ -80,6 +82,6 @@ def shared_arguments(findings: list[Finding]) -> str:
 
 
 def _fixed(finding: Finding) -> Iterable[tuple[str, str]]:
-    """`spread` also holds settings at their defaults, which the call's own arguments leave out."""
+    """Those of the call's own arguments that have one value in all of the finding's calls."""
     spreads = ((name, finding.spread.get(name, [])) for name in finding.arguments)
     return ((name, values[0]) for name, values in spreads if len(values) == 1)

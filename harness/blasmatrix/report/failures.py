@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.model import Finding
@@ -11,10 +12,8 @@ from blasmatrix.results.names import Subject, gtest_name
 from blasmatrix.results.parsed import FAILING
 from blasmatrix.results.text import one_line
 
+MAY_NOT_REPEAT = "This command may not repeat the failure."
 _LOCATION = re.compile(r"(?:\S+[:(]\d+\)?:?|unknown file:?)(?: Failure| error:)?")
-# How a finding reads in a log or in JUnit: its routine, its symptom and how many calls showed it.
-_STATED = re.compile(r"\w+: ([A-Za-z -]{1,60})(?: \(\d+ calls\))?: ")
-_REPRO = re.compile(r"\bblasmatrix (?:repro|run|bench) .*|(?<=Repeat with: ).*")
 
 
 @dataclass(slots=True, eq=False)
@@ -33,19 +32,29 @@ class Failure:
         return self.finding.message if self.finding else self.result.messages.get(self.index, "")
 
     @property
+    def rule(self) -> str:
+        return self.finding.rule if self.finding else ""
+
+    @property
+    def repeats(self) -> bool:
+        """False if its run said that the command may not show the failure again."""
+        if self.finding:
+            return self.finding.repeats
+        return self.result.commands.get(self.index, ("", True))[1]
+
+    @property
     def command(self) -> str:
         if self.finding and self.finding.command:
             return self.finding.command
         cell, runner = self.result.run.cell, self.result.runner
         if not self.result.foreign:
-            match = _REPRO.search(self.result.messages.get(self.index, ""))
-            return match[0] if match else ""
+            return self.result.commands.get(self.index, ("", True))[0]
         name = self.name[:1000]
         if runner == "ctest":
             pattern = re.sub(r"[][^$.*+?()|\\]", r"\\\g<0>", name)
             return f"ctest --output-on-failure -R {shlex.quote(f'^{pattern}')}"
         if runner == "gtest":
-            binary = shlex.quote(f"./test_main_blas_{cell.api}") if cell.api else "BINARY"
+            binary = shlex.quote(f"./{Path(cell.file).stem}") if cell.api else "BINARY"
             return f"{binary} --gtest_filter={shlex.quote(gtest_name(name))}"
         return ""
 
@@ -63,11 +72,9 @@ def failures_of(
 
 
 def symptom_of(failure: Failure) -> str:
-    """Ours is stated. Another tool's is its first line that is more than a source location."""
+    """A finding's symptom, else the message's first line that is more than a source location."""
     if failure.finding:
         return one_line(failure.finding.symptom, 160)
-    if ours := not failure.result.foreign and _STATED.match(failure.message):
-        return ours[1]
     lines = (line.strip()[:300] for line in failure.message.split("\n", 8)[:8])
     return one_line(
         next((line for line in lines if line and not _LOCATION.fullmatch(line)), ""), 160

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
 from blasmatrix.results.cell_results import CellResults, digest
-from blasmatrix.results.manifest import run_from
 from blasmatrix.results.model import Cell, Run
 from blasmatrix.results.names import api_of, device_of
 from blasmatrix.results.parsed import ParsedFile
@@ -29,8 +28,9 @@ _OUR_FOLDER = re.compile(rf"(\w+)-({'|'.join(QUEUE_MODES)})(?:-(.+))?")
 
 
 def cells_of(parsed: ParsedFile, source: Source) -> Iterator[CellResults]:
-    if run := parsed.run or run_from(parsed.properties):
-        result = digest(parsed, run, source.path)
+    """The results in one file: those of its own cell, or of each cell that it seems to hold."""
+    if parsed.run:
+        result = digest(parsed, parsed.run, source.path)
         # CI uploads all three files. A log by itself is what a contributor attaches.
         result.imported = parsed.is_log
         yield result
@@ -43,15 +43,20 @@ def cells_of(parsed: ParsedFile, source: Source) -> Iterator[CellResults]:
         for device, part in parts.items():
             cell = _cell(source, api, device, alone=len(parts) == 1)
             run = Run(cell, {"device": device} if device else {}, completed=True)
+            run.properties["unrecorded"] = "library,args"
+            if parsed.is_log and "filter" in parsed.properties:
+                run.properties["filter"] = parsed.properties["filter"]
             result = digest(part, run, source.path)
             result.imported = result.foreign = True
             yield result
 
 
 def _split(parsed: ParsedFile, key: Callable[[str], str] | None) -> dict[str, ParsedFile]:
-    """One CTest run of oneMath holds both APIs, and one binary runs on every device it finds."""
+    """The cases by API or by device. One run of oneMath's tests may hold several of each."""
+    if not key:
+        return {"": parsed}
     indexes: dict[str, list[int]] = {}
-    for index, value in enumerate(map(key, parsed.names) if key else ()):
+    for index, value in enumerate(map(key, parsed.names)):
         indexes.setdefault(value, []).append(index)
     stated = indexes.keys() - {""}
     if not 1 < len(stated) <= _MOST_PARTS:
@@ -60,7 +65,7 @@ def _split(parsed: ParsedFile, key: Callable[[str], str] | None) -> dict[str, Pa
 
 
 def _cell(source: Source, api: str, device: str, *, alone: bool) -> Cell:
-    """A path names the backend only of a file that holds a single device."""
+    """The cell that a path and a device suggest. The path counts only for a device `alone`."""
     path = PurePosixPath(source.path)
     label = str(PurePosixPath(source.relative).with_suffix(""))
     if not api:

@@ -8,7 +8,9 @@ from typing import TypeVar
 from blasmatrix.report.causes import Cause
 from blasmatrix.report.compare import FIXED, KNOWN, Change
 from blasmatrix.report.escape import code, fenced, table_row
+from blasmatrix.report.failures import MAY_NOT_REPEAT
 from blasmatrix.report.grid import Tile, queues_of
+from blasmatrix.report.remarks import Remarks
 from blasmatrix.report.speed import VERDICTS, Speed, duration
 from blasmatrix.report.summary import LISTS, Summary, fitted
 from blasmatrix.report.vendors import RoutineResults, Vendors
@@ -17,6 +19,8 @@ from blasmatrix.results.text import listed, plural
 # GitHub refuses a comment over 65,536 characters. The rest is room for the publisher's lines.
 BUDGET = 60_000
 _MARKS = {"passed": "✅", "failed": "❌"}
+# A list of remarks that is longer than this is folded away.
+_OPEN_REMARKS = 3
 _Item = TypeVar("_Item")
 
 
@@ -29,6 +33,8 @@ def _table(header: list[str], rows: Sequence[list[str]]) -> str:
 
 
 class _Writer:
+    """Writes summary.md with each list's allowance multiplied by `scale`."""
+
     def __init__(self, summary: Summary, scale: float) -> None:
         self.summary, self.scale = summary, scale
         self.blocks: list[str] = []
@@ -50,9 +56,10 @@ class _Writer:
             rows = [_change(row) for row in self.some(summary.changes[kind], 15, f"{kind} row")]
             show = self.folded if kind in (FIXED, KNOWN) else self.section
             if rows:
-                table = _table(["Tests", "Of", "In", "Reason"], rows)
+                table = _table(["Count", "Of", "In", "Reason"], rows)
                 show(f"{heading} ({summary.counts[kind]:,})", table)
-        self.bullets("Stale expectations", summary.stale_lines, "stale expectation", self.section)
+        for heading, remarks in summary.remarks.items():
+            self.remarks(heading, remarks)
         self.bullets("Notes", summary.notes, "note", self.folded)
         if self.left_out:
             self.blocks.append(
@@ -80,6 +87,13 @@ class _Writer:
             body = "\n".join(f"- {code(line, 400)}" for line in self.some(lines, 30, noun))
             show(f"{heading} ({len(lines):,})", body)
 
+    def remarks(self, heading: str, remarks: Remarks) -> None:
+        shown = self.some(list(remarks.items()), 15, f"'{heading}' line")
+        lines = [f"- {code(text, 400)} in {code(listed(cells, 6), 400)}" for text, cells in shown]
+        if lines:
+            show = self.folded if len(lines) > _OPEN_REMARKS else self.section
+            show(f"{heading} ({len(remarks):,})", "\n".join(lines))
+
     def grid(self) -> None:
         rows = self.summary.rows
         worst = {
@@ -88,7 +102,7 @@ class _Writer:
         queues = queues_of(rows := [row for row in rows if id(row) in worst])
         header = [code(queue, 40) or "Queue not stated" for queue in queues]
         body = [
-            [code(row.label, 100) + " (imported)" * row.imported]
+            [code(row.label, 100) + (" (imported)" if row.imported else "")]
             + ["<br>".join(map(_tile, row.tiles.get(queue, [])[:4])) for queue in queues]
             for row in rows
         ]
@@ -118,13 +132,20 @@ class _Writer:
         lines = [f"{size}: {code(cause.where)}"]
         if cause.arguments:
             lines.append(f"Every failing call has {code(cause.arguments)}")
+        if cause.rules:
+            lines.append(f"Breaks {code(listed(cause.rules))}")
         lines.append(f"For example {code(example.name, 200)} in {code(example.result.name, 100)}")
         blocks = [f"**{number}. {code(cause.title)}**{age}", "\n".join(f"- {s}" for s in lines)]
         command = example.command
         said = [s for s in example.message.split("\n", 6)[:6] if not command or command not in s]
         message = "\n".join(said).strip()
-        blocks += [fenced(message, 500)] * bool(message)
-        return "\n\n".join(blocks + [fenced(command)] * bool(command))
+        if message:
+            blocks.append(fenced(message, 500))
+        if command:
+            blocks.append(fenced(command))
+        if command and not example.repeats:
+            blocks.append(MAY_NOT_REPEAT)
+        return "\n\n".join(blocks)
 
     def speed(self) -> None:
         speeds = self.summary.speeds
@@ -141,7 +162,11 @@ class _Writer:
 
 def _tile(tile: Tile) -> str:
     mark = _MARKS.get(tile.state, "⛔") if tile.required or tile.state == "passed" else "⚠️"
-    words = (mark, code(tile.api, 20), tile.text, "" if tile.required else "(optional)")
+    words = [mark, code(tile.api, 20), tile.text]
+    if tile.narrowed:
+        words.append("(narrowed)")
+    if not tile.required and tile.state != "unavailable":
+        words.append("(optional)")
     return " ".join(filter(None, words))
 
 

@@ -17,6 +17,8 @@ VERDICTS = ("slower", "faster", "inconclusive", "same", "")
 
 @dataclass
 class Speed:
+    """One timing of one cell, with its history."""
+
     cell: str
     timing: Timing
     # (started, commit, seconds), oldest first and ending with this run.
@@ -24,7 +26,7 @@ class Speed:
 
     @property
     def change(self) -> str:
-        """Such as `1.052× (1.031 to 1.074)`."""
+        """The ratio of times with its interval, such as `1.052× (1.031 to 1.074)`."""
         ratio, low, high = self.timing.ratio, self.timing.low, self.timing.high
         interval = "" if low is None or high is None else f" ({low:.3f} to {high:.3f})"
         return "" if ratio is None else f"{ratio:.3f}×{interval}"
@@ -39,7 +41,7 @@ def duration(seconds: float | None) -> str:
 
 
 def read_history(paths: list[Path], notes: list[str]) -> list[Run]:
-    """Runs' JSON files, or `.jsonl` files with a run on each line. Damage costs only that run."""
+    """The runs in JSON files, or on the lines of `.jsonl` files. A damaged one is only noted."""
     runs = []
     for source in find(paths, suffixes=(".json", ".jsonl", ".zip")):
         try:
@@ -60,7 +62,7 @@ def read_history(paths: list[Path], notes: list[str]) -> list[Run]:
 
 
 def speeds(results: list[CellResults], history: list[Run], notes: list[str]) -> list[Speed]:
-    """Changes first. A run on another device or driver never joins a line of history."""
+    """Every timing, changes first, with its history on the same device and driver."""
     found = []
     for result in (result for result in results if result.run.timings):
         same_cell = [run for run in history if run.cell == result.run.cell]

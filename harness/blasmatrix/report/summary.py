@@ -1,12 +1,14 @@
 """Everything the report says, worked out once for the Markdown, the JSON and the page."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from blasmatrix.report import compare, grid
 from blasmatrix.report.causes import Cause, find_causes
 from blasmatrix.report.inputs import Inputs
+from blasmatrix.report.plan import ExpectedCell
+from blasmatrix.report.remarks import NOT_COMPARED, NOT_RUN, Remarks, remarks_of
 from blasmatrix.report.speed import Speed, speeds
 from blasmatrix.report.vendors import Vendors, compare_vendors
 from blasmatrix.results.cell_results import CellResults
@@ -18,15 +20,31 @@ LISTS = {
     compare.ANSWERS: "Changed answers where BLAS is silent",
     compare.NEWLY_SKIPPED: "Newly skipped",
     compare.GONE: "Gone",
+    compare.CELLS_GONE: "Cells that are gone",
+    compare.WIDENED: "New or wider expectations",
+    compare.NEWLY_KNOWN: "Known deviations that are new or cover more calls",
     compare.FLAKES: "Flaky",
     compare.FIXED: "Fixed",
     compare.KNOWN: "Known deviations",
 }
+# The changes that a green headline mentions.
+_ASIDES = (
+    compare.NEWLY_SKIPPED,
+    compare.GONE,
+    compare.CELLS_GONE,
+    compare.WIDENED,
+    compare.NEWLY_KNOWN,
+    compare.FLAKES,
+)
+_PREDICATES = {"unavailable": "could not run here", "failed": "failed"}
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`headline` holds only our own words. `problems` quote the inputs, and need escaping."""
+    """Whether the results are green, and why not.
+
+    `headline` holds only our own words. `problems` quote the inputs, and need escaping.
+    """
 
     green: bool
     headline: str
@@ -40,6 +58,8 @@ class Verdict:
 
 @dataclass
 class Summary:
+    """All that the report's files show."""
+
     verdict: Verdict
     commit: str
     # None without a baseline; empty if it names no commit.
@@ -49,8 +69,8 @@ class Summary:
     counts: Counter[str]
     causes: list[Cause]
     changes: dict[str, list[compare.Change]]
-    # Description -> cells.
-    stale: dict[str, list[str]]
+    # By heading.
+    remarks: dict[str, Remarks]
     speeds: list[Speed]
     vendors: Vendors
     notes: list[str]
@@ -58,10 +78,6 @@ class Summary:
     @property
     def results(self) -> list[CellResults]:
         return [cell.result for cell in self.cells if cell.result]
-
-    @property
-    def stale_lines(self) -> list[str]:
-        return [f"{text} (in {listed(cells, 3)})" for text, cells in self.stale.items()]
 
     @property
     def tally(self) -> str:
@@ -73,32 +89,33 @@ class Summary:
 
     @property
     def against_baseline(self) -> str:
-        changed = [f"{self.counts[kind]:,} {kind}" for kind in compare.KINDS if self.counts[kind]]
-        return ", ".join(changed) or "no change"
+        parts = _changes(self.counts, compare.KINDS) + _not_compared(self.remarks[NOT_COMPARED])
+        return ", ".join(parts) or "no change"
 
 
 def summarise(
     inputs: Inputs,
     baseline: Inputs | None,
-    plan: Mapping[Cell, bool],
+    plan: Mapping[Cell, ExpectedCell],
+    idle: Mapping[Cell, str],
     history: list[Run],
     *,
     allow_new_skips: bool,
     allow_empty: bool,
 ) -> Summary:
-    results = inputs.results
+    """Judge the inputs. `idle` gives the reason for each cell that was not meant to run."""
     cells = grid.cell_states(inputs, plan)
-    comparison = compare.Comparison(
-        results, baseline.results if baseline else None, bool(plan) or allow_empty
-    )
+    results = [cell.result for cell in cells if cell.result]
+    comparison = compare.Comparison(results)
+    if baseline:
+        comparison.against(baseline.results, plan, idle)
     causes = find_causes(results, comparison.still_failing)
     notes = [*_commit_notes(results), *comparison.notes, *inputs.notes]
     if baseline:
         notes += [f"in the baseline, {path}: {why}" for path, why in baseline.damaged.items()]
-    stale: dict[str, list[str]] = {}
-    for result in results:
-        for description in result.run.stale:
-            stale.setdefault(description, []).append(result.name)
+    not_run: Remarks = {}
+    for cell in sorted(idle.keys() - {result.run.cell for result in results}):
+        not_run.setdefault(idle[cell], []).append(cell.name)
     timings = speeds(results, history, notes)
     verdict = _verdict(inputs, cells, causes, comparison, allow_new_skips)
     if allow_empty and not cells and not inputs.damaged:
@@ -112,7 +129,7 @@ def summarise(
         comparison.counts,
         causes,
         {kind: comparison.changes(kind) for kind in LISTS},
-        stale,
+        {NOT_COMPARED: comparison.not_compared, **remarks_of(results), NOT_RUN: not_run},
         timings,
         compare_vendors(results),
         [one_line(note) for note in notes],
@@ -128,7 +145,16 @@ def _commit(results: list[CellResults]) -> str:
 
 def _commit_notes(results: list[CellResults]) -> list[str]:
     commits = sorted({result.run.commit[:12] for result in results} - {""})
-    return [f"these results come from different commits: {listed(commits)}"] * (len(commits) > 1)
+    return [f"these results come from different commits: {listed(commits)}"] if commits[1:] else []
+
+
+def _changes(counts: Counter[str], kinds: Iterable[str]) -> list[str]:
+    return [compare.counted(kind, counts[kind]) for kind in kinds if counts[kind]]
+
+
+def _not_compared(remarks: Remarks) -> list[str]:
+    cells = {name for names in remarks.values() for name in names}
+    return [f"{plural(len(cells), 'cell')} not fully compared"] if cells else []
 
 
 def _verdict(
@@ -140,46 +166,79 @@ def _verdict(
 ) -> Verdict:
     required = [cell for cell in cells if cell.required]
     results = {cell.result for cell in required if cell.result}
-    excused = tuple(grid.file_of(cell.cell) for cell in cells if not cell.required)
-    damaged = [path for path in inputs.damaged if not path.rpartition(".")[0].endswith(excused)]
-    totals, counts = grid.add_up(required), comparison.counts
-    slower = sum(timing.verdict == "slower" for result in results for timing in result.run.timings)
-    red = [f"{plural(len(damaged), 'file')} unreadable"] * bool(damaged)
-    states = Counter(cell.state for cell in required)
-    red += [f"{plural(states[s], 'cell')} {s}" for s in grid.INCOMPLETE[1:] if states[s]]
-    if failing := totals["failed"] + totals["errors"]:
-        mine = [cause for cause in causes if any(f.result in results for f in cause.failures)]
-        new = failing - sum(result in results for result, _ in comparison.still_failing)
-        since = f" ({new:,} new)" if compare.NEW in counts else ""
-        red.append(f"{plural(failing, 'test')} failing{since} from {plural(len(mine), 'cause')}")
-    red += [f"{plural(slower, 'benchmark')} slower"] * bool(slower)
-    skips = [f"{plural(counts[compare.NEWLY_SKIPPED], 'test')} newly skipped"]
-    if comparison.regressed & results and not allow_new_skips:
-        red += skips
+    red = _incomplete(inputs, cells) + _failing(required, causes, comparison)
+    if not allow_new_skips:
+        if comparison.regressed & results:
+            red.append(f"{plural(comparison.counts[compare.NEWLY_SKIPPED], 'test')} newly skipped")
+        if lost := sum(comparison.lost[result] for result in results):
+            red.append(f"{plural(lost, 'test')} gone with a routine or an interface")
     if not red and not any(cell.state == "passed" for cell in cells):
         red.append("no cell passed" if cells else "no results were found")
-    asides = [
-        f"{counts[k]:,} {k}"
-        for k in (compare.NEWLY_SKIPPED, compare.GONE, compare.FLAKES)
-        if counts[k]
-    ]
-    if optional := sum(not cell.required and cell.state != "passed" for cell in cells):
-        asides.append(f"{plural(optional, 'optional cell')} not passing")
     kind = "cell" if len(required) == len(cells) else "required cell"
-    passed = f"{plural(totals['passed'], 'test')} in {plural(len(required), kind)}"
+    passed = f"{plural(grid.add_up(required)['passed'], 'test')} in {plural(len(required), kind)}"
+    asides = _asides(cells, comparison)
     headline = f"Failed: {', '.join(red)}" if red else f"Passed: {'; '.join([passed, *asides])}"
     return Verdict(not red, headline, grid.add_up(cells), _problems(inputs, cells))
 
 
+def _incomplete(inputs: Inputs, cells: list[grid.CellState]) -> list[str]:
+    """The damaged files and the required cells that gave no answer, counted."""
+    optional = {cell.cell.file for cell in cells if not cell.required}
+    optional -= {cell.cell.file for cell in cells if cell.required}
+    parts = []
+    if damaged := sum(grid.result_file(path) not in optional for path in inputs.damaged):
+        parts.append(f"{plural(damaged, 'file')} unreadable")
+    states = Counter(cell.state for cell in cells if cell.required)
+    for state in grid.INCOMPLETE:
+        if states[state] and state != "unreadable":
+            parts.append(f"{plural(states[state], 'cell')} {_PREDICATES.get(state, state)}")
+    return parts
+
+
+def _failing(
+    required: list[grid.CellState], causes: list[Cause], comparison: compare.Comparison
+) -> list[str]:
+    """The required cells' failing tests and slower benchmarks, counted."""
+    results = {cell.result for cell in required if cell.result}
+    totals, parts = grid.add_up(required), []
+    if failing := totals["failed"] + totals["errors"]:
+        mine = [cause for cause in causes if any(f.result in results for f in cause.failures)]
+        new = failing - sum(result in results for result, _ in comparison.still_failing)
+        since = f" ({new:,} new)" if compare.NEW in comparison.counts else ""
+        parts.append(f"{plural(failing, 'test')} failing{since} from {plural(len(mine), 'cause')}")
+    if slower := sum(result.slower for result in results):
+        parts.append(f"{plural(slower, 'benchmark')} slower")
+    return parts
+
+
+def _asides(cells: list[grid.CellState], comparison: compare.Comparison) -> list[str]:
+    """What a reader of a green headline should still know."""
+    parts = _changes(comparison.counts, _ASIDES) + _not_compared(comparison.not_compared)
+    if narrowed := sum(cell.narrowed for cell in cells):
+        parts.append(f"{plural(narrowed, 'cell')} narrowed")
+    optional = Counter(cell.state for cell in cells if not cell.required)
+    if unavailable := optional.pop("unavailable", 0):
+        parts.append(f"{plural(unavailable, 'cell')} could not run here")
+    if not_passing := optional.total() - optional["passed"]:
+        parts.append(f"{plural(not_passing, 'optional cell')} not passing")
+    return parts
+
+
 def _problems(inputs: Inputs, cells: list[grid.CellState]) -> list[str]:
     problems = [f"{path} is unreadable: {why}" for path, why in inputs.damaged.items()]
+    # A machine that lacks a device cannot run a dozen cells, all for one reason.
+    unavailable: Remarks = {}
     for cell in sorted(cells, key=lambda cell: not cell.required):
-        if cell.reason:
-            facts = ["optional"] * (not cell.required) + (
-                [cell.result.source] if cell.result else []
-            )
+        if cell.state == "unavailable" and not cell.required:
+            unavailable.setdefault(cell.reason, []).append(cell.name)
+        elif cell.reason:
+            facts = [] if cell.required else ["optional"]
+            if cell.result:
+                facts.append(cell.result.source)
             aside = f" ({', '.join(facts)})" if facts else ""
-            problems.append(f"{cell.name} is {cell.state}: {cell.reason}{aside}")
+            predicate = _PREDICATES.get(cell.state, f"is {cell.state}")
+            problems.append(f"{cell.name} {predicate}: {cell.reason}{aside}")
+    problems += [f"{listed(names)} could not run here: {why}" for why, names in unavailable.items()]
     return [one_line(problem) for problem in problems]
 
 

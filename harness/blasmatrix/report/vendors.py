@@ -37,6 +37,8 @@ class RoutineResults:
 
 @dataclass
 class Vendors:
+    """The two tables that set backends side by side."""
+
     backends: list[str]
     # Family -> backend -> its routines.
     routines: dict[str, dict[str, list[RoutineResults]]]
@@ -48,15 +50,15 @@ class Vendors:
 
 
 def column_of(result: CellResults) -> str:
-    mark = " (imported)" if result.imported and result.run.cell.api else ""
-    return label_of(result.run.cell) + mark
+    mark = " (imported)" if result.imported and result.cell.api else ""
+    return label_of(result.cell) + mark
 
 
 def compare_vendors(results: list[CellResults]) -> Vendors:
     found: dict[tuple[str, str], RoutineResults] = {}
     answers: defaultdict[tuple[str, str], dict[str, set[str]]] = defaultdict(dict)
     for result in results:
-        if result.run.cell.suite == "perf":
+        if result.cell.suite == "perf":
             continue
         backend = column_of(result)
         for ((name, _), state), tests in result.tally.items():
@@ -64,13 +66,10 @@ def compare_vendors(results: list[CellResults]) -> Vendors:
                 if (name, backend) not in found:
                     found[name, backend] = RoutineResults(name, split_routine(name)[1] or name)
                 found[name, backend].states[state] += tests
-        for (question, answer), names in result.behaviour.items():
-            # `saxpy: …` and `daxpy: …` are one question.
-            routine, colon, rest = question.partition(": ")
-            asked = (
-                f"{split_routine(routine)[0]}: {rest}" if colon and routine in names else question
-            )
-            answers[asked, backend].setdefault(answer, set()).update(names)
+        for (routine, question), answer in result.behaviour.items():
+            # saxpy and daxpy share their questions.
+            asked = ": ".join(filter(None, (split_routine(routine)[0], question)))
+            answers[asked, backend].setdefault(answer, set()).add(routine)
     vendors = Vendors(sorted({backend for _, backend in (*found, *answers)}), {}, {})
     for name, backend in sorted(found, key=lambda key: _order(key[0])):
         family = vendors.routines.setdefault(split_routine(name)[0], {})

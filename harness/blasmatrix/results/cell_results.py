@@ -4,25 +4,30 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from blasmatrix.errors import UsageError
 from blasmatrix.results.limits import MAX_FILE
-from blasmatrix.results.model import Finding, Run
+from blasmatrix.results.model import Cell, Finding, Outcome, Run, TestResult
 from blasmatrix.results.names import Subject, shared_subject, subject_of
 from blasmatrix.results.parsed import DEVIATES, ERROR, FAILED, FLAKY, PASSED, SKIPPED, ParsedFile
+from blasmatrix.results.work import Work
 
 
 @dataclass(eq=False)
 class CellResults:
-    """`run` has no tests: they are the columns below, which share one index."""
+    """One run of one cell. Its tests are not in `run` but in the columns, which share one index.
+
+    `cell` is the name under which the report shows it: `run.cell`, unless that would be ambiguous.
+    """
 
     run: Run
+    cell: Cell
     source: str = ""
     # Imported results did not come from CI. Foreign ones, besides, do not name their cell.
     imported: bool = False
     foreign: bool = False
-    # Whether it came from our JSON, the one format that holds findings.
+    # Whether it came from our JSON, the one format that holds everything.
     detailed: bool = False
     checksum: int = 0
     runner: str = ""
@@ -32,21 +37,40 @@ class CellResults:
     subjects: list[Subject] = field(default_factory=list)
     messages: dict[int, str] = field(default_factory=dict)
     findings: dict[int, list[Finding]] = field(default_factory=dict)
+    # For a failure without findings: its command, and whether that is known to repeat it.
+    commands: dict[int, tuple[str, bool]] = field(default_factory=dict)
     # For each test with findings, its failing calls by symptom. A baseline keeps only these.
     symptoms: dict[int, dict[str, int]] = field(default_factory=dict)
     # (subject, state) -> tests.
     tally: Counter[tuple[Subject, int]] = field(default_factory=Counter)
     # (routine, length of the sums) -> largest error over its bound.
     accuracy: dict[tuple[str, int], float] = field(default_factory=dict)
-    # (question, answer) -> routines.
-    behaviour: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    # (routine, question) -> what the library does where BLAS is silent.
+    behaviour: dict[tuple[str, str], str] = field(default_factory=dict)
     calls: int = 0
 
     @property
     def name(self) -> str:
-        cell = self.run.cell
+        return self.name_as(self.cell)
+
+    def name_as(self, cell: Cell) -> str:
         plain = cell.name if cell.api else cell.folder
         return f"{plain} (imported)" if self.imported and cell.api else plain
+
+    @cached_property
+    def work(self) -> Work:
+        return Work.of(self.run)
+
+    @property
+    def green(self) -> bool:
+        """As `Run.green`, for a run whose tests are in columns."""
+        totals = self.totals()
+        enough = bool(totals["passed"]) or self.run.is_spare_shard(totals["skipped"])
+        return enough and not (self.cut_off or totals["failed"] or totals["errors"] or self.slower)
+
+    @property
+    def slower(self) -> int:
+        return sum(timing.verdict == "slower" for timing in self.run.timings)
 
     def names(self) -> list[str]:
         return _unpack(self.packed_names) if self.states else []
@@ -57,6 +81,10 @@ class CellResults:
             index = -1
             while (index := self.states.find(state, index + 1)) >= 0:
                 yield index
+
+    def answers(self) -> list[tuple[str, str]]:
+        """Each question, after its routine's name, with the library's answer."""
+        return [(": ".join(filter(None, key)), answer) for key, answer in self.behaviour.items()]
 
     def totals(self) -> dict[str, int]:
         count = self.states.count
@@ -69,44 +97,50 @@ class CellResults:
 
 
 def digest(parsed: ParsedFile, run: Run, source: str) -> CellResults:
+    """Boil a file's cases down to the results of `run`."""
     joined = "\0".join(parsed.names)
     if joined.count("\0") >= len(parsed.names):
         joined = "\0".join(name.replace("\0", "\\x00") for name in parsed.names)
     result = CellResults(
-        replace(run, tests=[]), source, runner=parsed.runner, cut_off=parsed.cut_off
+        replace(run, tests=[]), run.cell, source, runner=parsed.runner, cut_off=parsed.cut_off
     )
     result.packed_names, result.states = _pack(joined), bytes(parsed.states)
-    result.detailed, result.checksum = parsed.run is not None, parsed.checksum
+    result.detailed, result.checksum = parsed.is_json, parsed.checksum
     texts: dict[str, str] = {}
     result.messages = {
         index: texts.setdefault(text, text) for index, text in parsed.messages.items()
     }
-    if parsed.run:
-        _add_details(result, parsed)
-    elif parsed.names:
-        result.subjects = _subjects(joined)
+    result.subjects = _subjects(joined) if parsed.names else []
+    if parsed.details:
+        result.subjects = list(result.subjects)  # Cells with the same names share the cached list.
+    for index, test in parsed.details.items():
+        _add_details(result, index, test)
     result.tally = Counter(zip(result.subjects, result.states, strict=True))
     if not run.completed:
         result.cut_off = "the run did not finish"
     return result
 
 
-def _add_details(result: CellResults, parsed: ParsedFile) -> None:
-    assert parsed.run
-    for index, test in enumerate(parsed.run.tests):
-        given = shared_subject(test.routine, test.layout)
-        result.subjects.append(given if test.routine else subject_of(parsed.names[index]))
+def _add_details(result: CellResults, index: int, test: TestResult) -> None:
+    if test.routine:
+        layout = test.layout or result.subjects[index].layout
+        result.subjects[index] = shared_subject(test.routine, layout)
+    elif test.outcome == Outcome.FAILED and result.cell.suite != "gtest":
+        result.subjects[index] = Subject()  # No routine is to blame, whatever the name says.
+    if test.command:
+        result.commands[index] = test.command, test.repeats
+    if test.findings:
+        result.findings[index] = test.findings
+    for finding in test.findings:
+        calls = result.symptoms.setdefault(index, {})
+        calls[finding.symptom] = calls.get(finding.symptom, 0) + finding.count
+    if result.detailed:
         result.calls += test.calls
-        if test.findings:
-            result.findings[index] = test.findings
-        for finding in test.findings:
-            calls = result.symptoms.setdefault(index, {})
-            calls[finding.symptom] = calls.get(finding.symptom, 0) + finding.count
-        for size, ratio in test.accuracy:
-            key = (test.routine, size)
-            result.accuracy[key] = max(ratio, result.accuracy.get(key, 0.0))
-        for answer in test.behaviour.items():
-            result.behaviour.setdefault(answer, set()).add(test.routine)
+    for size, ratio in test.accuracy:
+        key = (test.routine, size)
+        result.accuracy[key] = max(ratio, result.accuracy.get(key, 0.0))
+    for question, answer in test.behaviour.items():
+        result.behaviour[test.routine, question.removeprefix(f"{test.routine}: ")] = answer
 
 
 # The cells of a matrix mostly hold the same names, so the last few lists are remembered.
@@ -126,7 +160,7 @@ def _unpack(packed: bytes) -> list[str]:
 
 
 def inflate(packed: bytes) -> bytes:
-    """Bounded, since a baseline's packed columns come from a file."""
+    """Decompress a column, up to a limit, since a baseline's columns come from a file."""
     inflater = zlib.decompressobj()
     try:
         data = inflater.decompress(packed, MAX_FILE)

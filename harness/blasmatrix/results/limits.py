@@ -1,4 +1,4 @@
-"""Results may come from an untrusted pull request. docs/reports.md states these limits."""
+"""Limits on results, which may come from an untrusted pull request. docs/reports.md lists them."""
 
 MIB = 1 << 20
 MAX_FILE = 512 * MIB

@@ -1,10 +1,17 @@
 """What a run found. Every suite produces these, and the report reads nothing else."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+
+TIERS = ("quick", "standard", "full")  # Each covers those before it.
+# What a benchmark is against when it is compared with its base commit or with stored timings.
+A_BASELINE = "a baseline"
+RESULT_STEM = "test_main_blas"
 
 
 class Outcome(StrEnum):
+    """How a test ended. An error is a test that could not be carried out."""
+
     PASSED = "passed"
     FAILED = "failed"
     ERROR = "error"
@@ -31,6 +38,16 @@ class Cell:
     @property
     def name(self) -> str:
         return f"{self.folder}-{self.api}"
+
+    @property
+    def file(self) -> str:
+        """Its JSON file, below the folder of results. Its other files differ only in suffix."""
+        return f"{self.folder}/{RESULT_STEM}_{self.api}.json"
+
+    @property
+    def whole(self) -> "Cell":
+        """The cell of which this is a shard."""
+        return replace(self, shard=(1, 1))
 
 
 @dataclass
@@ -77,6 +94,13 @@ class TestResult:
     accuracy: list[tuple[int, float]] = field(default_factory=list)
     # What the library does where BLAS is silent: question -> answer.
     behaviour: dict[str, str] = field(default_factory=dict)
+    # For a failure without findings: as in `Finding`.
+    command: str = ""
+    repeats: bool = True
+
+    @property
+    def failing(self) -> bool:
+        return self.outcome in (Outcome.FAILED, Outcome.ERROR)
 
 
 @dataclass
@@ -157,10 +181,31 @@ class Run:
     @property
     def failures(self) -> list[TestResult]:
         """The tests that failed or had an error."""
-        return [test for test in self.tests if test.outcome in (Outcome.FAILED, Outcome.ERROR)]
+        return [test for test in self.tests if test.failing]
 
     @property
     def green(self) -> bool:
-        """Whether the run ended, passed at least one test and failed none."""
-        outcomes = {test.outcome for test in self.tests} - {Outcome.SKIPPED}
-        return self.completed and outcomes == {Outcome.PASSED}
+        """Whether the run ended, failed no test, and passed one unless it had none to pass."""
+        passed = any(test.outcome == Outcome.PASSED for test in self.tests)
+        enough = passed or self.is_spare_shard(skipped=len(self.tests))
+        return self.completed and not self.failures and enough
+
+    @property
+    def obstacle(self) -> str:
+        """Why the attempt could not begin: what the machine lacks, or a mistake in the request."""
+        return self.properties.get("unavailable") or self.properties.get("refused", "")
+
+    @property
+    def never_ran(self) -> bool:
+        """Whether the attempt could not begin, and took no earlier result's place."""
+        return bool(self.obstacle) and "withdrew" not in self.properties
+
+    def is_spare_shard(self, skipped: int) -> bool:
+        """Whether a run that passed nothing is a shard whose cell's tests went to the others.
+
+        A GoogleTest binary also skips when its device has gone, so its shard must be empty.
+        """
+        collected = self.properties.get("collected_before_sharding", "0")
+        if self.cell.shard[1] == 1 or collected == "0":
+            return False
+        return not skipped or self.cell.suite != "gtest"

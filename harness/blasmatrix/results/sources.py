@@ -55,7 +55,8 @@ def find(
         if not root.exists():
             raise UsageError(f"{one_line(str(root))} does not exist")
         named = not root.is_dir()
-        for path in [root] if named else _walk(root, avoided, suffixes):
+        files = [root] if named else _walk(root, avoided, suffixes)
+        for path in files:
             if (real := path.resolve()) in seen:
                 continue
             seen.add(real)
@@ -98,7 +99,7 @@ def _check_size(size: int) -> None:
 
 
 class _Archive:
-    """An archive and those inside it share one allowance. zipfile stops at a declared size."""
+    """A zip archive and those inside it, which share one allowance of files and bytes."""
 
     def __init__(self, suffixes: tuple[str, ...]) -> None:
         self.suffixes = suffixes

@@ -1,24 +1,28 @@
-"""A cell's three files on disk: JUnit XML, a log, and the JSON that holds everything."""
+"""A cell's files on disk: JUnit XML, a log, and the JSON that holds everything."""
 
 import fcntl
-import math
+import hashlib
+import itertools
 import os
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import MISSING, fields, is_dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from sys import float_info
 
-import msgspec
-
-from blasmatrix.errors import BlasmatrixError, UsageError
+from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
 from blasmatrix.results import writers
 from blasmatrix.results.files import write_atomically
-from blasmatrix.results.manifest import FORMAT, KIND, decode_run
+from blasmatrix.results.manifest import decode_run, encode_run
 from blasmatrix.results.model import Cell, Outcome, Run, TestResult
-from blasmatrix.results.text import listed, printable
+from blasmatrix.results.text import listed
+from blasmatrix.results.work import replaces
+
+__all__ = ["attempt", "encode_run", "new_run", "read_run", "run_path", "write_run"]
+
+# The folders, inside a cell's own, that each hold a result which no later attempt has replaced.
+SET_ASIDE = "earlier"
 
 
 def new_run(cell: Cell) -> Run:
@@ -42,12 +46,44 @@ def _checked_out_commit() -> str:
 
 def run_path(cell: Cell, out: Path) -> Path:
     """The cell's JSON file. Its XML and log differ only in suffix."""
-    return out / cell.folder / f"test_main_blas_{cell.api}.json"
+    return out / cell.file
+
+
+@contextmanager
+def attempt(run: Run, out: Path, table: Callable[[Run], str] | None = None) -> Iterator[None]:
+    """Hold while `run` is being made: it withdraws the cell's old result, and saves the new one.
+
+    The run's properties must already say what work it is, and the block sets `run.completed`.
+    Until it ends, the cell reads as cut off. An error that ends it is saved, so that the report
+    can show the cause. Earlier results that the run does not replace are set aside, and still
+    count. `table` makes a benchmark's CSV file from the finished run.
+    """
+    path = run_path(run.cell, out)
+    with claim(run.cell, out):
+        run.properties["directory"] = str(Path.cwd())
+        previous = _set_aside(run.cell, path)
+        write_atomically(path, encode_run(replace(run, completed=False)))
+        try:
+            yield
+        except BaseException as error:
+            _record(error, run)
+            raise
+        finally:
+            _add_checksum(run)
+            replaced = _replaced_by(run, path)
+            if "refused" in run.properties and previous and not replaced:
+                _move(run.cell, previous, path)  # A mistake in the request loses nothing.
+            else:
+                if run.obstacle and not all(each.never_ran for each in replaced.values()):
+                    run.properties["withdrew"] = "true"
+                write_run(run, out, table(run) if table and run.timings else "")
+                for earlier in replaced:
+                    _move(run.cell, earlier, None)
 
 
 @contextmanager
 def claim(cell: Cell, out: Path) -> Iterator[None]:
-    """Hold for a whole run. Until `write_run`, the cell reads as cut off, not as its last run."""
+    """Keep any other attempt at the cell out of its folder."""
     path = run_path(cell, out)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_name(f".{path.stem}.lock").open("a") as lock:
@@ -59,33 +95,79 @@ def claim(cell: Cell, out: Path) -> Iterator[None]:
                 "wait for it, or give this one another --out"
             ) from None
         try:
-            for suffix in [".json", ".xml", ".txt"] + [".csv"] * (cell.suite == "perf"):
-                path.with_suffix(suffix).unlink(missing_ok=True)
-            write_atomically(path, encode_run(new_run(cell)))
             yield
         finally:
             fcntl.flock(lock, fcntl.LOCK_UN)  # Closing is not enough while a forked child lives.
 
 
-@contextmanager
-def attempt(run: Run, out: Path) -> Iterator[None]:
-    """Hold while `run` is being made: it withdraws the cell's old result, and saves the new one.
+def _record(error: BaseException, run: Run) -> None:
+    run.completed = False
+    if isinstance(error, UnavailableError) and not run.tests:
+        run.properties["unavailable"] = str(error)
+    elif isinstance(error, UsageError) and not run.tests:
+        run.properties["refused"] = str(error)
+    elif isinstance(error, Exception):
+        message = str(error) if isinstance(error, BlasmatrixError | OSError) else repr(error)
+        run.tests.append(TestResult("blasmatrix", "start", Outcome.ERROR, message=message))
 
-    The run's properties must already say what work it is. An error that ends the block is saved as
-    a test, so that the report can show its cause.
-    """
-    with claim(run.cell, out):
-        try:
-            yield
-        except BlasmatrixError as error:
-            run.tests.append(TestResult("blasmatrix", "start", Outcome.ERROR, message=str(error)))
-            raise
-        finally:
-            write_run(run, out)
+
+def _add_checksum(run: Run) -> None:
+    """Record which build of a given file was tested, so that a later attempt sees a change."""
+    if given := run.properties.get("given_library") or run.properties.get("given_binary"):
+        run.properties["checksum"] = "absent"
+        with suppress(OSError):
+            if Path(given).is_file():
+                with Path(given).open("rb") as file:
+                    digest = hashlib.file_digest(file, "sha256")
+                run.properties["checksum"] = digest.hexdigest()[:16]
+
+
+def _set_aside(cell: Cell, path: Path) -> Path | None:
+    """Move the cell's last result into a new folder, and return its JSON file's path there."""
+    target = None
+    if _readable(path):
+        folders = (path.with_name(f"{SET_ASIDE}-{cell.api}-{n}") for n in itertools.count(1))
+        target = next(folder for folder in folders if not folder.exists()) / path.name
+        target.parent.mkdir()
+    _move(cell, path, target)
+    return target
+
+
+def _replaced_by(run: Run, path: Path) -> dict[Path, Run]:
+    replaced = {}
+    for file in path.parent.glob(f"{SET_ASIDE}-*/{path.name}"):
+        if (earlier := _readable(file)) and replaces(run, earlier, earlier_green=earlier.green):
+            replaced[file] = earlier
+    return replaced
+
+
+def _readable(path: Path) -> Run | None:
+    try:
+        return read_run(path)
+    except (UsageError, FileNotFoundError):
+        return None
+
+
+def _move(cell: Cell, source: Path, target: Path | None) -> None:
+    """Move a result's files or, with no target, delete them."""
+    suffixes = [".json", ".xml", ".txt"]
+    if cell.suite == "perf":
+        suffixes.append(".csv")
+    for suffix in suffixes:
+        with suppress(FileNotFoundError):
+            if target:
+                source.with_suffix(suffix).replace(target.with_suffix(suffix))
+            else:
+                source.with_suffix(suffix).unlink()
+    with suppress(OSError):  # The cell's own folder is never empty: it holds the lock.
+        source.parent.rmdir()
 
 
 def write_run(run: Run, out: Path, table: str = "") -> Path:
-    """Write the three files, and any CSV, and return the JSON's path. It comes last, to vouch."""
+    """Write the run's files, and return the path of the JSON.
+
+    That is written last, so that a finished JSON file means that the others are there too.
+    """
     path = run_path(run.cell, out)
     try:
         if table:
@@ -101,34 +183,8 @@ def write_run(run: Run, out: Path, table: str = "") -> Path:
 
 
 def read_run(path: Path) -> Run:
+    """The run in one of our JSON files."""
     try:
         return decode_run(path.read_text(encoding="utf-8-sig", errors="replace"))
     except UsageError as error:
         raise UsageError(f"cannot read {path}: {error}") from None
-
-
-def encode_run(run: Run) -> bytes:
-    """The run's JSON document, on one line."""
-    return msgspec.json.encode({"kind": KIND, "format": FORMAT, "run": _plain(run)}) + b"\n"
-
-
-def _plain(value: object) -> object:
-    """What JSON can hold: no stray bytes in text, finite numbers, and no field at its default."""
-    if isinstance(value, str):
-        return str(value) if value.isprintable() else printable(value)
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else float_info.max
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if is_dataclass(value):
-        members = ((field, getattr(value, field.name)) for field in fields(value))
-        return {
-            field.name: _plain(item)
-            for field, item in members
-            if isinstance(value, Run)
-            or (item != field.default if field.default_factory is MISSING else item)
-        }
-    # A numpy scalar gives its Python value.
-    return _plain(value.item()) if hasattr(value, "item") else value

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+MAX_PROPERTY = 100_000  # Characters. A list of every routine fits.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # What XML forbids, what a terminal obeys, and what reorders the text around it.
 _UNPRINTABLE = re.compile(
@@ -25,11 +26,12 @@ def clipped(text: str, limit: int) -> str:
 
 
 def abridged(text: str, limit: int) -> str:
-    """Both ends: a long message starts with what failed and ends with how to repeat it."""
+    """Both ends of a long message, which starts with what failed and ends with its command."""
     return text if len(text) <= limit else f"{text[: limit // 2]}\n…\n{text[3 - limit // 2 :]}"
 
 
 def one_line(text: str, limit: int = 1000) -> str:
+    """Printable text with single spaces, clipped to `limit` characters."""
     return clipped(" ".join(printable(text[: 4 * limit]).split()), limit)
 
 

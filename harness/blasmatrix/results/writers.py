@@ -4,13 +4,20 @@
 # mypy: allow-untyped-calls
 
 import io
-import re
 from collections.abc import Iterator
 
 import junitparser
 import junitparser.xunit2
 
-from blasmatrix.results.manifest import ERROR, FLAKY, KNOWN, PROPERTY, properties_of
+from blasmatrix.results.manifest import (
+    ERROR,
+    FLAKY,
+    KNOWN,
+    MARKER_LOOKALIKE,
+    PROPERTY,
+    properties_of,
+    properties_of_test,
+)
 from blasmatrix.results.model import Outcome, Run, TestResult
 from blasmatrix.results.names import full_name
 from blasmatrix.results.text import one_line, printable
@@ -21,19 +28,23 @@ _MARKERS = {
     Outcome.ERROR: "[  FAILED  ]",
     Outcome.SKIPPED: "[  SKIPPED ]",
 }
-_MARKER_LOOKALIKE = re.compile(r"\[([ =A-Z-]{10})\]")
 
 
 class _AntSuite(junitparser.TestSuite):
+    """A `<testsuite>` with the two attributes that Ant's schema requires."""
+
     package = junitparser.Attr("package")
     id = junitparser.Attr("id")
 
 
 def junit(run: Run) -> bytes:
-    """Valid under Jenkins's junit-10.xsd and, unless a test is flaky, under Ant's schema too."""
+    """The run as XML, valid under Jenkins's schema and, unless a test is flaky, under Ant's."""
     suite = _AntSuite(one_line(run.cell.name))
-    for name, value in properties_of(run).items():
-        suite.add_property(one_line(name), one_line(value))
+    properties = properties_of(run)
+    for index, test in enumerate(run.tests):
+        properties |= properties_of_test(index, test)  # Neither schema lets a test case hold any.
+    for name, value in properties.items():
+        suite.add_property(name, value)
     suite.add_testcases([_case(test) for test in run.tests])
     suite.hostname = "localhost"
     if run.started:
@@ -54,7 +65,11 @@ def _case(test: TestResult) -> junitparser.TestCase:
     )
     text = _explanation(test)
     if test.outcome == Outcome.SKIPPED:
-        case.append(junitparser.Skipped(one_line(text)))
+        headline, _, rest = text.partition("\n")
+        skipped = junitparser.Skipped(one_line(headline if test.known else text))
+        if test.known:
+            skipped.text = rest
+        case.append(skipped)
     elif test.outcome != Outcome.PASSED:
         kind = junitparser.Failure if test.outcome == Outcome.FAILED else junitparser.Error
         symptom = test.findings[0].symptom if test.findings else test.outcome
@@ -72,12 +87,13 @@ def _explanation(test: TestResult) -> str:
 
 
 def log(run: Run) -> str:
+    """The run as the text that a GoogleTest binary prints."""
     return "\n".join(_log_lines(run)) + "\n"
 
 
 def _log_lines(run: Run) -> Iterator[str]:
     def quoted(text: str) -> str:
-        return _MARKER_LOOKALIKE.sub(r"(\1)", text)
+        return MARKER_LOOKALIKE.sub(r"(\1)", text)
 
     def name(test: TestResult) -> str:
         return quoted(one_line(full_name(test.classname, test.name)))
@@ -85,12 +101,14 @@ def _log_lines(run: Run) -> Iterator[str]:
     def count(number: int, noun: str = "test") -> str:
         return f"{number} {noun}{'' if number == 1 else 's'}"
 
-    for key, value in properties_of(run).items():
-        yield f"{PROPERTY} {quoted(one_line(f'{key} = {value}'))}"
+    def property_lines(properties: dict[str, str]) -> Iterator[str]:
+        return (f"{PROPERTY} {quoted(f'{key} = {value}')}" for key, value in properties.items())
+
+    yield from property_lines(properties_of(run))
     suites = len({test.classname for test in run.tests})
     size = f"{count(len(run.tests))} from {count(suites, 'test suite')}"
     yield f"[==========] Running {size}."
-    for test in run.tests:
+    for index, test in enumerate(run.tests):
         yield f"[ RUN      ] {name(test)}"
         if test.outcome == Outcome.ERROR:
             yield ERROR
@@ -98,6 +116,7 @@ def _log_lines(run: Run) -> Iterator[str]:
             yield FLAKY
         if text := _explanation(test):
             yield quoted(text)
+        yield from property_lines(properties_of_test(index, test))
         yield f"{_MARKERS[test.outcome]} {name(test)} ({test.seconds * 1000:.0f} ms)"
     if not run.completed:
         return

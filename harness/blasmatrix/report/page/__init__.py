@@ -34,7 +34,7 @@ def render(summary: Summary) -> str:
 
 
 def _shown(value: object) -> object:
-    """Plain text in the template is cut to a line; the script shows whole messages."""
+    """A value as the template shows it: text is cut to a line. The script has whole messages."""
     return one_line(value, 600) if type(value) is str else value
 
 
@@ -43,8 +43,9 @@ def _render(template: jinja2.Template, summary: Summary, scale: float) -> str:
         return math.ceil(limit * scale)
 
     data = page_data(summary, allowed)
-    charted = data["accuracy"] or data["speeds"]
-    names = ["dom.js", "failures.js"] + ["chart.umd.min.js", "charts.js"] * bool(charted)
+    names = ["dom.js", "failures.js"]
+    if data["accuracy"] or data["speeds"]:
+        names += ["chart.umd.min.js", "charts.js"]
     scripts = [(_HERE / name).read_text("utf-8") for name in names]
     digests = (base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in scripts)
     families = list(summary.vendors.routines)[: allowed(300)]

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from itertools import islice
 
 from blasmatrix.report.causes import Cause
-from blasmatrix.report.failures import Failure
+from blasmatrix.report.failures import MAY_NOT_REPEAT, Failure
 from blasmatrix.report.summary import Summary
 from blasmatrix.report.vendors import column_of
 from blasmatrix.results.cell_results import CellResults
@@ -44,7 +44,7 @@ def _cause(cause: Cause) -> dict[str, object]:
 
 
 def _sample(causes: list[Cause], count: int, characters: int) -> list[dict[str, object]]:
-    """When not all fit, each cause gets its turn, and within a cause each routine and cell."""
+    """The failures that fit the page, taken in turn from each cause, routine and cell."""
     turns: list[tuple[int, int, Failure]] = []
     for number, cause in enumerate(causes):
         seen: set[object] = set()
@@ -79,21 +79,25 @@ def _failure(number: int, failure: Failure) -> dict[str, object]:
         "message": clipped(printable(failure.message), 4000),
         "command": one_line(failure.command, 2000),
     }
+    if not failure.repeats:
+        record["caution"] = MAY_NOT_REPEAT
     if finding:
         record |= {
             "symptom": _short(finding.symptom),
+            "rule": _short(finding.rule),
             "calls": finding.count,
             "arguments": [[_short(k), _short(v)] for k, v in islice(finding.arguments.items(), 40)],
             "picture": [row[:_PICTURE_SIDE] for row in finding.picture[:_PICTURE_SIDE]],
-            "reproducer": finding.reproducer * (len(finding.reproducer) <= _LONGEST_REPRODUCER),
         }
+        if len(finding.reproducer) <= _LONGEST_REPRODUCER:
+            record["reproducer"] = finding.reproducer
     return record
 
 
 def _accuracy(
     results: list[CellResults], points: int
 ) -> list[tuple[str, str, list[tuple[int, float]]]]:
-    """(routine, backend, points), the routines nearest their bound first."""
+    """The accuracy chart's lines as (routine, backend, points), those nearest the bound first."""
     lines: dict[tuple[str, str], dict[int, float]] = {}
     for result in results:
         backend = one_line(column_of(result), 100)

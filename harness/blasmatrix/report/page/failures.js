@@ -26,7 +26,7 @@ function picture(rows) {
 }
 
 function detail(failure) {
-  const { message, command, reproducer } = failure;
+  const { message, command, reproducer, rule, caution } = failure;
   const commandBox = command && el("pre", { className: "command" }, command);
   const copy = () => {
     getSelection().selectAllChildren(commandBox);
@@ -44,7 +44,13 @@ function detail(failure) {
     download,
     el("a", { className: "button", href: `#failure=${failure.id}` }, "Link to this failure"));
   return el("div", { className: "detail" },
-    el("div", {}, message && el("pre", {}, message), pairs.length && el("dl", {}, ...pairs), commandBox, actions),
+    el("div", {},
+      message && el("pre", {}, message),
+      rule && el("p", {}, "Breaks ", el("code", {}, rule)),
+      pairs.length && el("dl", {}, ...pairs),
+      commandBox,
+      command && caution && el("p", {}, caution),
+      actions),
     failure.picture?.length && picture(failure.picture));
 }
 
@@ -93,7 +99,7 @@ function matches(failure, wanted) {
   const value = (name) => wanted.get(name) ?? "";
   if (value("failure")) return failure.id === value("failure");
   failure.text ??= [
-    failure.test, failure.routine, failure.cell, failure.message, failure.command,
+    failure.test, failure.routine, failure.cell, failure.message, failure.command, failure.rule,
     data.causes[failure.cause].title, ...(failure.arguments ?? []).map((pair) => pair.join("=")),
   ].join(" ").toLowerCase();
   // A tile of the grid stands for all the shards of its cell.

@@ -44,6 +44,7 @@ def read(stream: IO[bytes], suffix: str = "") -> ParsedFile | None:
             raise UsageError(f"it is not {_PROMISED[suffix]}" if head else "it is empty")
     if parsed:
         parsed.checksum = hash(head)
+        parsed.read_properties()
     return parsed
 
 

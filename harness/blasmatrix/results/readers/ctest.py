@@ -20,7 +20,10 @@ _LINES_KEPT = 200
 
 
 def judge(state: int, message: str, output: str, whole: bool) -> tuple[int, str]:
-    """CTest sees only an exit status, so it passes a binary that ran nothing or left early."""
+    """A test's state and message, corrected by what its GoogleTest binary printed.
+
+    CTest sees only an exit status, so it passes a binary that ran nothing or left early.
+    """
     if state == PASSED and "[==========] Running 0 tests" in output:
         return ERROR, "the binary ran no test, and CTest counted that as a pass"
     if _RUN not in output:
@@ -41,6 +44,8 @@ def judge(state: int, message: str, output: str, whole: bool) -> tuple[int, str]
 
 
 class CtestLog:
+    """Follows a log line by line, and adds the results of CTest's runs to `parsed`."""
+
     def __init__(self, parsed: ParsedFile) -> None:
         self.parsed = parsed
         self.running = False

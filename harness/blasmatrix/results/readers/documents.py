@@ -36,7 +36,7 @@ class _GtestJson(msgspec.Struct):
 
 
 def joined(chunks: Iterable[str]) -> str:
-    """A JSON document is held in memory whole, so its limit is lower than a streamed file's."""
+    """A JSON document's whole text. Since it is held in memory, its limit is a lower one."""
     parts, size = [], 0
     for chunk in chunks:
         parts.append(chunk)

@@ -17,10 +17,13 @@ _ENDS = {"OK": PASSED, "FAILED": FAILED, "SKIPPED": SKIPPED}
 _COUNT = re.compile(r"(?:Running )?(\d{1,9}) tests?\b")
 _DURATION = re.compile(r" \(\d+ ms\)$")
 _CRASH = re.compile(r"Segmentation fault|core dumped|double free|^Aborted|Bus error|Sanitizer:")
+_NARROWED = re.compile(r"Note: (?:Google Test filter = (?!\*$)|This is (?=test shard))(.+)")
 _LINES_KEPT = 60
 
 
 class GtestLog:
+    """Follows a log line by line, and adds its cases to `parsed`."""
+
     def __init__(self, parsed: ParsedFile) -> None:
         self.parsed = parsed
         self.current: str | None = None
@@ -56,6 +59,8 @@ class GtestLog:
         if self.current is not None:
             if len(self.output) < _LINES_KEPT and line.strip():
                 self.output.append(line[:1000])
+        elif narrowed := _NARROWED.search(line):
+            self.parsed.properties["filter"] = narrowed[1]
         elif "Repeating all tests" in line:
             self.repeating = True
         elif line.startswith("*** Test ") and line.endswith(" starting."):
@@ -89,7 +94,7 @@ class GtestLog:
                 self.record(name, FAILED, "")
 
     def record(self, name: str, state: int, message: str) -> None:
-        """Under --gtest_repeat a test is still one case, which fails if any round failed."""
+        """Add a case. Under --gtest_repeat it is still one, which fails if any round failed."""
         if not self.repeating or name not in self.index:
             self.index[name] = len(self.parsed.names)
             self.parsed.add(name, state, message)

@@ -21,7 +21,7 @@ _TEXT_KEPT = 1 << 16
 
 
 def read_junit(chunks: Iterable[str]) -> ParsedFile:
-    reader = _Reader()
+    reader = _JunitReader()
     fed = 0
     try:
         for chunk in chunks:
@@ -40,8 +40,11 @@ def read_junit(chunks: Iterable[str]) -> ParsedFile:
     return reader.finish()
 
 
-class _Reader:
-    """A plain passing case costs one Python call: end tags only pile up in a list."""
+class _JunitReader:
+    """The handlers for expat's events.
+
+    A plain passing case costs one Python call, since end tags only pile up in a list.
+    """
 
     def __init__(self) -> None:
         self.parsed = ParsedFile()
@@ -137,14 +140,14 @@ class _Reader:
         self.tag = ""
 
     def record(self, state: int, message: str) -> None:
-        """The worst result in a case wins, and of several alike the first speaks."""
+        """Note a result of the open case. The worst wins, and of several alike the first."""
         parsed, last = self.parsed, len(self.parsed.names) - 1
         worse = _RANK[state] - _RANK.get(parsed.states[last], _RANK[SKIPPED])
         if worse > 0 or (worse == 0 and last not in parsed.messages):
             parsed.mark(last, state, message)
 
     def finish(self) -> ParsedFile:
-        """pytest-rerunfailures writes a failed try as a passing case that its header leaves out."""
+        """The cases, less the failed tries that pytest-rerunfailures writes as passing ones."""
         parsed = self.parsed
         names, states = parsed.names, parsed.states
         if not self.claimed or self.claimed == str(len(names)):
