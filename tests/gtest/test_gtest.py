@@ -18,8 +18,6 @@ from blasmatrix.gtest.runner import deal
 from blasmatrix.results.store import read_run
 from ci.tools import need_googletest
 
-SHARED_FAKE = Path(__file__).parents[3] / "shared/tools/fake_gtest.cpp"
-
 
 def compiled(source, folder):
     need_googletest()
@@ -60,6 +58,16 @@ def unusual(run):
     }
 
 
+def repeat(test):
+    """Run a failure's command, see that it fails, and return the cases that it ran."""
+    assert test.repeats
+    assert f"Repeat with: {test.command}" in test.message
+    Path("trace").unlink()
+    again = subprocess.run(test.command, shell=True, capture_output=True, check=False)
+    assert f"[  FAILED  ] {test.classname}.{test.name}".encode() in again.stdout
+    return [int(case) for case, *_ in trace()]
+
+
 def alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
@@ -69,7 +77,9 @@ def alive(pid):
 
 def test_every_case_runs_once_in_one_process_per_worker(gtest):
     status, run = gtest(ACT="2:noise 5:odd 9:orphan")
-    assert (status, len(run.tests), unusual(run)) == (0, 24, {})
+    assert status == 0
+    assert len(run.tests) == 24
+    assert unusual(run) == {}
     assert sorted(int(case) for case, *_ in trace()) == list(range(24))
     assert len({pid for _, pid, _ in trace()}) == 2
 
@@ -85,7 +95,9 @@ def test_every_case_runs_once_in_one_process_per_worker(gtest):
 )
 def test_an_early_end_costs_exactly_one_case(gtest, action, said, case):
     status, run = gtest(ACT=f"{case}:{action}")
-    assert (status, len(run.tests), list(unusual(run))) == (1, 24, [case])
+    assert status == 1
+    assert len(run.tests) == 24
+    assert list(unusual(run)) == [case]
     assert unusual(run)[case].outcome == "error"
     assert unusual(run)[case].message.startswith(said)
     starts = Counter(int(number) for number, *_ in trace())
@@ -95,7 +107,9 @@ def test_an_early_end_costs_exactly_one_case(gtest, action, said, case):
 @pytest.mark.parametrize("action", ["hang", "chatter"])
 def test_a_hang_costs_one_case_and_one_time_limit(gtest, action):
     status, run = gtest("--timeout", "1.5", ACT=f"7:{action}")
-    assert (status, len(run.tests), list(unusual(run))) == (1, 24, [7])
+    assert status == 1
+    assert len(run.tests) == 24
+    assert list(unusual(run)) == [7]
     assert unusual(run)[7].message.startswith("hung: stopped after 1.5 s")
     assert len(trace()) == 24
     assert not any(alive(pid) for _, pid, _ in trace())
@@ -118,18 +132,43 @@ def test_failures_skips_and_flaky_cases_are_told_apart(gtest, capsys):
     assert "after the flood" in found[5].message
     assert len(found[5].message) < 10_000
     assert "FLAKY" in capsys.readouterr().out
-    repeat = found[1].message.rpartition("Repeat with: ")[2]
-    again = subprocess.run(repeat, shell=True, capture_output=True, check=False)
-    assert (again.returncode, again.stdout.count(b"[ RUN ")) == (1, 1)
+    assert repeat(found[1]) == [1]
 
 
 def test_a_flaky_case_is_red_without_retries(gtest):
-    assert gtest("--retries", "0", ACT="3:flaky")[0] == 1
+    status, run = gtest("--retries", "0", "--jobs", "1", ACT="3:flaky")
+    assert status == 1
+    assert not unusual(run)[3].repeats
 
 
 def test_a_case_that_poisons_its_process_is_the_only_failure(gtest):
     _, run = gtest(ACT="2:poison")
-    assert [case for case, test in unusual(run).items() if not test.flaky] == [2]
+    assert list(unusual(run)) == [2]
+    assert any("but fails once" in test.message for test in run.tests)
+
+
+@pytest.mark.parametrize(
+    ("acts", "needed"),
+    [("3:mark 19:after1", [3, 19]), ("1:mark 14:mark 19:after2", [1, 14, 19])],
+)
+def test_a_case_that_fails_each_time_after_others_is_not_flaky(gtest, acts, needed):
+    status, run = gtest("--jobs", "1", ACT=acts)
+    assert status == 1
+    assert list(unusual(run)) == [19]
+    assert repeat(unusual(run)[19]) == needed
+
+
+def test_a_case_that_fails_after_another_in_its_retry_too_repeats(gtest):
+    _, run = gtest("--jobs", "1", ACT="3:mark_flaky 19:after1")
+    assert repeat(unusual(run)[19]) == [3, 19]
+
+
+def test_many_victims_of_one_passing_case_need_few_processes(gtest):
+    _, run = gtest("--jobs", "1", ACT="2:spoil", CASES="300")
+    assert list(unusual(run)) == list(range(3, 300))
+    assert len({pid for _, pid, _ in trace()}) < 70
+    assert repeat(unusual(run)[20]) == [2, 20]
+    assert "may not repeat" in unusual(run)[299].message
 
 
 def test_a_library_that_fails_everywhere_needs_few_processes(gtest):
@@ -140,7 +179,9 @@ def test_a_library_that_fails_everywhere_needs_few_processes(gtest):
 
 def test_more_names_than_one_argument_holds(gtest):
     status, run = gtest(CASES="6000")
-    assert (status, len(run.tests), len(trace())) == (0, 6000, 6000)
+    assert status == 0
+    assert len(run.tests) == 6000
+    assert len(trace()) == 6000
 
 
 @pytest.mark.parametrize(
@@ -154,7 +195,9 @@ def test_more_names_than_one_argument_holds(gtest):
 )
 def test_a_fault_outside_the_cases_is_red_and_blames_none(gtest, what, said):
     status, run = gtest("--timeout", "1.5", OUTSIDE=what)
-    assert (status, len(run.tests), list(unusual(run))) == (1, 25, [said])
+    assert status == 1
+    assert len(run.tests) == 25
+    assert list(unusual(run)) == [said]
 
 
 def test_a_crash_in_a_suites_set_up_costs_that_suite(gtest):
@@ -171,24 +214,96 @@ def test_a_failed_set_up_is_red(gtest):
 @pytest.mark.parametrize("what", ["device-gone", "run-segv"])
 def test_listed_cases_that_never_start_are_errors(gtest, what):
     status, run = gtest(OUTSIDE=what)
-    assert (status, Counter(test.outcome for test in run.tests)) == (1, {"error": 24})
+    assert status == 1
+    assert Counter(test.outcome for test in run.tests) == {"error": 24}
 
 
 @pytest.mark.parametrize("env", [{"CASES": "0"}, {"OUTSIDE": "start-segv"}, {"ACT": "all:skip"}])
 def test_a_run_that_tests_nothing_is_red(gtest, env):
     status, run = gtest(**env)
-    assert (status, run.green) == (1, False)
+    assert status == 1
+    assert not run.green
 
 
 def test_the_users_own_gtest_settings_cannot_hide_cases(gtest):
     env = {"GTEST_TOTAL_SHARDS": "3", "GTEST_SHARD_INDEX": "1", "GTEST_COLOR": "yes"}
     status, run = gtest("--arg=--gtest_brief=1", "--arg=--gtest_filter=Gemm*", **env)
-    assert (status, len(run.tests), len(trace())) == (0, 8, 8)
+    assert status == 0
+    assert len(run.tests) == 8
+    assert len(trace()) == 8
 
 
 def test_routines_select_cases_by_name(gtest):
     gtest("--routines", "dgemm, ?trsm")
     assert sorted(int(case) for case, *_ in trace()) == [10, 11, 14, 15, *range(16, 24)]
+
+
+@pytest.mark.parametrize("precision", ["HalfHalfFloat", "Bfloat16Bfloat16Float", "Int8Int8Int32"])
+def test_any_precision_of_a_family_includes_the_mixed_ones(gtest, precision):
+    _, run = gtest("--routines", "?gemm", PRECISION=precision)
+    assert len(run.tests) == 8
+    assert gtest("--routines", "sgemm")[0] == 1
+
+
+def test_a_routine_with_no_case_is_named(gtest):
+    _, run = gtest("--routines", "dgemm,dsyrk")
+    assert [omission.subject for omission in run.left_out] == ["dsyrk"]
+
+
+@pytest.mark.parametrize(
+    ("words", "env"),
+    [
+        (["--routines", "?gemm"], {}),
+        (["--arg=--gtest_filter=Gemm*"], {}),
+        ([], {"GTEST_FILTER": "Gemm*"}),
+    ],
+)
+def test_a_narrowed_run_fills_no_cell_and_loses_no_test(gtest, unruly, capsys, words, env):
+    cell = {"backend": "custom", "api": "ct", "suite": "gtest", "binary": str(unruly)}
+    Path("matrix.yaml").write_text(json.dumps({"include": [cell]}))
+    gtest()
+    assert main(["report", "reports", "--matrix", "matrix.yaml", "--out", "base"]) == 0
+    shutil.rmtree("reports")
+    gtest(*words, **env)
+    assert main(["report", "reports", "--matrix", "matrix.yaml"]) == 1
+    assert "is partial" in capsys.readouterr().out
+    assert main(["report", "reports", "--baseline", "base"]) == 0
+    assert "gone" not in Path("reports/summary.md").read_text()
+
+
+def test_a_latin_1_folder(gtest, unruly):
+    folder = Path(os.fsdecode(b"caf\xe9"))
+    folder.mkdir()
+    cell = {"backend": "custom", "api": "ct", "suite": "gtest", "binary": unruly.name}
+    (folder / "matrix.yaml").write_text(json.dumps({"include": [cell]}))
+    shutil.copy(unruly, folder)
+    env = os.environ | {"ACT": "1:fail", "PYTHONIOENCODING": "utf-8:strict"}
+    out = ["--out", folder / "reports"]
+    for words, status in [
+        (["matrix", "--github", "--file", folder / "matrix.yaml", "--plan", "plan.json"], 0),
+        (
+            [
+                "gtest",
+                "--cell",
+                "custom-in_order-gtest-ct",
+                "--matrix",
+                folder / "matrix.yaml",
+                *out,
+            ],
+            1,
+        ),
+        (["report", folder / "reports", "--matrix", "plan.json", *out], 1),
+    ]:
+        command = [sys.executable, "-m", "blasmatrix", *words]
+        done = subprocess.run(command, env=env, capture_output=True, check=False)
+        assert done.stderr == b""
+        assert done.returncode == status
+    summary = json.loads((folder / "reports/summary.json").read_text())
+    assert summary["cells"][0]["state"] == "failed"
+    again = subprocess.run(
+        summary["causes"][0]["command"], shell=True, env=env, capture_output=True
+    )
+    assert b"1 FAILED TEST" in again.stdout
 
 
 @pytest.mark.parametrize(
@@ -213,8 +328,32 @@ def test_an_interrupt_keeps_the_results_so_far_and_no_process(gtest, unruly):
         time.sleep(0.3)
         process.send_signal(signal.SIGTERM)
     run = read_run(Path("reports/custom-in_order-gtest/test_main_blas_ct.json"))
-    assert (process.returncode, run.completed, len(run.tests)) == (130, False, 5)
+    assert process.returncode == 130
+    assert not run.completed
+    assert len(run.tests) == 5
     assert not alive(trace()[0][1])
+
+
+def test_a_killed_run_leaves_no_binary_even_behind_a_wrapper(gtest, unruly):
+    Path("wrapper").write_text(f'#!/bin/sh\n{unruly} "$@"\nexit $?\n')
+    Path("wrapper").chmod(0o755)
+    command = [sys.executable, "-m", "blasmatrix", "gtest", "wrapper", "--jobs", "1"]
+    with subprocess.Popen(command, env=os.environ | {"ACT": "0:hang"}) as process:
+        while process.poll() is None and not (Path("trace").exists() and trace()):
+            time.sleep(0.02)
+        process.kill()
+    deadline = time.monotonic() + 20
+    while alive(trace()[0][1]) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert not alive(trace()[0][1])
+
+
+def test_a_shard_with_no_case_is_green(gtest, unruly):
+    cell = {"backend": "cublas", "api": "ct", "suite": "gtest", "binary": str(unruly), "shards": 3}
+    Path("matrix.yaml").write_text(json.dumps({"include": [cell | {"env": {"CASES": 2}}]}))
+    for shard in "123":
+        assert main(["gtest", "--cell", f"cublas-in_order-gtest-{shard}of3-ct"]) == 0
+    assert main(["report", "reports", "--matrix", "matrix.yaml"]) == 0
 
 
 def test_the_shards_of_a_cell_run_every_case_once(gtest, unruly):
@@ -283,14 +422,11 @@ def test_amd_gpus_are_found_through_the_kernel_driver(gpus, tmp_path, monkeypatc
     assert devices.worker_environments(None, {}) == [{"ROCR_VISIBLE_DEVICES": n} for n in "01"]
 
 
-@pytest.mark.skipif(not SHARED_FAKE.exists(), reason="the outside binary's source is absent")
-def test_an_outside_binary_loses_one_case_to_each_fault(gtest, tmp_path):
-    faults = {"FAKE_SEGV": "Axpy", "FAKE_HANG": "Gemv", "FAKE_EXIT0": "Trsm"}
-    case = "{0}TestSuite/{0}Tests.RealDoublePrecision/Row_Major_Fake_GPU_0".format
-    env = {key: case(stem) for key, stem in faults.items()}
-    status, run = gtest("--timeout", "1.5", binary=compiled(SHARED_FAKE, tmp_path), **env)
-    lost = [f"{test.classname}.{test.name}" for test in run.tests if test.outcome != "passed"]
-    assert (status, len(run.tests), lost) == (1, 200, list(env.values()))
+def test_one_run_loses_one_case_to_each_fault(gtest):
+    status, run = gtest("--timeout", "1.5", CASES="200", ACT="10:segv 70:hang 150:exit")
+    assert status == 1
+    assert len(run.tests) == 200
+    assert list(unusual(run)) == [10, 70, 150]
 
 
 def test_another_binary_is_another_cell(gtest, unruly):

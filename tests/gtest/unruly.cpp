@@ -2,6 +2,7 @@
 //
 //   CASES=N         how many cases to register (default 24)
 //   ACT="3:segv 7:fail all:..."   what case 3, case 7 and all the others do
+//   PRECISION=name  the precision in every case's name, such as HalfHalfFloat
 //   OUTSIDE=what    misbehave outside any case
 //   STARTUP_MS, WORK_MS   time to spend before main's work, and in each case
 //   TRACE=file      append "case pid GPU" for every case that starts
@@ -42,6 +43,7 @@ static bool in_suite(const char* prefix) {
 }
 
 static bool poisoned = false;
+static int marks = 0;
 
 struct Unruly : testing::Test {
     int index;
@@ -68,13 +70,16 @@ struct Unruly : testing::Test {
         if (what == "hang") sleep(60);
         if (what == "chatter") for (;;) puts("still waiting");
         if (what == "skip") GTEST_SKIP() << "no half precision";
-        if (what == "poison") poisoned = true;
+        if (what == "poison" || what == "spoil") poisoned = true;
+        if (what == "mark" || what == "mark_flaky") marks++;
+        if (what == "after1") ASSERT_LT(marks, 1) << "an earlier case left its mark";
+        if (what == "after2") ASSERT_LT(marks, 2) << "two earlier cases left their marks";
         if (what == "fail" || what == "poison") FAIL() << "wrong <value> & \x01\xff";
         if (what == "noise") printf("[ RUN      ] Inner.Case\n[  FAILED  ] Inner.Case\nno newline");
         if (what == "flood") for (int i = 0; i < 1 << 20; i++) fputs("0123456789abcdef", stdout);
         if (what == "flood") FAIL() << "after the flood";
         if (what == "orphan" && fork() == 0) _exit(sleep(60));
-        if (what == "flaky" && !std::ifstream(trace + ".seen")) {
+        if ((what == "flaky" || what == "mark_flaky") && !std::ifstream(trace + ".seen")) {
             std::ofstream{trace + ".seen"};
             FAIL() << "first time only";
         }
@@ -92,7 +97,7 @@ int main(int argc, char** argv) {
     for (int i = 0; i < count; i++) {
         const std::string stem = (const char*[]){"Axpy", "Gemm", "Trsm"}[i * 3 / count];
         const std::string name = (action(i) == "disabled" ? "DISABLED_" : "") +
-                                 std::string(i / 2 % 2 ? "RealDouble" : "RealSingle") +
+                                 std::string(setting("PRECISION", i / 2 % 2 ? "RealDouble" : "RealSingle")) +
                                  (i % 2 ? "Precision/Row_Major_" : "Precision/Column_Major_") +
                                  (action(i) == "odd" ? "A-B:C*" : "") + "Unit_" + std::to_string(i);
         testing::RegisterTest((stem + "TestSuite/" + stem + "Tests").c_str(), name.c_str(), nullptr,

@@ -2,21 +2,23 @@
 
 import argparse
 import contextlib
+import os
 import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from pathlib import Path
 
 from blasmatrix.ci.planned import PlannedCell
-from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
+from blasmatrix.errors import BlasmatrixError, UsageError
 from blasmatrix.gtest.binary import Binary, Case
 from blasmatrix.gtest.devices import worker_environments
 from blasmatrix.gtest.runner import Runner, deal
 from blasmatrix.results import names, store
-from blasmatrix.results.model import Cell, Outcome, Run, TestResult
-from blasmatrix.results.text import one_line
+from blasmatrix.results.model import RESULT_STEM, Cell, Omission, Outcome, Run
+from blasmatrix.results.text import one_line, printable
+from blasmatrix.results.work import Work, selects
 from blasmatrix.settings import APIS, QUEUE_MODES, TIERS
 
 TIMEOUT_SECONDS = 300.0
@@ -52,20 +54,14 @@ def _label(text: str) -> str:
 def execute(args: argparse.Namespace) -> int:
     if args.retries < 0 or not all(each is None or each > 0 for each in (args.jobs, args.timeout)):
         raise UsageError("--jobs and --timeout must be above 0, and --retries 0 or more")
-    planned = _planned(args)
+    planned = _with_options(_planned(args), args)
     run = store.new_run(planned.cell)
-    run.properties["binary"] = Path(planned.binary).name
-    with store.claim(planned.cell, args.out):
-        try:
-            _test(planned, args, run)
-            run.completed = True
-        except BlasmatrixError as error:
-            name, run.completed = run.properties["binary"], True
-            run.tests.append(TestResult(name, "start", Outcome.ERROR, message=str(error)))
-            raise
-        finally:
-            path = store.write_run(run, args.out)
-    _show(run, path)
+    path = (planned.root / planned.binary).absolute()
+    run.properties = planned.work() | {"binary": path.name, "given_binary": str(path)}
+    with store.attempt(run, args.out):
+        _test(planned, args, run)
+        run.completed = True
+    _show(run, store.run_path(run.cell, args.out))
     return 0 if run.green else 1
 
 
@@ -76,7 +72,7 @@ def _planned(args: argparse.Namespace) -> PlannedCell:
         api = args.api or ("ct" if args.binary.stem.endswith("_ct") else "rt")
         # Any other binary is a cell of its own, so that it replaces no results but its own.
         name = re.sub("_[cr]t$", "", args.binary.stem)
-        variant = "" if name == "test_main_blas" else re.sub(r"[^A-Za-z0-9.]", "_", name)
+        variant = "" if name == RESULT_STEM else re.sub(r"[^A-Za-z0-9.]", "_", name)
         cell = Cell(args.backend, args.queue, api, variant, "gtest")
         return PlannedCell(cell, Path(), binary=str(args.binary))
     from blasmatrix.ci import matrix
@@ -84,25 +80,35 @@ def _planned(args: argparse.Namespace) -> PlannedCell:
     planned = matrix.load(args.matrix).find(args.cell)
     if planned.cell.suite != "gtest":
         raise UsageError(f"{args.cell} is no gtest cell; use blasmatrix {planned.command()[0]}")
-    if obstacle := planned.obstacle():
-        raise UnavailableError(f"{args.cell} cannot run here: {obstacle}")
     return planned
 
 
+def _with_options(planned: PlannedCell, args: argparse.Namespace) -> PlannedCell:
+    """The cell, with what the command line and the environment add to its choice of cases."""
+    routines = tuple(args.routines.split(",")) if args.routines else planned.routines
+    words = (*planned.args, *args.arg)
+    if "GTEST_FILTER" in os.environ and "GTEST_FILTER" not in planned.env:
+        words = (f"--gtest_filter={os.environ['GTEST_FILTER']}", *words)  # A later flag wins.
+    return replace(planned, routines=routines, args=words)
+
+
 def _test(planned: PlannedCell, args: argparse.Namespace, run: Run) -> None:
-    if planned.build:
+    if args.cell:
         from blasmatrix.ci.build import prepare
 
         prepare(planned)
     timeout = args.timeout or planned.case_timeout_seconds or TIMEOUT_SECONDS
-    words = [*planned.args, *args.arg]
-    binary = Binary(planned.root / planned.binary, timeout, words, planned.env, planned.root)
-    index, count = planned.cell.shard
-    routines = args.routines.split(",") if args.routines else planned.routines
-    cases = [case for case in binary.cases() if not routines or _selects(routines, case)]
-    if not (cases := deal(cases, count)[index - 1]):
-        causes = "no device was found, or the filter, the routines or the shard select nothing"
+    binary = Binary(planned.root / planned.binary, timeout, planned.args, planned.env, planned.root)
+    listed = binary.cases()
+    selected = _select(listed, run)
+    if not selected:
+        causes = "no device was found, or the filter or the routines select nothing"
         raise BlasmatrixError(f"{binary.path} has no cases to run: {causes}")
+    # All listed cases are dealt, so that a case's shard does not depend on the routines.
+    index, count = planned.cell.shard
+    cases = [case for case in deal(listed, count)[index - 1] if case in selected]
+    if count > 1:
+        run.properties["collected_before_sharding"] = str(len(selected))
     devices = worker_environments(args.jobs or planned.jobs, planned.env)
     with _progress(planned.cell.name, len(cases)) as advance:
         runner = Runner(binary, cases, devices, advance)
@@ -112,14 +118,18 @@ def _test(planned: PlannedCell, args: argparse.Namespace, run: Run) -> None:
             run.tests = runner.results()
 
 
-def _selects(patterns: list[str] | tuple[str, ...], case: Case) -> bool:
-    """A case whose name tells no routine always runs."""
-    routine = names.subject_of(str(case)).routine
-    family, precision = names.split_routine(routine)
-    # Mixed precisions have no letter of their own, yet `?gemm` means them too.
-    spellings = (routine, family, precision[:1] + family if ":" in routine else routine)
-    wanted = (pattern.strip().lower() for pattern in patterns)
-    return not routine or any(fnmatchcase(name, each) for each in wanted for name in spellings)
+def _select(cases: list[Case], run: Run) -> set[Case]:
+    """The cases of the run's routines, and those whose names tell no routine."""
+    work = Work.of(run)
+    if "*" in work.routines:
+        return set(cases)
+    routine_of = {case: names.subject_of(str(case)).routine for case in cases}
+    present = set(routine_of.values()) - {""}
+    for pattern in work.routines:
+        if not any(selects([pattern], routine, "gtest") for routine in present):
+            run.left_out.append(Omission("routines", pattern, "no case is named for it"))
+    chosen = set(filter(work.selects, present))
+    return {case for case, routine in routine_of.items() if not routine or routine in chosen}
 
 
 @contextlib.contextmanager
@@ -141,12 +151,14 @@ def _show(run: Run, path: Path) -> None:
         print(f"{one_line(f'{test.classname}.{test.name}')}\n  {one_line(test.message, 200)}")
     if len(notable) > SHOWN:
         print(f"... and {len(notable) - SHOWN} more")
+    for omission in run.left_out:
+        print(f"Left out {one_line(omission.subject)}: {omission.reason}")
     counts = Counter(test.outcome for test in run.tests)
     flaky = sum(test.flaky for test in run.tests)
     print(
         f"{run.cell.name}: {counts[Outcome.PASSED]} passed ({flaky} flaky), "
         f"{counts[Outcome.FAILED]} failed, {counts[Outcome.ERROR]} errors, "
-        f"{counts[Outcome.SKIPPED]} skipped. Log: {path.with_suffix('.txt')}"
+        f"{counts[Outcome.SKIPPED]} skipped. Log: {printable(str(path.with_suffix('.txt')))}"
     )
     if not notable and not run.green:
         print("Every case was skipped, so nothing was tested.")

@@ -1,1 +1,1 @@
-"""Runs a GoogleTest binary in batches, and resumes after a case that ends its process."""
+"""Runs a GoogleTest binary over several processes, and resumes after a case that ends one."""

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import select
-import shlex
 import signal
 import subprocess
 import tempfile
@@ -18,6 +17,7 @@ from xml.etree import ElementTree
 
 from blasmatrix.errors import BlasmatrixError, UsageError
 from blasmatrix.results.text import printable
+from blasmatrix.shell import shell_line
 
 KEPT_BYTES = 4096  # of a case's output, at each end
 # Flags that would hide a case's start or end, or run it other than once.
@@ -27,6 +27,8 @@ _DISABLED = re.compile(r"(^|[./])DISABLED_")
 
 
 class Case(NamedTuple):
+    """One test of a binary, named as in `Suite.Name`."""
+
     suite: str
     name: str
 
@@ -105,6 +107,8 @@ class Process:
 
 @dataclass(frozen=True)
 class Binary:
+    """A GoogleTest binary, and how to start it. `timeout` is the limit for one case."""
+
     path: Path
     timeout: float
     args: Sequence[str] = ()
@@ -118,24 +122,25 @@ class Binary:
         env = {**os.environ, **self.env, **device}
         taken = {f"--gtest_{name}" for name in _TAKEN}
         args = [arg for arg in self.args if arg.partition("=")[0] not in taken]
-        try:
-            child = subprocess.Popen(
-                [self.path.absolute(), *args, "--gtest_color=no", *flags],
-                cwd=self.cwd,
-                env={key: value for key, value in env.items() if key not in _TAKEN_ENV},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise UsageError(f"cannot run {self.path}: {error.strerror}") from None
-        with child:
+        with _process_group() as group:
             try:
-                yield Process(child, self)
-            finally:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
+                child = subprocess.Popen(
+                    [self.path.absolute(), *args, "--gtest_color=no", *flags],
+                    cwd=self.cwd,
+                    env={key: value for key, value in env.items() if key not in _TAKEN_ENV},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    process_group=group,
+                )
+            except OSError as error:
+                raise UsageError(f"cannot run {self.path}: {error.strerror}") from None
+            with child:
+                try:
+                    yield Process(child, self)
+                finally:
+                    os.killpg(group, signal.SIGKILL)
+                    child.kill()  # In case it has left the group.
 
     def cases(self) -> list[Case]:
         """Its cases, from the XML listing, which no banner on the console can disturb."""
@@ -168,15 +173,30 @@ class Binary:
             return False
         return bool(_DISABLED.search(str(case)))
 
-    def command(self, case: Case) -> str:
-        """The shell command that runs one case."""
+    def command(self, cases: Sequence[Case]) -> str:
+        """The shell command that runs just these cases."""
         args = [arg for arg in self.args if not arg.startswith("--gtest_filter=")]
         path = os.path.relpath(self.path, self.cwd)
-        words = [path if "/" in path else f"./{path}", *args, filter_flag([case])]
-        settings = [f"{key}={shlex.quote(value)}" for key, value in self.env.items()]
-        return " ".join([*settings, shlex.join(words)])
+        words = [path if "/" in path else f"./{path}", *args, filter_flag(cases)]
+        settings = [f"{key}={shell_line([value])}" for key, value in self.env.items()]
+        line = " ".join([*settings, shell_line(words)])
+        folder = os.path.relpath(self.cwd or ".")
+        return line if folder == "." else f"(cd {shell_line([f'./{folder}'])} && {line})"
+
+
+@contextlib.contextmanager
+def _process_group() -> Iterator[int]:
+    """A new process group that ends with the block, or with this process however that is killed.
+
+    Its leader is a shell that waits for its input to close, and then kills the group.
+    """
+    script = "read -r line; kill -s KILL 0"
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, process_group=0
+    ) as shell:
+        yield shell.pid
 
 
 def filter_flag(cases: Sequence[Case]) -> str:
-    """A filter has no escapes, so `?` stands for the characters that mean something in it."""
+    """The flag that selects these cases. With no escapes, `?` stands for special characters."""
     return "--gtest_filter=" + ":".join(re.sub("[-:*]", "?", str(case)) for case in cases)

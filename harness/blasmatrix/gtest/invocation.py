@@ -17,7 +17,10 @@ _OUTCOMES = {"OK": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcome.
 
 @dataclass
 class Invocation:
-    """After `run`, each of `cases` is in `results` or in `left`, which is then shorter."""
+    """One process of the binary.
+
+    After `run`, each of `cases` is in `results`, in the order in which they ran, or in `left`.
+    """
 
     cases: Sequence[Case]
     stop_at_failure: bool = False
