@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import nox
@@ -18,14 +19,41 @@ sys.path.insert(0, str(ROOT / "harness"))
 
 from blasmatrix.ci import matrix  # noqa: E402
 from blasmatrix.ci.planned import EVENTS  # noqa: E402
-from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError  # noqa: E402
+from blasmatrix.errors import BlasmatrixError, UnavailableError  # noqa: E402
+from blasmatrix.settings import TIERS  # noqa: E402
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.sessions = ["blas_rt"]
 
+
+def read_selection(words):
+    """nox's own options: the names by which sessions were chosen, and whether only to install."""
+    parser = argparse.ArgumentParser(prog="nox", add_help=False)
+    choosing = ("-s", "-e", "--sessions", "--session", "-k", "--keywords", "-t", "--tags")
+    parser.add_argument(*choosing, dest="chosen", nargs="*", action="extend", default=[])
+    parser.add_argument("--install-only", action="store_true")
+    parser.add_argument("-R", "-r", "-N", "-v", "-x", action="store_true")  # As in -Rs NAME.
+    options = parser.parse_known_args(words)[0]
+    chosen = " ".join(options.chosen) or os.environ.get("NOXSESSION", "")
+    return set(re.findall(r"[\w.]+", chosen)), options.install_only
+
+
+def read_overrides(words):
+    """The options for the cells that change what is asked of them, as fields of `PlannedCell`."""
+    parser = argparse.ArgumentParser(prog="nox --", add_help=False)
+    parser.add_argument("--tier")
+    parser.add_argument("--routines", type=lambda text: tuple(text.split(",")))
+    parser.add_argument("--shape", dest="shapes", action="append")
+    parser.add_argument("--against")
+    given = vars(parser.parse_known_args(words)[0])
+    if given["tier"] not in TIERS:  # The cell's command will refuse it.
+        del given["tier"]
+    return {name: value for name, value in given.items() if value}
+
+
 split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
-SELECTION = " ".join([*sys.argv[1:split], os.environ.get("NOXSESSION", "")])
+NAMED, INSTALL_ONLY = read_selection(sys.argv[1:split])
 parser = argparse.ArgumentParser(prog="nox --", add_help=False, allow_abbrev=False)
 parser.add_argument("--event", choices=EVENTS, default=EVENTS[0])
 parser.add_argument("--out", type=Path, default=Path("reports"))
@@ -39,7 +67,8 @@ except BlasmatrixError as error:
 
 shared = []  # the `environment` session, once it has run
 installed = set()
-attempted = {}  # cell -> (its plan, the exit status of its run)
+plan = []  # the cells of the sessions so far, skipped ones too
+written = []  # the result files that they wrote
 
 
 @nox.session(reuse_venv=True)
@@ -70,7 +99,7 @@ def run(program, *words):
     env["PATH"] = f"{folder}{os.pathsep}{env.get('PATH', os.defpath)}"
     if program == "python":
         program = sys.executable if shared[0].venv_backend == "none" else folder / program
-    if "--install-only" in SELECTION:
+    if INSTALL_ONLY:
         return 0
     with subprocess.Popen([program, *words], env=env) as process:
         try:
@@ -79,27 +108,44 @@ def run(program, *words):
             process.wait()  # Ctrl-C reaches the child too, which has workers to stop.
 
 
+def run_cell(planned):
+    """Run one cell's command, note the result if it wrote one, and return its exit status."""
+    path = OPTIONS.out / planned.cell.file
+
+    def stamp():
+        return path.stat().st_mtime_ns if path.exists() else None
+
+    before = stamp()
+    status = run("python", "-m", "blasmatrix", *planned.command(), *OUT, *PASSED_ON)
+    if stamp() not in (before, None):
+        written.append(path)
+    return status
+
+
 def run_cells(session, cells):
     """Run one cell's shards. It may be skipped only if nobody asked for it by name."""
     first = cells[0]
-    asked = re.search(rf"\b{re.escape(first.cell.variant or first.cell.backend)}\b", SELECTION)
-    cannot_run = session.error if asked else session.skip
+    asked = (first.cell.variant or first.cell.backend) in NAMED
     session.notify("report")
-    if first in MATRIX.idle and not asked:
-        session.skip(f"matrix.yaml keeps it for: {', '.join(first.events)}")
-    if obstacle := first.obstacle():
-        cannot_run(obstacle)
-    if asked or not first.large:
+    if first.skipped and not asked:
+        plan.extend(cells)
+        session.skip(first.skipped)
+    obstacle = first.obstacle()
+    if not obstacle and (asked or not first.large):
         try:
             install(first.extras)
         except nox.command.CommandFailed:
-            cannot_run(f"could not install the extra {', '.join(first.extras)}")
+            obstacle = f"could not install the extra {', '.join(first.extras)}"
+    # Even a cell that cannot run is started, so that it withdraws its old result and says why.
+    statuses = {run_cell(planned) for planned in cells}
+    unavailable = statuses == {UnavailableError.status}
+    skipping = unavailable and not asked
     for planned in cells:
-        status = run("python", "-m", "blasmatrix", *planned.command(), *OUT, *PASSED_ON)
-        if status == UnavailableError.status:
-            cannot_run("it cannot run on this machine")
-        attempted[planned.cell] = (planned, status)
-    if any(attempted[planned.cell][1] for planned in cells):
+        required = planned.required and not skipping
+        plan.append(replace(planned, required=required, skipped="", **read_overrides(PASSED_ON)))
+    if unavailable:
+        (session.skip if skipping else session.error)(obstacle or "it cannot run on this machine")
+    if statuses != {0}:
         session.error("see above")
 
 
@@ -147,23 +193,20 @@ def perf(session, cells):
 def report(session):
     """Summarise the cells that just ran or, alone, everything in reports/."""
     command = ["python", "-m", "blasmatrix", "report", *OUT]
-    results = [
-        OPTIONS.out / cell.folder / f"test_main_blas_{cell.api}.json"
-        for cell, (_, status) in attempted.items()
-        if status != UsageError.status  # Refused before it began: any file there is an old one.
-    ]
-    if results := [path for path in results if path.exists()]:
-        with tempfile.NamedTemporaryFile("w", suffix=".json", encoding="utf-8") as plan:
-            print(matrix.as_plan([each for each, _ in attempted.values()]), file=plan, flush=True)
-            status = run(*command, *results, "--matrix", plan.name)
-    elif re.search(r"\breport\b", SELECTION):
-        status = run(*command, OPTIONS.out, *PASSED_ON)
-    elif "--install-only" in SELECTION:
+    if INSTALL_ONLY:
         return
+    if plan:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "plan.yaml")
+            file.write_text(matrix.as_plan(plan), encoding="utf-8")
+            # The folder holds no results. With none, the summary says that the cells are missing.
+            status = run(*command, folder, *written, "--matrix", file)
     else:
-        session.error("no cell gave results, so no summary was written")
+        status = run(*command, OPTIONS.out, *PASSED_ON)
     if status:
         session.error(f"see {OPTIONS.out / 'summary.md'}")
+    if plan and all(planned.skipped for planned in plan):
+        session.error("no cell ran")
 
 
 @plain_session

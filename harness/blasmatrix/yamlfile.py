@@ -32,7 +32,7 @@ _Loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 
 @dataclass(frozen=True)
 class Document:
-    """A file's `data`. A path of keys and list indexes names a place in it."""
+    """A YAML file that has been read. A path of keys and list indexes names a place in it."""
 
     path: Path
     data: Any

@@ -7,7 +7,10 @@ import sys
 
 import pytest
 
+from blasmatrix.results.model import Cell
+from blasmatrix.results.store import read_run
 from ci.tools import ROOT
+from results.samples import passing, write
 
 MATRIX = """
 axes: {backend: [openblas, cublas], api: rt}
@@ -33,20 +36,57 @@ def nox(tmp_path):
     return run
 
 
-def test_the_main_job_runs_what_it_can_and_ignores_older_results(nox, tmp_path):
-    old = tmp_path / "reports/cublas-in_order/test_main_blas_rt.xml"
+def summary(folder):
+    return json.loads((folder / "reports/summary.json").read_text())
+
+
+def test_the_main_job_runs_what_it_can_names_the_rest_and_ignores_older_results(nox, tmp_path):
+    old = tmp_path / "reports/mkl-in_order/test_main_blas_rt.xml"
     old.parent.mkdir(parents=True)
     old.write_text('<testsuite><testcase name="old"><failure/></testcase></testsuite>')
-    status, output = nox("-s", "blas_rt")
+    status, output = nox("-s", "blas_rt", "--report", "cublas.json")
     assert status == 0, output
-    summary = json.loads((tmp_path / "reports/summary.json").read_text())
-    assert [cell["name"] for cell in summary["cells"]] == ["openblas-in_order-rt"]
+    assert {cell["name"]: cell["required"] for cell in summary(tmp_path)["cells"]} == {
+        "openblas-in_order-rt": True,
+        "openblas-in_order-Future-rt": False,
+        "cublas-in_order-rt": False,
+    }
+    assert summary(tmp_path)["not_run"] == {"kept for nightly runs": ["openblas-in_order-Late-rt"]}
     assert (tmp_path / "reports/openblas-in_order/test_main_blas_rt.txt").exists()
     assert nox("-s", "report")[0] == 1
 
 
-def test_a_cell_asked_for_by_name_must_run(nox):
-    status, output = nox("-s", "blas_rt(backend='cublas', queue='in_order')", "--", "--seed=2")
+def test_the_plan_follows_the_tier_that_was_asked_for(nox, tmp_path):
+    matrix = "include: [{backend: openblas, api: rt, tier: full, routines: drotg, jobs: 1}]"
+    status, output = nox("-s", "blas_rt", "--", "--tier", "quick", matrix=matrix)
+    assert status == 0, output
+    assert nox("-s", "blas_rt", "--", "--tier", "quik", matrix=matrix)[0] == 1
+    assert summary(tmp_path)["headline"] == "Failed: 1 cell missing"
+
+
+def test_a_cell_whose_device_has_gone_loses_its_old_result(nox, tmp_path):
+    gone = Cell("cublas", "in_order", "rt", suite="gtest")
+    old = write(tmp_path / "reports", [passing("dgemm")], gone, properties={"given_binary": "/x"})
+    matrix = """include:
+    - {backend: openblas, api: rt, tier: quick, routines: drotg, jobs: 1}
+    - {backend: cublas, api: rt, suite: gtest, binary: /x, device: /dev/no-such-gpu}"""
+    status, output = nox("-s", "blas_rt", matrix=matrix)
+    assert status == 0, output
+    (problem,) = summary(tmp_path)["problems"]
+    assert problem.startswith(f"{gone.name} could not run here: this machine has no /dev/no-such")
+    assert read_run(old).tests == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["-s", "blas_rt(backend='cublas', queue='in_order')"],
+        ["-vt", "cublas"],
+        ["--keywords=cublas"],
+    ],
+)
+def test_a_cell_asked_for_by_name_must_run(nox, words):
+    status, output = nox(*words, "--", "--seed=2")
     assert status == 1
     assert "aborted: this machine has no /dev/no-such-gpu" in output
 
@@ -64,5 +104,6 @@ def test_a_failed_build_fails_the_job(nox):
 
 def test_a_mistake_in_the_matrix_is_one_message(nox):
     status, output = nox("-s", "blas_rt", matrix="axes:\n  backend: [openblas, cublass]")
-    assert (status, output.count("\n")) == (2, 1)
+    assert status == 2
+    assert output.count("\n") == 1
     assert "matrix.yaml:2: unknown backend 'cublass'" in output
