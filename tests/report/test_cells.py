@@ -120,6 +120,7 @@ def test_without_a_matrix_a_narrowed_run_is_labelled(report):
     found = report()
     assert found.headline.endswith("1 cell narrowed")
     assert "1 passed (narrowed)" in found.markdown
+    assert "1 passed (narrowed)" in Path("out/index.html").read_text()
     assert found.cells[0]["narrowed"] == ["filter keyword=ddot"]
 
 
