@@ -10,7 +10,7 @@ from typing import NamedTuple
 from blasmatrix import linux
 
 WORKER_MIB = 2048  # a GPU context and a test's matrices
-KFD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
+KFD_NODES = linux.SYSFS / "class/kfd/kfd/topology/nodes"
 
 
 class InstalledGpu(NamedTuple):

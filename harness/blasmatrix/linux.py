@@ -12,6 +12,7 @@ from typing import Any
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 MACHINE = os.uname().machine
+SYSFS = Path("/sys")
 
 _GUARD_BYTES = 16 << 20
 _HUGE_PAGE = 2 << 20
@@ -231,6 +232,10 @@ def cpu_model() -> str:
     return model[1] if model else MACHINE
 
 
+def cpu_flags() -> set[str]:
+    return set(Path("/proc/cpuinfo").read_text().split())
+
+
 def memory_bytes() -> int:
     """The machine's memory or, in a container that has less, the container's."""
     memory = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
@@ -239,7 +244,7 @@ def memory_bytes() -> int:
     return memory
 
 
-def throttle_counts(root: Path = Path("/sys")) -> tuple[int, int]:
+def throttle_counts(root: Path = SYSFS) -> tuple[int, int]:
     """How often the CPU has been slowed by heat or power, and by its container's quota."""
 
     def count(number: str, *patterns: str) -> int:

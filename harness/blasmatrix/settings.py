@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from blasmatrix.results.model import Cell
+from blasmatrix.results.model import TIERS, Cell
 from blasmatrix.shell import shell_line
+
+__all__ = ["APIS", "BACKENDS", "QUEUE_MODES", "TIERS", "Settings"]
 
 QUEUE_MODES = ("in_order", "discard_events", "out_of_order", "host_task", "graph", "external")
 APIS = ("rt", "ct")
-# One per module of `backends`, which is too slow to import for its names alone.
+# One for each vendor's module of `backends`, which is too slow to import for its names alone.
 _MODULES = pkgutil.iter_modules([str(Path(__file__).with_name("backends"))])
-BACKENDS = tuple(m.name for m in _MODULES if m.name not in ("base", "host") and m.name[0] != "_")
-TIERS = ("quick", "standard", "full")
+_NO_VENDORS = ("_", "base", "host", "info")
+BACKENDS = tuple(module.name for module in _MODULES if not module.name.startswith(_NO_VENDORS))
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Settings:
     # What stands before and after the usual names in the symbols to test.
     prefix: str | None = None
     suffix: str | None = None
+    # Families of tests to leave out, such as `test_arguments`, each with its reason.
+    without: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def backend_name(self) -> str:
@@ -55,6 +59,8 @@ class Settings:
             properties["given_library"] = str(self.library.absolute())
         if self.prefix is not None or self.suffix is not None:
             properties["symbols"] = f"{self.prefix or ''}*{self.suffix or ''}"
+        if self.without:
+            properties["without"] = ",".join(sorted(self.without))
         return properties
 
     def command(self, *action: str) -> str:

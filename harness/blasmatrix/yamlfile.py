@@ -1,6 +1,5 @@
 """Read a YAML file that a person wrote, and name the file, line and cause of any mistake."""
 
-import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import fastjsonschema
 import yaml
 
-from blasmatrix.errors import UsageError
+from blasmatrix.errors import UsageError, unknown
 
 MAX_BYTES = 4 << 20
 MAX_DEPTH = 40
@@ -32,7 +31,7 @@ _Loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 
 @dataclass(frozen=True)
 class Document:
-    """A file's `data`. A path of keys and list indexes names a place in it."""
+    """A YAML file that has been read. A path of keys and list indexes names a place in it."""
 
     path: Path
     data: Any
@@ -83,14 +82,6 @@ def load(path: Path, schema: Mapping[str, Any]) -> Document:
     except fastjsonschema.JsonSchemaValueException as error:
         raise _explain(document, error) from None
     return document
-
-
-def unknown(what: str, word: object, known: Iterable[object]) -> str:
-    """The message for a word that is none of the known ones."""
-    names = [str(name) for name in known]
-    close = difflib.get_close_matches(str(word)[:80].lower(), names, n=1)
-    hint = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(names)}"
-    return f"unknown {what} {word!r:.80}; {hint}"
 
 
 def _parse(path: Path, raw: bytes) -> Document:

@@ -78,7 +78,8 @@ def test_a_wrong_value_a_crash_an_exit_and_a_hang_are_each_one_named_call(cli, t
         ("ddot", "hang"): "287",
     }
     assert re.search(
-        r"y\[6\]: expected -?\d+, got -?\d+.*\n  rule: result\n  call: .*\n  repeat: blasmatrix repro",
+        r"y\[6\]: expected -?\d+, got -?\d+.*\n"
+        r"  rule: result\n  call: .*\n  repeat: blasmatrix repro",
         done.stdout + "".join(t.message for t in run.tests),
     )
     assert {t.outcome for t in run.tests if t.routine == "dcopy"} == {"passed"}

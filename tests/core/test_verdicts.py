@@ -4,16 +4,19 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from blasmatrix import api
 from blasmatrix.cases.ids import parse_id
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.detect import detect
 from blasmatrix.engine.faults import CallRunner
-from blasmatrix.errors import HarnessError
+from blasmatrix.errors import HarnessError, UsageError
 from blasmatrix.oracle import expectations
+from blasmatrix.results.model import Omission
 from blasmatrix.results.store import read_run
 from blasmatrix.rules import Rule
 from blasmatrix.settings import Settings
@@ -123,6 +126,24 @@ def test_a_run_of_some_tests_says_so(run, tiny, words):
     _, results = run(tiny, "--routines", "dcopy", "--", *words)
     assert "filter" in results.properties
     assert "tests" in {each.kind for each in results.left_out}
+
+
+def test_a_family_of_tests_can_be_left_out_with_a_reason(tiny, tmp_path):
+    settings = Settings(library=tiny, routines="dger", tier="quick", out=tmp_path)
+    results = api.run(replace(settings, without={"test_arguments": "it checks none"}))
+    assert results.green
+    assert "filter" not in results.properties
+    assert not [test for test in results.tests if "arguments" in test.name]
+    assert Omission("tests", "test_arguments", "it checks none", 1) in results.left_out
+    with pytest.raises(UsageError, match="did you mean 'test_arguments'"):
+        api.run(replace(settings, without={"test_argument": "a typo"}))
+
+
+def test_a_hang_on_an_invalid_argument_is_brief_and_stops_nothing(run, tiny):
+    _, results = run(tiny, "--routines", "dger", FAULT="dwells")
+    (finding,) = findings(results)
+    assert re.match(r"no return within 0\.\d s", finding.message)
+    assert results.completed
 
 
 # A sound library passes

@@ -18,7 +18,7 @@ from blasmatrix.settings import Settings
 def prepare(planned: PlannedCell) -> Settings:
     """Run the cell's build command, if it has one, and return the settings of its run."""
     if obstacle := planned.obstacle():
-        raise UnavailableError(f"{planned.cell.name} cannot run here: {obstacle}")
+        raise UnavailableError(obstacle)
     if planned.build:
         _build(planned)
     return settings_of(planned)
@@ -38,6 +38,7 @@ def settings_of(planned: PlannedCell) -> Settings:
         variant=cell.variant,
         env=planned.env,
         shard=cell.shard,
+        timeout=planned.call_timeout_seconds,
     )
 
 

@@ -39,10 +39,7 @@ class BlockResult:
 
 
 class Checker:
-    """Checks blocks of calls in a driver of its own. Close it, or use it in a `with` block.
-
-    A routine in `hanging` has failed already, so its calls get a tenth of the usual wait.
-    """
+    """Checks blocks of calls in a driver of its own. Close it, or use it in a `with` block."""
 
     def __init__(
         self,
@@ -55,7 +52,7 @@ class Checker:
         self.target, self.backend, self._worker = target, target.backend, worker
         self.variables = linux.heap_checking() if checks_heap else {}
         self.driver = DriverProcess(target, worker, self.variables, shuffle_addresses)
-        self.hanging: set[str] = set()
+        self._hanging: set[str] = set()
         self._printed: dict[str, None] = {}
         # The latest blocks that the driver with this pid has been given.
         self._history: tuple[Calls, ...] = ()
@@ -81,7 +78,7 @@ class Checker:
         if self.backend.device != "host":
             return self
         checker = Checker(self.target, self._worker, checks_heap=True)
-        checker.hanging = self.hanging
+        checker._hanging = self._hanging
         return checker
 
     def prototype(self, calls: Calls) -> Prototype:
@@ -89,8 +86,16 @@ class Checker:
 
     def timeout(self, calls: Calls, expect_hang: bool = False) -> float:
         """Seconds after which the slowest of these calls has hung."""
-        brief = expect_hang or calls.routine.name in self.hanging
-        return self.target.timeout / (10 if brief else 1) + self.backend.allowance(calls)
+        usual = self.target.timeout
+        if calls.setup.invalid:  # There is nothing to compute.
+            usual = max(usual / 10, min(usual, 1))
+        if expect_hang or _hang_key(calls) in self._hanging:
+            usual = min(usual, self.target.timeout / (30 if calls.setup.invalid else 10))
+        return usual + self.backend.allowance(calls)
+
+    def note_hang(self, calls: Calls) -> None:
+        """The run is red for such calls already, so from now on they get a shorter wait."""
+        self._hanging.add(_hang_key(calls))
 
     def prepare(
         self,
@@ -168,6 +173,11 @@ class Checker:
         for symptom, chosen in ((Symptom.WRONG, wrong), (Symptom.IMPRECISE, ~wrong)):
             if chosen.any():
                 yield replace(found, symptom=symptom, calls=found.calls[chosen])
+
+
+def _hang_key(calls: Calls) -> str:
+    """A library that hangs on one routine's invalid arguments mostly does so on all."""
+    return "invalid" if calls.setup.invalid else calls.routine.name
 
 
 def _history(

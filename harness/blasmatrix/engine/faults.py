@@ -125,7 +125,8 @@ class CallRunner:
             self._spent.add(known)
         if not known:
             if symptom is Symptom.HANG:
-                self._checker.hanging.add(block.routine.name)
+                self._checker.note_hang(block)
+                self.gave_up |= bool(block.setup.invalid)
             mostly = max(_MOSTLY_DYING, (self.checked + index) / 3)
             self.gave_up |= self._deaths[symptom] >= min(mostly, _COSTLY[symptom])
         return self._worth_running(block)

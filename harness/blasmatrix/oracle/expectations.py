@@ -14,7 +14,7 @@ from packaging.version import Version
 from blasmatrix import yamlfile
 from blasmatrix.cases import ids
 from blasmatrix.cases.calls import Calls, Column
-from blasmatrix.errors import UsageError
+from blasmatrix.errors import UsageError, unknown
 from blasmatrix.results.model import Expectation
 from blasmatrix.routines import select
 from blasmatrix.rules import Symptom
@@ -137,12 +137,12 @@ def _read(entry: Mapping[str, Any], origin: str, unconfirmed: bool) -> Deviation
     routines = select(",".join(map(str, _listed(entry["routines"]))))
     symptoms = [str(symptom) for symptom in _listed(entry["symptom"])]
     for symptom in set(symptoms) - set(Symptom):
-        raise UsageError(yamlfile.unknown("symptom", symptom, list(Symptom)))
+        raise UsageError(unknown("symptom", symptom, list(Symptom)))
     when = {}
     for name, values in entry.get("when", {}).items():
         owners = [routine for routine in routines if name in ids.names(routine)]
         if not owners:
-            raise UsageError(yamlfile.unknown("argument", name, ids.names(routines[0])))
+            raise UsageError(unknown("argument", name, ids.names(routines[0])))
         when[name] = [
             _span(text) if _RANGE.fullmatch(text) else ids.parse_value(routine, name, text)
             for text in map(str, _listed(values))

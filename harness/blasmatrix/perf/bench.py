@@ -73,7 +73,7 @@ def bench(
     """Time one cell, write its results under `settings.out`, and return them."""
     plan = BenchPlan(settings, options)
     run = plan.run
-    with store.attempt(run, settings.out):
+    with store.attempt(run, settings.out, stored.table):
         benchmark = plan.open(build())
         results = benchmark.run(progress)
         run.tests = [test for result in results for test in outcomes.tests_of(result, benchmark)]

@@ -15,7 +15,7 @@ _CLOCK_LIMITS = {"its power cap": 0x04 | 0x80, "its temperature": 0x20 | 0x40, "
 class HostWatch:
     """Follows Linux's counts of throttling."""
 
-    def __init__(self, root: Path = Path("/sys")) -> None:
+    def __init__(self, root: Path = linux.SYSFS) -> None:
         self._root = root
         self._counts = linux.throttle_counts(root)
 

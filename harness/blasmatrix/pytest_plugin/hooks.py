@@ -12,6 +12,7 @@ from blasmatrix.engine.target import Target
 from blasmatrix.pytest_plugin.routes import Route, Scope, all_routes, in_shard
 from blasmatrix.pytest_plugin.routine_test import RoutineTest
 from blasmatrix.pytest_plugin.worker import Worker
+from blasmatrix.results.text import printable
 from blasmatrix.routines import named_in
 
 
@@ -34,7 +35,8 @@ class Hooks:
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if mark := metafunc.definition.get_closest_marker("routines"):
-            routes = self.routes_of(mark)
+            left_out = metafunc.definition.name in self.target.settings.without
+            routes = [] if left_out else self.routes_of(mark)
             metafunc.parametrize("route", routes, ids=[route.id for route in routes])
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -68,6 +70,7 @@ class Hooks:
             absent = target.backend.info.absent
             lacks = all((name, interface) in absent for interface in target.backend.conventions)
             if lacks and name in named_in(target.settings.routines):
-                pytest.fail(f"{name} was asked for by name, and {route.skip}", pytrace=False)
+                message = f"{name} was asked for by name, and {route.skip}"
+                pytest.fail(printable(message), pytrace=False)
             test.skip(route.skip)
         return test

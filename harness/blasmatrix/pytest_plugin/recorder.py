@@ -127,7 +127,13 @@ class Recorder:
         target, run = self.hooks.target, self.run
         settings = target.settings
         run.tests.sort(key=lambda test: (test.classname, test.routine, test.name))
-        everywhere = list(self._every_test())
+        everywhere = []
+        for family in families():
+            if family in settings.without:
+                count = len(self._tests_of(family))
+                run.left_out.append(Omission("tests", family, settings.without[family], count))
+            else:
+                everywhere += self._tests_of(family)
         expected = [name for name in everywhere if in_shard(name, settings.shard)]
         selected = bool(self._collected) or not expected
         finished = selected and self._finished == self._collected
@@ -152,15 +158,20 @@ class Recorder:
                 and not (deviation.sometimes or deviation.unconfirmed)
             ]
 
-    def _every_test(self) -> Iterator[str]:
-        """The names of the cell's tests, worked out apart from whatever pytest was told to run."""
-        for suite in SUITES:
-            for name, function in vars(
-                importlib.import_module(f"blasmatrix_suites.{suite}")
-            ).items():
-                if name.startswith("test_"):
-                    (mark,) = (mark for mark in function.pytestmark if mark.name == "routines")
-                    yield from (f"{name}[{route.id}]" for route in self.hooks.routes_of(mark))
+    def _tests_of(self, family: str) -> list[str]:
+        """The names of a family's tests, worked out apart from what pytest was told to run."""
+        return [f"{family}[{route.id}]" for route in self.hooks.routes_of(families()[family])]
+
+
+def families() -> dict[str, pytest.Mark]:
+    """The name of each of the suites' test functions, with its `routines` marker."""
+    modules = (importlib.import_module(f"blasmatrix_suites.{suite}") for suite in SUITES)
+    return {
+        name: next(mark for mark in function.pytestmark if mark.name == "routines")
+        for module in modules
+        for name, function in vars(module).items()
+        if name.startswith("test_")
+    }
 
 
 def _message(report: pytest.TestReport) -> str:

@@ -21,6 +21,7 @@ from blasmatrix.pytest_plugin.routes import Route
 from blasmatrix.pytest_plugin.worker import Worker
 from blasmatrix.repro import finding as findings
 from blasmatrix.results.model import Finding
+from blasmatrix.results.text import printable
 from blasmatrix.rules import Rule, Symptom
 
 # Shrinking takes time, so a worker does it for this many failed tests.
@@ -131,20 +132,21 @@ class RoutineTest:
         self._item.user_properties.append(record.as_property())
         worker.tests += 1
         worker.failures += bool(record.findings)
-        if any(finding.symptom == Symptom.HANG for finding in record.findings):
+        valid = (finding for finding in record.findings if "invalid" not in finding.arguments)
+        if any(finding.symptom == Symptom.HANG for finding in valid):
             worker.hanging.add(self.routine.name)
         self._item.session.shouldstop = worker.reason_to_stop or self._item.session.shouldstop
         if found := [*record.findings, *record.from_earlier, *record.unconfirmed]:
             lines = list(map(findings.describe, found))
             if self._gave_up:
                 lines.append("The test stopped there, since the library kept dying.")
-            pytest.fail("\n".join(lines), pytrace=False)
+            pytest.fail(printable("\n".join(lines)), pytrace=False)
         if not record.calls:
             pytest.skip(f"{worker.target.backend.name} can take none of these calls")
 
     def skip(self, reason: str) -> NoReturn:
         self._item.user_properties.append(self.record.as_property())
-        pytest.skip(reason)
+        pytest.skip(printable(reason))
 
     def _run(self, generate: Callable[[], Iterable[Calls]]) -> CallRunner:
         runner = CallRunner(self.checker, self.deviations)

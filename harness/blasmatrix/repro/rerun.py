@@ -42,10 +42,9 @@ def rerun(call_ids: Sequence[str], settings: Settings, shrinking: bool = True) -
     with Checker(target) as checker:
         for *earlier, call in sequences:
             given = Counterexample(call, earlier=tuple(earlier))
-            checker.hanging.clear()
             failure = Experiments(checker, 0).confirm(given)
             if failure and failure.symptom is Symptom.HANG:
-                checker.hanging.add(call.routine.name)
+                checker.note_hang(call)
             if failure and shrinking:
                 failure, _ = shrink.shrink(failure, Experiments(checker, _EFFORT))
             shown = failure or replace(given, detail=Detail("This library passes."))

@@ -12,12 +12,15 @@ from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import is_valid, member_span
 from blasmatrix.repro.experiments import Counterexample, Experiments
 from blasmatrix.routines.arguments import Flag, Scalar, Size
+from blasmatrix.rules import Symptom
 
 
 def shrink(example: Counterexample, experiments: Experiments) -> tuple[Counterexample, bool]:
     """The simplest example that the effort finds, and whether a fresh process showed it again."""
     if example.rounds > 1:
         return example, False
+    if example.symptom is Symptom.HANG and example.call.setup.invalid:
+        return example, True  # It is small already, and each step would cost a wait.
     simplest, tried = example, {example.id}
     while simpler := _one_step(simplest, experiments, tried):
         simplest = simpler

@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
-from blasmatrix.results.cases import Cases
-from blasmatrix.results.manifest import run_from
+from blasmatrix.results.cell_results import CellResults, digest
 from blasmatrix.results.model import Cell, Run
 from blasmatrix.results.names import api_of, device_of
-from blasmatrix.results.sheet import Sheet, digest
+from blasmatrix.results.parsed import ParsedFile
 from blasmatrix.results.sources import Source
 from blasmatrix.settings import APIS, QUEUE_MODES
 
@@ -28,39 +27,45 @@ _MOST_PARTS = 8
 _OUR_FOLDER = re.compile(rf"(\w+)-({'|'.join(QUEUE_MODES)})(?:-(.+))?")
 
 
-def sheets_of(cases: Cases, source: Source) -> Iterator[Sheet]:
-    if run := cases.run or run_from(cases.properties):
-        sheet = digest(cases, run, source.path)
+def cells_of(parsed: ParsedFile, source: Source) -> Iterator[CellResults]:
+    """The results in one file: those of its own cell, or of each cell that it seems to hold."""
+    if parsed.run:
+        result = digest(parsed, parsed.run, source.path)
         # CI uploads all three files. A log by itself is what a contributor attaches.
-        sheet.imported = cases.is_log
-        yield sheet
+        result.imported = parsed.is_log
+        yield result
         return
     path = PurePosixPath(source.path)
     named_api = next((api for api in APIS if _says(path.stem, api)), "")
-    for prefix, of_api in _split(cases, api_of if cases.runner == "ctest" else None).items():
+    for prefix, of_api in _split(parsed, api_of if parsed.runner == "ctest" else None).items():
         api = prefix or named_api
         parts = _split(of_api, device_of if api else None)
         for device, part in parts.items():
             cell = _cell(source, api, device, alone=len(parts) == 1)
             run = Run(cell, {"device": device} if device else {}, completed=True)
-            sheet = digest(part, run, source.path)
-            sheet.imported = sheet.foreign = True
-            yield sheet
+            run.properties["unrecorded"] = "library,args"
+            if parsed.is_log and "filter" in parsed.properties:
+                run.properties["filter"] = parsed.properties["filter"]
+            result = digest(part, run, source.path)
+            result.imported = result.foreign = True
+            yield result
 
 
-def _split(cases: Cases, key: Callable[[str], str] | None) -> dict[str, Cases]:
-    """One CTest run of oneMath holds both APIs, and one binary runs on every device it finds."""
+def _split(parsed: ParsedFile, key: Callable[[str], str] | None) -> dict[str, ParsedFile]:
+    """The cases by API or by device. One run of oneMath's tests may hold several of each."""
+    if not key:
+        return {"": parsed}
     indexes: dict[str, list[int]] = {}
-    for index, value in enumerate(map(key, cases.names) if key else ()):
+    for index, value in enumerate(map(key, parsed.names)):
         indexes.setdefault(value, []).append(index)
     stated = indexes.keys() - {""}
     if not 1 < len(stated) <= _MOST_PARTS:
-        return {stated.pop() if len(stated) == 1 else "": cases}
-    return {value: cases.subset(chosen) for value, chosen in indexes.items()}
+        return {stated.pop() if len(stated) == 1 else "": parsed}
+    return {value: parsed.subset(chosen) for value, chosen in indexes.items()}
 
 
 def _cell(source: Source, api: str, device: str, *, alone: bool) -> Cell:
-    """A path names the backend only of a file that holds a single device."""
+    """The cell that a path and a device suggest. The path counts only for a device `alone`."""
     path = PurePosixPath(source.path)
     label = str(PurePosixPath(source.relative).with_suffix(""))
     if not api:
