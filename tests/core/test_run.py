@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -221,13 +222,15 @@ def test_bad_input_gets_its_cause_and_status(cli, words, status, cause):
 
 
 def test_a_typo_loses_nothing_and_a_lost_library_withdraws_its_result(cli, tiny, tmp_path):
+    tiny = Path(shutil.copy(tiny, tmp_path))
     cli("run", "--library", tiny, "--routines", "dcopy", "--", "--max-worker-restart=0")
     assert cli("run", "--library", tiny, "--routines", "dcpy").returncode == 2
     assert cli("run", "--library", tiny, "--routines", "dcopy", "ddot").returncode == 2
     assert cli("run", "--library", tiny, "--", "--no-such-option").returncode == 2
     assert cli("run", "--library", tiny, "--", "-k", "exact and").returncode == 2
     assert result(tmp_path).green
-    assert cli("run", "--library", "gone.so").returncode == 2
+    tiny.unlink()
+    assert cli("run", "--library", tiny).returncode == 2
     assert cli("report", "reports", "--out", "reports").returncode == 1
 
 

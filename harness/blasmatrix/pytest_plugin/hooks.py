@@ -32,6 +32,8 @@ class Hooks:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["blasmatrix"] = pickle.dumps(self.target)
+        # xdist can only send UTF-8, which a path on the command line need not be.
+        node.workerinput["mainargv"] = list(map(printable, node.workerinput["mainargv"]))
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if mark := metafunc.definition.get_closest_marker("routines"):
