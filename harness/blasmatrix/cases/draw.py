@@ -70,7 +70,10 @@ class Draw:
         return {"quick": quick, "standard": standard, "full": full}[self.tier]
 
     def choose(self, values: Any, count: int) -> Column:
-        return np.asarray(values)[self.random.randint(0, len(values), count)]
+        places = self.random.randint(0, len(values), count)
+        if isinstance(values, range):
+            return np.asarray(values.start + values.step * places)
+        return np.asarray(values)[places]
 
     def spread(self, values: Any, count: int) -> Column:
         """`count` of the values, none a second time before each has come once."""

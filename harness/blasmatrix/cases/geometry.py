@@ -104,8 +104,11 @@ class Geometry:
             mask = np.lib.stride_tricks.as_strided(
                 kept[:, :, rows:], self.shape, (calls, -step, step)
             )
-        inside = True if self.inside is None else self.inside
-        return np.logical_and(mask, inside, out=self.blank(bool))
+        held = self.blank(bool)
+        held[...] = mask
+        if self.inside is not None:
+            held &= self.inside
+        return held
 
     @cached_property
     def stored(self) -> Column | None:

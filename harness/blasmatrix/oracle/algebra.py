@@ -10,6 +10,8 @@ import numpy as np
 from blasmatrix.cases.calls import Column
 from blasmatrix.cases.data import PERIOD, parts, tile
 
+_LONG_ROWS = 16
+
 
 class Value:
     """One matrix for each call. In band storage, `band` gives the column of each slot."""
@@ -49,7 +51,7 @@ class Value:
 
     def __matmul__(self, other: "Value") -> Self:
         if self.band is None:
-            return self._new(np.einsum("bik,bkj->bij", self.array, other.array))
+            return self._new(_product(self.array, other.array))
         vector = other.array[:, :, 0]
         vector = vector if vector.size else np.zeros((len(vector), 1), vector.dtype)
         beside = vector.take(self.band, axis=1, mode="clip")
@@ -95,6 +97,21 @@ class Value:
         inside = np.arange(self.array.shape[1])[:, None] < length.array
         position = np.where(inside, self.array, -np.inf).argmax(axis=1, keepdims=True)
         return self._new((position + 1) * (length.array > 0))
+
+
+def _product(left: Column, right: Column) -> Column:
+    count, inner, cols = right.shape
+    if left.dtype.kind != "c" or left.dtype != right.dtype or inner < _LONG_ROWS or cols < 2:
+        return np.asarray(np.einsum("bik,bkj->bij", left, right))
+    # einsum has vector code for real dot products alone. Seen as real numbers, a row of `left`
+    # gives the real part with a conjugated column, and the imaginary part with i times that.
+    columns = np.empty((count, cols, 2, inner), right.dtype)
+    np.conjugate(right.transpose(0, 2, 1), out=columns[:, :, 0])
+    np.multiply(columns[:, :, 0], 1j, out=columns[:, :, 1])
+    real = left.real.dtype
+    rows, columns = np.ascontiguousarray(left).view(real), columns.view(real)
+    flat = np.einsum("bik,bjk->bij", rows, columns.reshape(count, 2 * cols, -1), order="C")
+    return np.asarray(flat.view(left.dtype))
 
 
 class Magnitude(Value):

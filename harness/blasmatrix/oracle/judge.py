@@ -49,14 +49,19 @@ def _accept_workspace(arena: Arena, operand: Operand, after: Column) -> None:
 
 
 def _changes(arena: Arena, after: Column) -> Iterator[Evidence]:
-    changed = np.flatnonzero(arena.contents != after[: arena.size])
+    def changed(start: int, end: int, width: int) -> Column:
+        """Which of the items of this width, between two bytes of the arena, have changed."""
+        if not _memcmp(arena.image[start:].ctypes.data, after[start:].ctypes.data, end - start):
+            return np.zeros(0, int)
+        differs = arena.image[start:end] != after[start:end]
+        return np.flatnonzero(differs.reshape(-1, width).any(axis=1))
+
     for operand in arena.operands.values():
-        own = changed[(changed >= operand.base) & (changed < operand.end)]
-        if own.size and not operand.array.alias:
-            yield from _blame(arena, operand, (own - operand.base) // operand.dtype.itemsize, after)
+        spots = changed(operand.base, operand.end, operand.dtype.itemsize)
+        if spots.size and not operand.array.alias:
+            yield from _blame(arena, operand, spots, after)
     for base, width, name in arena.numbers:
-        calls = np.unique((changed - base) // width)
-        if (calls := calls[(calls >= 0) & (calls < len(arena.calls))]).size:
+        if (calls := changed(base, base + width * len(arena.calls), width)).size:
             yield Evidence(Symptom.INPUT_CHANGED, calls, partial(_changed_argument, name), name)
 
 
@@ -89,5 +94,8 @@ def _blame(arena: Arena, operand: Operand, spots: Column, after: Column) -> Iter
     ):
         if chosen.any():
             yield Evidence(
-                symptom, np.unique(owners[chosen]), partial(describe, chosen, what), name
+                symptom,
+                np.flatnonzero(np.bincount(owners[chosen])),
+                partial(describe, chosen, what),
+                name,
             )

@@ -1,5 +1,6 @@
 """The pytest hooks and fixtures of a run of the suites."""
 
+import gc
 import pickle
 from collections.abc import Iterator
 from functools import cached_property
@@ -58,7 +59,9 @@ class Hooks:
         (hooks,) = (p for p in pytestconfig.pluginmanager.get_plugins() if isinstance(p, cls))
         name = getattr(pytestconfig, "workerinput", {}).get("workerid", "gw0")
         worker = Worker(hooks.target, int(name.removeprefix("gw")))
+        gc.freeze()  # Or each full collection goes through all of pytest's items again.
         yield worker
+        gc.unfreeze()
         try:
             worker.close()
         except Died as death:
