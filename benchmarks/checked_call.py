@@ -1,7 +1,7 @@
 """What one checked call costs here and in netlib's tester, both on one thread of OpenBLAS.
 
 Our figure covers all that a test does: drawing the calls, generating the data, running them in
-the supervised process and judging them. Start-up is left out on both sides. Each figure is the
+the driver and judging them. Start-up is left out on both sides. Each figure is the
 least CPU time of several rounds, summed over all the processes that take part.
 """
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from blasmatrix.cli import COMMANDS
+from blasmatrix.rules import Rule, Symptom
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")])
@@ -40,3 +41,9 @@ def test_links_and_command_names_exist(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if name(page) not in readme] == []
+
+
+def test_the_page_of_rules_lists_each_rule_and_symptom():
+    page = (ROOT / "docs/rules.md").read_text()
+    assert sorted(re.findall(r"^\| `([\w-]+)` \|", page, re.MULTILINE)) == sorted(Rule)
+    assert [each for each in Symptom if f"`{each}`" not in page] == [Symptom.NONE]
