@@ -160,3 +160,21 @@ def test_a_difference_keeps_its_order_whatever_the_sizes():
     one, many = Value(np.full((1, 1, 1), 1.0)), Value(np.full((1, 2, 2), 5.0))
     assert ((many - one).array == 4).all()
     assert ((one - many).array == -4).all()
+
+
+@pytest.mark.parametrize(
+    ("call_id", "output", "has_leeway"),
+    [
+        ("sgemm:transa=N,transb=N,m=1,n=1,k=1,alpha=-3,beta=2", "c", True),
+        ("sgemm:transa=N,transb=N,m=1,n=1,k=1,alpha=2,beta=2", "c", False),
+        ("ctrsv:uplo=L,trans=N,diag=N,n=1", "x", True),
+        ("ctrsv:uplo=L,trans=N,diag=U,n=1", "x", False),
+        ("strsv:uplo=L,trans=N,diag=N,n=1", "x", False),
+    ],
+)
+@pytest.mark.parametrize("error", [2.0**-22, 2.0**-14])
+def test_only_an_inexact_quotient_excuses_a_last_bit(call_id, output, has_leeway, error):
+    staged = Staged(call_id)
+    staged[output][0] = staged.answers.outputs[output].values.item() * (1 + error)
+    excused = has_leeway and error < 1e-6
+    assert staged.symptoms() == (set() if excused else {Symptom.WRONG})

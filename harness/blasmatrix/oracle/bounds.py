@@ -51,8 +51,13 @@ def is_exact(calls: Calls) -> Column:
 
 
 def quotient_rounds(calls: Calls) -> Column:
-    """Whether beta / alpha is inexact. ATLAS soundly computes alpha·(AB + (beta/alpha)·C)."""
+    """Whether a sound library may form an inexact quotient, though the data are exact.
+
+    ATLAS computes alpha·(AB + (beta/alpha)·C), and GSL divides a complex pivot by its modulus.
+    """
     routine = calls.routine
+    if routine.solves:
+        return np.asarray((calls["diag"] == "N") & routine.element.is_complex)
     if "beta" not in routine.by_name or routine.element.is_integer:
         return np.zeros(len(calls), bool)
     alpha, beta = calls["alpha"], calls["beta"]

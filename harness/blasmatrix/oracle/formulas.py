@@ -90,12 +90,20 @@ def _evaluate(
 
 
 def _leeway(arena: Arena, name: str) -> Column | None:
-    """The error that taking alpha out of the whole sum may cause, or None if it causes none."""
-    rounds = bounds.quotient_rounds(arena.members)
+    """The error that an inexact quotient may cause, or None if there is none."""
+    calls = arena.members
+    rounds = bounds.quotient_rounds(calls)
     if not rounds.any():
         return None
-    magnitude = _evaluate(arena, _inputs(arena, precise=True), Magnitude)[name]
-    return np.asarray(bounds.quotient_bound(arena.members, magnitude) * rounds[:, None, None])
+    inputs = _inputs(arena, precise=True)
+    if calls.routine.solves:
+        # The error of one unknown reaches the others, even those that are zero.
+        solution = abs(_results(arena, inputs)[name])
+        largest = solution.max(axis=(1, 2), initial=0) * np.sqrt(bounds.terms(calls))
+        magnitude = np.broadcast_to(largest[:, None, None], solution.shape)
+    else:
+        magnitude = _evaluate(arena, inputs, Magnitude)[name]
+    return np.asarray(bounds.quotient_bound(calls, magnitude) * rounds[:, None, None])
 
 
 def _plant(arena: Arena, inputs: Inputs, stored: Inputs, outputs: dict[str, Expected]) -> None:
