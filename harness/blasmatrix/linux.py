@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import signal
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ class SharedMemory:
         os.close(self.descriptor)
 
 
-class GuardedSlot:
+class GuardedRegion:
     """Room for one operand between inaccessible pages, mapped twice: writable and read-only.
 
     Copying through one mapping and calling on the other needs no system call for each operand.
@@ -69,7 +70,9 @@ class GuardedSlot:
         for start in (self.writable, self.read_only):
             _protect(start - _GUARD_BYTES, _GUARD_BYTES, _PROT_NONE)
             _protect(start + self.size, _GUARD_BYTES, _PROT_NONE)
-        self.bytes = memoryview(self._mappings[0])[_GUARD_BYTES:-_GUARD_BYTES]
+
+    def back(self, spans: Iterable[tuple[int, int]], written: bool) -> None:
+        """Nothing: Linux gives a page memory when it is first touched."""
 
 
 def _protect(address: int, size: int, access: int) -> None:

@@ -13,6 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from blasmatrix.backends.info import LibraryInfo, SymbolSet
 from blasmatrix.dispatch.prototype import Prototype
 from blasmatrix.errors import BlasmatrixError
+from blasmatrix.queues.base import Launch
 from blasmatrix.rules import Rule, Symptom
 
 Reply = TypeVar("Reply")
@@ -33,7 +34,8 @@ class Base(Enum):
     ZERO = auto()
     HOST_ARENA = auto()
     DEVICE_ARENA = auto()
-    SLOT = auto()
+    SCRATCH = auto()
+    GUARDED = auto()
 
 
 class ArgumentColumn(NamedTuple):
@@ -51,17 +53,28 @@ class PointerTable(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SlotUse:
-    """How one operand of each call gets to a slot between inaccessible pages, and back.
+class GuardedOperand:
+    """How one operand of each call gets to a region between inaccessible pages, and back.
 
-    `moves[call]` lists (offset in the arena, offset in the slot, bytes). With `at_end`, offsets in
-    the slot count from its end, and are negative.
+    `moves[call]` is (offset in the arena or the scratch, offset in the region, bytes, lines, pitch
+    there, pitch here). With `at_end`, offsets in the region count from its end, and are negative.
     """
 
     size: int
     at_end: bool
     written: bool
-    moves: Sequence[Sequence[Sequence[int]]]
+    moves: Sequence[Sequence[int]]
+
+
+@dataclass(frozen=True)
+class TiledOperands:
+    """Operands that the device makes in its scratch before each call, and checks after it.
+
+    `stretches[call]` is (their offset in the arena, how many, the numbers in the longest).
+    """
+
+    size: int
+    stretches: Sequence[Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -81,8 +94,10 @@ class Block:
     threads: int = 1
     callers: int = 1
     tables: Sequence[PointerTable] = ()
-    slot: SlotUse | None = None
+    guarded: GuardedOperand | None = None
     outputs: Sequence[Sequence[Sequence[int]]] = ()
+    tiled: TiledOperands | None = None
+    handle_setting: str = "default"
 
 
 # Opening and closing
@@ -134,13 +149,15 @@ class Exit(Request[None]):
 
 @dataclass
 class BlockRan:
-    """`refusals` describes each status that a call returned.
+    """`refusals` describes each status that a call returned, unless the call was `declined`.
 
+    A declined call is one that the vendor's manual lets it turn down, for the reason given.
     `float_state` says how the calls left the floating-point unit, if not as they found it.
     """
 
     refusals: dict[int, str] = field(default_factory=dict)
     float_state: str = ""
+    declined: dict[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -149,6 +166,13 @@ class RunBlock(Request[BlockRan]):
 
     block: Block | None
     chosen: Sequence[int]
+
+
+@dataclass(frozen=True)
+class ListLaunches(Request[list[list[Launch]]]):
+    """Say what each call of a block would launch, without running any of it."""
+
+    block: Block
 
 
 class Problem(NamedTuple):

@@ -47,6 +47,11 @@ RUN_OPTIONS: dict[str, dict[str, Any]] = {
     "tier": {"choices": TIERS, "help": "about 10 s, 1 minute or 15 minutes (default: standard)"},
     "routines": {"metavar": "NAMES", "help": "names or patterns, such as 'dgemm,?trsm'"},
     "seed": {"metavar": "N", "type": int, "help": "chooses the cases (default: 1)"},
+    "seconds": {
+        "metavar": "N",
+        "type": amount,
+        "help": "after the tier, go on checking new calls for so long",
+    },
     "jobs": {"metavar": "N", "type": positive, "help": "workers (default: one per core)"},
     "out": {"metavar": "DIR", "type": Path, "help": "where results go (default: reports)"},
     "expectations": {"metavar": "FILE", "type": Path, "help": "known deviations, in YAML"},

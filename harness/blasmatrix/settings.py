@@ -40,6 +40,8 @@ class Settings:
     # What stands before and after the usual names in the symbols to test.
     prefix: str | None = None
     suffix: str | None = None
+    # Seconds for which to go on checking new calls after the tier.
+    seconds: float = 0
     # Families of tests to leave out, such as `test_arguments`, each with its reason.
     without: Mapping[str, str] = field(default_factory=dict)
 

@@ -22,8 +22,6 @@ from blasmatrix.settings import QUEUE_MODES
 if TYPE_CHECKING:
     from blasmatrix.cases.calls import Calls, Column
 
-_POINTER_MODES = {"host": 0, "device": 1}
-
 
 @dataclass(frozen=True)
 class Management:
@@ -41,25 +39,30 @@ class GpuHandle(Handle):
         self._destroy = library.function(symbols.destroy, "int(uintptr_t)")
         self._set_mode = library.function(symbols.set_pointer_mode, "int(uintptr_t, int)")
         out = ffi.new("uintptr_t *")
-        _require(symbols.create, library.function(symbols.create, "int(uintptr_t *)")(out))
+        require(symbols.create, library.function(symbols.create, "int(uintptr_t *)")(out))
         self.address: int = out[0]
         set_stream = library.function(symbols.set_stream, "int(uintptr_t, uintptr_t)")
-        _require(symbols.set_stream, set_stream(self.address, stream))
+        require(symbols.set_stream, set_stream(self.address, stream))
 
     def bind(self, native: Native, interface: str) -> Native:
-        self._set_mode(self.address, _POINTER_MODES[interface])
+        self._set_mode(self.address, _pointer_mode(interface))
         return partial(native, self.address)
 
     def close(self) -> None:
         self._destroy(self.address)
 
 
-def _require(symbol: str, status: int) -> None:
+def require(symbol: str, status: int) -> None:
     if status:
         raise UnavailableError(f"{symbol} returned status {status}")
 
 
+def _pointer_mode(interface: str) -> int:
+    return int(interface == "device")
+
+
 def pointer_modes(host: Convention) -> dict[str, Convention]:
+    host = replace(host, zero_strides=True)
     device = replace(host, scalars=("device", "device"), written_scalars="device")
     return {"host": host, "device": device}
 
@@ -110,7 +113,7 @@ class GpuBackend(Backend):
         return expressible & super().supports(calls)
 
     def blocks_host(self, routine: Routine, interface: str) -> bool:
-        return interface == "host" and any(array.scalar for array in routine.outputs)
+        return interface != "device" and any(array.scalar for array in routine.outputs)
 
     def runtime_library(self) -> Path:
         """The CUDA or HIP runtime, which a reproducer links to."""
@@ -119,7 +122,7 @@ class GpuBackend(Backend):
     def dialect(self, interface: str) -> Dialect:
         headers, runtime, symbols = self.headers(), self.runtime_library(), self.management
         folders = (f"-I{folder}" for folder in dict.fromkeys(headers.folders) if folder.is_dir())
-        mode = _POINTER_MODES[interface]
+        mode = _pointer_mode(interface)
         return Dialect(
             flags=(
                 *folders,

@@ -15,7 +15,7 @@ from blasmatrix.dispatch import ct
 from blasmatrix.dispatch.prototype import Convention, Native, Prototype, Row
 from blasmatrix.dispatch.rt import Library
 from blasmatrix.errors import UnavailableError, UsageError
-from blasmatrix.queues.base import Handle
+from blasmatrix.queues.base import Ability, Handle
 from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.routine import Routine
 from blasmatrix.rules import Symptom
@@ -199,13 +199,21 @@ class Backend:
 
     def supports(self, calls: "Calls") -> "Column | bool":
         """Which of these calls the vendor's interface can express and claims to serve."""
-        setup = calls.setup
+        setup, convention = calls.setup, self.conventions[calls.setup.interface]
         if setup.place == "far":
             # Past 2^31 elements, reference BLAS indexes a vector only with 64-bit integers.
             matrix = any(a.matrix for a in calls.routine.arrays if a.name == setup.focus)
-            if not matrix and self.conventions[setup.interface].integer.size < 8:
+            if not matrix and convention.integer.size < 8:
                 return False
-        return self.device == "host" or not (setup.guarded or setup.skew)
+        if setup.guarded and Ability.GUARDS not in self.info.abilities:
+            return False
+        if setup.handle not in ("default", *convention.handle_settings):
+            return False
+        served: Column | bool = self.device == "host" or not setup.skew
+        if calls.routine.batch == "strided" and not convention.zero_strides:
+            for array in calls.routine.arrays:
+                served = served & (calls.get(array.batch_stride, 1) != 0)
+        return served
 
     def allowance(self, calls: "Calls") -> float:
         """Seconds that the slowest of these calls may take, on top of `patience`."""

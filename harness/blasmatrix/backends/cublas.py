@@ -1,15 +1,17 @@
 """cuBLAS, from NVIDIA's wheels or the CUDA toolkit."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from blasmatrix.backends import _gpu
+from blasmatrix.backends import _cublas_handle, _gpu
 from blasmatrix.backends.base import locate, package_folders
+from blasmatrix.backends.info import LibraryInfo
 from blasmatrix.dispatch.ct import Headers
 from blasmatrix.dispatch.prototype import Convention, Enumeration, Param, Prototype
 from blasmatrix.dispatch.rt import ffi
-from blasmatrix.routines.elements import BFLOAT, HALF, INT8, INT32, C, S, Z
+from blasmatrix.routines.elements import BFLOAT, HALF, INT8, INT32, INT64, C, S, Z
 from blasmatrix.routines.routine import Routine
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ _HOST = Convention(
     context=(Param("handle", "context", header="cublasHandle_t"),),
     headers={C: "cuComplex", Z: "cuDoubleComplex"},
 )
+_POINTER_MODES = _gpu.pointer_modes(_HOST)
 _TYPES = {
     element: _gpu.fixed("cudaDataType", f"CUDA_R_{name}", value)
     for element, name, value in (
@@ -53,6 +56,7 @@ _FORMS = {"": "", "strided": "StridedBatched", "grouped": "Batched"}
 # cuBLAS's name for each extension that it has, and the forms that it has it in.
 _EXTENSIONS = {
     "gemm3m": ("gemm3m", ("",)),
+    "syrkx": ("syrkx", ("",)),
     "dgmm": ("dgmm", ("",)),
     "omatadd": ("geam", ("",)),
     "omatcopy": ("geam", ("",)),
@@ -65,7 +69,9 @@ _EXTENSIONS = {
 
 class Cublas(_gpu.GpuBackend):
     device = "cuda"
-    conventions = _gpu.pointer_modes(_HOST)
+    conventions = _POINTER_MODES | {
+        "host64": replace(_POINTER_MODES["host"], integer=INT64, sampled=True)
+    }
     stride_type = "long long"
     runtime_header = "cuda_runtime_api.h"
     management = _gpu.Management(
@@ -79,7 +85,28 @@ class Cublas(_gpu.GpuBackend):
     def find(self) -> Path:
         return self.locate("NVIDIA", ("/dev/nvidiactl", "/dev/dxg"), _folders(), _ADVICE)
 
+    def inspect(self) -> LibraryInfo:
+        info, settings = super().inspect(), _cublas_handle.settings_of(self.library)
+        conventions = {
+            name: replace(convention, handle_settings=settings)
+            for name, convention in info.conventions.items()
+        }
+        return replace(info, conventions=conventions)
+
+    def handle(self, stream: Any) -> _cublas_handle.CublasHandle:
+        return _cublas_handle.CublasHandle(self.library, self.management, stream)
+
     def spell(self, routine: Routine, interface: str) -> Prototype | str:
+        spelled = self._spell_without_suffix(routine, interface)
+        if interface != "host64" or isinstance(spelled, str):
+            return spelled
+        if routine.makes_rotation:
+            return f"{routine.name} takes no integers"
+        if routine.finds_index:
+            return f"the index of {routine.name} is checked in 32 bits only"
+        return replace(spelled, symbol=f"{spelled.symbol}_64")
+
+    def _spell_without_suffix(self, routine: Routine, interface: str) -> Prototype | str:
         name = routine.name
         if name not in ("sdsdot", "dsdot") and (not routine.extension or routine.family == "iamin"):
             prototype = self.prototype_of(routine, interface, f"cublas{name.capitalize()}_v2")
@@ -93,9 +120,10 @@ class Cublas(_gpu.GpuBackend):
             prototype = _gpu.with_types(prototype, routine, _TYPES)
             last = prototype.params[-1].source
             return prototype.inserting(last, _COMPUTE[routine.element], _ALGORITHM)
-        if name in ("sgemm_batch", "dgemm_batch") and interface == "host":
+        if name in ("sgemm_batch", "dgemm_batch") and interface != "device":
             # The form with several groups exists for these two, and for scalars on the host only.
-            return _HOST.prototype(routine, f"cublas{name[0].upper()}gemmGroupedBatched")
+            symbol = f"cublas{name[0].upper()}gemmGroupedBatched"
+            return self.conventions[interface].prototype(routine, symbol)
         prototype = self.prototype_of(routine, interface, f"cublas{name[0].upper()}{own}{form}")
         return _gpu.as_sum(routine, prototype) if routine.family == "omatcopy" else prototype
 
@@ -106,6 +134,9 @@ class Cublas(_gpu.GpuBackend):
         if factors == INT8:
             for name in ("lda", "ldb", "a_offset", "b_offset", "stridea", "strideb"):
                 served = served & (calls.get(name) % 4 == 0)
+            if calls.setup.place == "end" and calls.setup.focus != "c":
+                # Its start is then aligned only if its length is.
+                served = served & (calls["m"] % 4 + calls["n"] % 4 + calls["k"] % 4 == 0)
         elif factors and routine.batch == "grouped":
             for array in routine.arrays:
                 served = served & (calls.get(f"{array.name}_offset") * array.element.size % 16 == 0)

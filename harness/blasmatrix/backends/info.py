@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from blasmatrix.dispatch.prototype import Convention, Prototype
+from blasmatrix.queues.base import Ability
 
 
 class SymbolSet(NamedTuple):
@@ -20,6 +21,7 @@ class LibraryInfo:
 
     `absent` says why a routine cannot be called. `linked` names, for routines that the library
     only passes on from another, that other's file. `thread_setter` is a symbol, if it has one.
+    The last three fields are its device's.
     """
 
     properties: Mapping[str, str]
@@ -28,3 +30,6 @@ class LibraryInfo:
     absent: Mapping[tuple[str, str], str]
     linked: Mapping[str, str] = field(default_factory=dict)
     thread_setter: str = ""
+    abilities: Ability = Ability.NONE
+    memory_share: int = 0
+    page_share: int = 0

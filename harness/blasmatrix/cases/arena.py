@@ -10,14 +10,19 @@ import numpy as np
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.errors import UsageError
+from blasmatrix.routines.arguments import Array
 from blasmatrix.routines.elements import Element
 
+# Gives at least so many bytes, and keeps what they held.
+Memory = Callable[[int], Column]
 ALIGNMENT = 64
 # Each block's first call is aligned to this, which GPU libraries' fastest kernels ask for.
 _SECTION = 512
 MAX_BYTES = 16 << 30
 # Above this many elements a call, a strided copy per call beats one indexed copy per block.
 _INDEXED_ELEMENTS = 600
+# In the scratch, an operand is followed by poison for one more line, up to this many elements.
+_LONGEST_MARGIN = 1 << 16
 
 
 @cache
@@ -114,13 +119,10 @@ class Operand:
 class Arena:
     """The layout of one block's operands, and in `image` their bytes before the calls.
 
-    `memory(size)` gives at least so many bytes, and keeps what they held. Operands named in `first`
-    come before `split`.
+    Operands named in `first` come before `split`.
     """
 
-    def __init__(
-        self, calls: Calls, memory: Callable[[int], Column], first: Collection[str] = ()
-    ) -> None:
+    def __init__(self, calls: Calls, memory: Memory, first: Collection[str] = ()) -> None:
         self.calls, self._memory = calls, memory
         self.image = memory(0)
         self.members, self.owner = calls.members()
@@ -141,6 +143,16 @@ class Arena:
             if name in first:
                 self.split = self.size
 
+    @cached_property
+    def firsts(self) -> Column:
+        """The first member of each call."""
+        return np.searchsorted(self.owner, np.arange(len(self.calls)))
+
+    @cached_property
+    def is_last(self) -> Column:
+        """Which members are the last of their calls."""
+        return np.append(np.diff(self.owner) > 0, True)
+
     @property
     def contents(self) -> Column:
         return self.image[: self.size]
@@ -159,21 +171,27 @@ class Arena:
         return base
 
     def _place(self, geometry: Geometry, extent: Column) -> Operand:
-        array, members = geometry.array, self.members
-        lanes = ALIGNMENT // array.element.size
-        offset = members.get(f"{array.name}_offset")
-        inside = np.zeros_like(offset)
-        if members.routine.batch == "strided":
-            inside = members["member"] * members[f"stride{array.name}"]
-            extent = np.maximum(extent, members[f"stride{array.name}"])  # As oneMath demands.
-        room = (offset + inside + extent + 2 * lanes - 1) // lanes * lanes
-        if members.routine.batch == "strided":
-            room = room * (members["member"] == members["batch"] - 1)
-        ends = _SECTION // array.element.size + np.cumsum(room)
+        element, members = geometry.array.element, self.members
+        room, lead = self._room(geometry.array, extent)
+        ends = _SECTION // element.size + np.cumsum(room)
         size = int(ends[-1])
-        base = self._reserve(size + 1, array.element)
-        skew = members.setup.skew * array.element.real.size * array.element.is_complex
-        return Operand(geometry, base + skew, ends - room + offset + inside, size)
+        base = self._reserve(size + 1, element)
+        skew = members.setup.skew * element.real.size * element.is_complex
+        return Operand(geometry, base + skew, ends - room + lead, size)
+
+    def _room(self, array: Array, extent: Column) -> tuple[Column, Column]:
+        """The elements that each member takes up, and how far into them its operand starts.
+
+        The last member of a strided batch takes up the room of all.
+        """
+        members, lanes = self.members, ALIGNMENT // array.element.size
+        lead = members.get(f"{array.name}_offset")
+        owns_room: Column | bool = True
+        if members.routine.batch == "strided":
+            between = members[array.batch_stride]
+            lead, owns_room = lead + members["member"] * between, self.is_last
+            extent = np.maximum(extent, between)  # As oneMath demands.
+        return (lead + extent + 2 * lanes - 1) // lanes * lanes * owns_room, lead
 
     def _reserve(self, count: int, element: Element) -> int:
         base = self.size
@@ -185,3 +203,30 @@ class Arena:
             self.image = self._memory(self.size)
         self.image[base : self.size].view(np.uint64)[:] = poison(element, len(self.operands))
         return base
+
+
+class ScratchArena(Arena):
+    """An arena whose vectors and matrices exist only on a device, in its *scratch*.
+
+    Each call has the scratch to itself, and needs its first `scratch_bytes[call]`. There an operand
+    lies among poison, between the two byte offsets of `regions[name]`.
+    """
+
+    def __init__(self, calls: Calls, memory: Memory, first: Collection[str] = ()) -> None:
+        self.scratch_bytes = np.zeros(len(calls), np.int64)
+        self.regions: dict[str, tuple[Column, Column]] = {}
+        super().__init__(calls, memory, first)
+
+    def _place(self, geometry: Geometry, extent: Column) -> Operand:
+        array, width = geometry.array, geometry.array.element.size
+        if array.scalar:
+            return super()._place(geometry, extent)
+        room, lead = self._room(array, extent)
+        before = np.cumsum(room) - room
+        before -= before[self.firsts][self.owner]
+        begin = self.scratch_bytes
+        margin = np.minimum(abs(self.calls.get(array.stride)), _LONGEST_MARGIN)
+        size = ((before + room)[self.is_last] + margin) * width
+        self.scratch_bytes = begin + (size // _SECTION + 2) * _SECTION
+        self.regions[array.name] = begin, self.scratch_bytes
+        return Operand(geometry, 0, (begin[self.owner] + _SECTION) // width + before + lead, 0)

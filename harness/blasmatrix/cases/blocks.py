@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.data import folded
 
 # A block of up to this many elements stays in the last cache.
 _LARGEST = 1_200_000
@@ -12,8 +13,8 @@ _LARGEST = 1_200_000
 _OVERHEAD = 150_000
 
 
-def blocks(calls: Calls) -> Iterator[Calls]:
-    """The calls in blocks of like size. Within a block they keep their order."""
+def blocks(calls: Calls, as_tiles: bool = False) -> Iterator[Calls]:
+    """The calls in blocks of like size, on the host. Within a block they keep their order."""
     if len(calls) < 2:
         if len(calls):
             yield calls
@@ -21,7 +22,7 @@ def blocks(calls: Calls) -> Iterator[Calls]:
     groups = [np.arange(len(calls))]
     for flag in calls.routine.maths_flags:
         groups = [alike for rows in groups for alike in _alike(rows, calls[flag.name])]
-    shapes, counts = calls.shapes(), calls.counts()
+    shapes, counts = (folded(calls) if as_tiles else calls).shapes(), calls.counts()
     # One row for each dimension of each operand, then the calls' members and their elements.
     elements = (shapes[:, 0] * shapes[:, 1]).sum(axis=0) * counts
     table = np.vstack([*shapes, counts, elements])

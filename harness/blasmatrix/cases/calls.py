@@ -11,6 +11,10 @@ from blasmatrix.routines.arguments import By, Dim, Scalar, Size, Stride
 from blasmatrix.routines.routine import Routine
 
 Column = NDArray[Any]
+# Each member of a batch has a salt this much greater than the one before.
+MEMBER_SALT = 7919
+# A column that is no part of a call's id: the kernels that it launches, with spaces between them.
+KERNELS = "kernels"
 
 
 class Data(StrEnum):
@@ -27,6 +31,7 @@ class Data(StrEnum):
     MIXED = "mixed"
     NAN = "nan"
     INF = "inf"
+    PERIODIC = "periodic"
 
     @property
     def has_peak(self) -> bool:
@@ -69,6 +74,18 @@ class LetterCase(StrEnum):
     LOWER = "lower"
 
 
+class HandleSetting(StrEnum):
+    """How a GPU library's handle is set up for a call. docs/calls.md describes each."""
+
+    DEFAULT = "default"
+    NO_WORKSPACE = "no-workspace"
+    SMALL_WORKSPACE = "small-workspace"
+    DIRTY_WORKSPACE = "dirty-workspace"
+    ATOMICS = "atomics"
+    TF32 = "tf32"
+    EMULATED = "emulated"
+
+
 @dataclass(frozen=True)
 class Setup:
     """What a set of calls shares. The fields are the keys of a call id: see docs/calls.md."""
@@ -83,6 +100,7 @@ class Setup:
     callers: int = 1
     invalid: tuple[str, ...] = ()
     case: LetterCase = LetterCase.UPPER
+    handle: HandleSetting = HandleSetting.DEFAULT
 
     @property
     def guarded(self) -> bool:
@@ -139,6 +157,14 @@ class Calls:
         }
         return Calls(self.routine, self.setup, self.columns | full)
 
+    def without(self, name: str) -> "Calls":
+        columns = {other: column for other, column in self.columns.items() if other != name}
+        return Calls(self.routine, self.setup, columns)
+
+    def followed_by(self, other: "Calls") -> "Calls":
+        columns = {name: np.concatenate([own, other[name]]) for name, own in self.columns.items()}
+        return Calls(self.routine, self.setup, columns)
+
     def under(self, **setup: Any) -> "Calls":
         return Calls(self.routine, replace(self.setup, **setup), self.columns)
 
@@ -175,7 +201,7 @@ class Calls:
         member = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
         calls = self.take(owner)
         group = member // calls["batch"]
-        changed = {"member": member, "salt": calls["salt"] + 7919 * member}
+        changed = {"member": member, "salt": calls["salt"] + MEMBER_SALT * member}
         for argument in self.routine.arguments:
             name = argument.name
             if isinstance(argument, Scalar):

@@ -3,7 +3,8 @@
 Every operand is a window on a fixed pool, so a smaller call keeps the top left corner of a larger
 one's data. In level 3 a factor repeats every `PERIOD` rows or columns along the dimension that is
 not summed. The product then repeats too, so all of it is known after O(n²) work. The period is
-prime, so no block size or register width is a multiple of it.
+prime, so no block size or register width is a multiple of it. With `periodic` data every operand
+repeats both ways, so one small tile stands for each, whatever its size.
 """
 
 from functools import cache
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from blasmatrix.cases.arena import dtype_of
-from blasmatrix.cases.calls import Calls, Column, Data, Layout
+from blasmatrix.cases.calls import MEMBER_SALT, Calls, Column, Data, Layout
 from blasmatrix.cases.geometry import ROTATION_READS, Geometry
 from blasmatrix.routines.arguments import Array, By, Dim
 from blasmatrix.routines.elements import Element
@@ -77,13 +78,40 @@ def repeats(calls: Calls, array: Array) -> tuple[bool, bool]:
     return named(array.cols) == inner, named(array.rows) == inner
 
 
+def folded(calls: Calls) -> Calls:
+    """The calls cut down to one period in each dimension."""
+    sizes = {name: np.minimum(calls[name], PERIOD) for name in calls.routine.dimensions}
+    return calls.having(**sizes)
+
+
+def multiplicities(calls: Calls) -> Column:
+    """For periodic data: how often each term of one period occurs in a sum, as (call, term)."""
+    length = calls.size(calls.routine.inner)[:, None]
+    return np.asarray((length + PERIOD - 1 - np.arange(PERIOD)) // PERIOD)
+
+
+def terms_per_period(calls: Calls) -> Column:
+    """For periodic data: how many terms in each period are not zero.
+
+    A 16-bit result holds only small sums exactly, so long ones have few.
+    """
+    if calls.routine.digits >= 24:
+        return np.full(len(calls), PERIOD)
+    periods = np.maximum(multiplicities(calls)[:, 0], 1)
+    return np.asarray(np.clip(2 ** (calls.routine.digits - 3) // periods, 1, PERIOD))
+
+
 def generate(geometry: Geometry, precise: bool) -> Column:
     """The operand's values as op(A), zero in the padding, and only one period where it repeats.
 
     The array is single precision unless `precise` is set or the numbers need more.
     """
     calls, array = geometry.calls, geometry.array
+    if calls.setup.data is Data.PERIODIC:
+        return _one_period(geometry, precise)
     values = _numbers(geometry, precise)
+    if array.scaled_from:
+        values[:, :, np.arange(values.shape[2]) % PERIOD % 3 == 0] *= -1
     if array.structure == "rotation":
         form = calls["form"] + 2
         values = np.where(ROTATION_READS[form], values[:, :, 0], _ROTATION_IMPLIES[form])
@@ -109,6 +137,17 @@ def generate(geometry: Geometry, precise: bool) -> Column:
         geometry.diagonal(values)[...] /= 2
         if geometry.banded:
             values *= geometry.inside
+    return values
+
+
+def _one_period(geometry: Geometry, precise: bool) -> Column:
+    calls, array = geometry.calls, geometry.array
+    values = generate(Geometry(folded(calls).under(data=Data.EXACT), array), precise)
+    unit = amplitude(calls) == 1
+    parts(values)[unit] = np.sign(parts(values)[unit])
+    if array == calls.routine.data[0] and calls.routine.digits < 24:
+        i, j = np.ogrid[: values.shape[1], : values.shape[2]]
+        values *= (i - j) % PERIOD < terms_per_period(calls)[:, None, None]
     return values
 
 
@@ -202,9 +241,7 @@ def _windows(pool: Column, geometry: Geometry, slots: int | None = None) -> Colu
     rows = min(rows, PERIOD) if short_rows else rows
     slot = np.arange(min(all_slots, PERIOD) if short_cols else all_slots)
     slot = np.array([-99]) if slots else slot - geometry.reach if geometry.banded else slot
-    first = calls["salt"] + _OPERAND_GAP * [other.name for other in calls.routine.arrays].index(
-        array.name
-    )
+    first = _first_in_pool(calls, array)
     # Windows run along the longer side of a band, and else the way that the layout stores lines.
     starts, length = slot * _COLUMN_GAP, rows
     along_rows = (
@@ -221,6 +258,15 @@ def _windows(pool: Column, geometry: Geometry, slots: int | None = None) -> Colu
     windows: Column = np.ndarray((POOL, length), pool.dtype, pool, 0, 2 * pool.strides)
     lines: Column = windows[(first[:, None] + starts) % POOL]
     return lines if along_rows else lines.transpose(0, 2, 1)
+
+
+def _first_in_pool(calls: Calls, array: Array) -> Column:
+    names = [other.name for other in calls.routine.arrays]
+    first = calls["salt"] + _OPERAND_GAP * names.index(array.scaled_from or array.name)
+    if (between := array.batch_stride) in calls.columns:
+        # At a stride of 0, all members share the first one's operand.
+        first = first - MEMBER_SALT * calls["member"] * (calls[between] == 0)
+    return np.asarray(first)
 
 
 @cache

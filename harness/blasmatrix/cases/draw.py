@@ -80,6 +80,9 @@ class Draw:
         order = self.random.permutation(values)
         return np.tile(order, -(-count // len(order)))[:count]
 
+    def salts(self, count: int) -> Column:
+        return self.random.randint(0, POOL, count)
+
     def shapes(self, values: Any, count: int) -> dict[str, Column]:
         return {name: self.choose(values, count) for name in self.routine.dimensions}
 
@@ -88,20 +91,21 @@ class Draw:
     ) -> Calls:
         """One call per size. `sizes` may set any other column too.
 
-        `zero_alpha` is the chance that an alpha drawn as 0 stays so. Any run of calls covers all
-        options, unless `options` numbers them: three rounds of those meet each with a beta of 0,
-        1 and neither.
+        `zero_alpha` is the chance that an alpha drawn as 0 stays so. The N combinations of flags
+        come in turn, unless `options` gives each call's number. Then the numbers 0 to 3N - 1 pair
+        every combination with a beta of 0, of 1, and of neither.
         """
         count = max(np.size(column) for column in sizes.values())
         routine = self.routine
         turn = self.spread(self.options, count) if options is None else options % self.options
         columns = {name: letters[turn] for name, letters in self._flags.items()}
-        columns["salt"] = self.random.randint(0, POOL, count)
+        columns["salt"] = self.salts(count)
         for scalar in routine.of_kind(Scalar):
             columns[scalar.name] = self._scalars(scalar, count, zero_alpha)
         if options is not None and "beta" in columns:
             beta, shortcut = columns["beta"], (options // self.options + turn) % 3
-            columns["beta"] = np.choose(shortcut, [0, 1, np.where(beta * (beta - 1), beta, 2)])
+            neither = np.where(np.isin(beta, (0, 1)), 2, beta)
+            columns["beta"] = np.choose(shortcut, [0, 1, neither])
         for name in routine.bandwidths:
             longest = np.maximum(sizes["n"], sizes.get("m", 0))
             columns[name] = self.choose(_BANDWIDTHS, count) % (longest + 2)
@@ -146,7 +150,7 @@ class Draw:
                 signed = routine.negative_increments
                 columns[array.stride] = increments if signed else abs(increments)
         for array in routine.arrays:
-            if (between := f"stride{array.name}") in routine.by_name:
+            if (between := array.batch_stride) in routine.by_name:
                 columns[between] = (
                     member_span(calls, array) + self.choose(_PADDINGS, count) * ~plain
                 )

@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 from blasmatrix.cases.arena import dtype_of
-from blasmatrix.cases.calls import Calls, Column, Data, Layout, LetterCase, Placement, Setup
+from blasmatrix.cases.calls import (
+    Calls,
+    Column,
+    Data,
+    HandleSetting,
+    Layout,
+    LetterCase,
+    Placement,
+    Setup,
+)
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import check
 from blasmatrix.errors import UsageError
@@ -15,7 +24,13 @@ from blasmatrix.routines.arguments import Array, Flag, Scalar
 from blasmatrix.routines.routine import Routine
 
 _SETUP: dict[str, Any] = {field.name: field.default for field in fields(Setup)}
-_ENUMS = {"data": Data, "place": Placement, "layout": Layout, "case": LetterCase}
+_ENUMS = {
+    "data": Data,
+    "place": Placement,
+    "layout": Layout,
+    "case": LetterCase,
+    "handle": HandleSetting,
+}
 # Stands between the ids of calls that are to be made one after another.
 THEN = ";"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from blasmatrix.cases.calls import Calls, Column, Data, Layout, Placement
+from blasmatrix.cases.calls import Calls, Column, Data, HandleSetting, Layout, Placement
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.errors import UsageError
 from blasmatrix.routines.arguments import Argument, Array, Flag, Size, Stride
@@ -13,6 +13,7 @@ from blasmatrix.routines.routine import Routine
 BAD_LETTER = "?"
 MAX_SIZE = 1 << 28
 MAX_THREADS = 64
+MAX_FAR_SIZE = 257
 
 
 def checked_arguments(routine: Routine) -> list[str]:
@@ -58,6 +59,12 @@ def member_span(calls: Calls, array: Array) -> Column:
     return np.asarray(np.max(spans, axis=0, initial=1))
 
 
+def can_be_shared(routine: Routine, array: Array) -> bool:
+    """Whether the members of a strided batch can all have the same one, at a stride of 0."""
+    overwritten = any(other.alias == array.name for other in routine.arrays)
+    return routine.batch == "strided" and array.role == "in" and not overwritten
+
+
 def check(calls: Calls) -> None:
     """Refuse calls that BLAS does not define, or that the harness cannot make."""
     for broken, rule in _rules(calls):
@@ -97,8 +104,9 @@ def _argument_rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
             least = -MAX_SIZE if routine.negative_increments else 1
             stride = calls[array.stride]
             yield (stride == 0) | (stride < least), f"BLAS does not define this {array.stride}"
-        if (between := f"stride{array.name}") in calls.columns:
-            yield calls[between] < member_span(calls, array), f"{between} is too small"
+        if (between := array.batch_stride) in calls.columns:
+            shared = (calls[between] == 0) & can_be_shared(routine, array)
+            yield ~shared & (calls[between] < member_span(calls, array)), f"{between} is too small"
     yield ~np.isin(calls.get("form"), (-2, -1, 0, 1)), "form must be -2, -1, 0 or 1"
 
 
@@ -108,17 +116,24 @@ def _setup_rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
         yield True, f"{name} is not validated"
     for name, value in invalid_values(calls).items():
         yield name.startswith("ld") and not value.all(), "libraries differ on an empty ld of 0"
-    readable = [array.name for array in routine.data]
+    readable = [array.name for array in routine.focusable]
     focused = setup.data.needs_focus and not routine.makes_rotation
     yield focused and setup.focus not in readable, "it needs a focus"
     far = setup.place is Placement.FAR
     movable = [a.name for a in routine.arrays if a.stride or (a.matrix and not far)]
-    alone = not routine.batch and not any(array.alias for array in routine.arrays)
+    scattered = routine.batch == "grouped" or (routine.batch and far)
+    alone = not scattered and not any(array.alias for array in routine.arrays)
     yield setup.guarded and not (alone and setup.focus in movable), "it needs a focus"
     if far:
-        yield calls.shapes().max() > 5, "far calls have no size above 5"
+        yield calls.shapes().max() > MAX_FAR_SIZE, f"far calls have no size above {MAX_FAR_SIZE}"
+    repeats = setup.data is Data.PERIODIC
+    yield repeats and not routine.can_repeat, f"periodic data is not for {routine.name}"
+    if setup.handle is HandleSetting.TF32:
+        must_round = setup.data is Data.WIDE or (routine.solves and setup.data is not Data.RANDOM)
+        yield must_round, "TF32 has no bound on this data"
+    yield setup.handle is not HandleSetting.DEFAULT and setup.callers > 1, "callers share no handle"
     yield setup.data is Data.NAN and routine.finds_index, "BLAS leaves the index of a NaN open"
-    yield setup.data is Data.PEAK and len(readable) != 1, "this data is for reductions"
+    yield setup.data is Data.PEAK and len(routine.data) != 1, "this data is for reductions"
     yield setup.data is Data.NEAR and not routine.finds_index, "this data is for iamax and iamin"
     takes_mixed = routine.inexact or routine.makes_rotation
     yield setup.data is Data.MIXED and not takes_mixed, "mixed is for nrm2"

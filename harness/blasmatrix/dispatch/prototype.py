@@ -128,6 +128,12 @@ class Convention:
     headers: Mapping[Element, str] = field(default_factory=dict)
     # What a function whose result is a float returns. f2c makes that a double.
     float_return: Element = S
+    # It leads to the kernels of another interface, so it gets only a sample of the calls.
+    sampled: bool = False
+    # The members of a strided batch may share an input, at a stride of 0.
+    zero_strides: bool = False
+    # The values of a call's key `handle` that it takes, besides the default.
+    handle_settings: tuple[str, ...] = ()
 
     @property
     def layouts(self) -> tuple[str, ...]:

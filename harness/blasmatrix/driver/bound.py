@@ -12,13 +12,13 @@ from blasmatrix.queues.base import Device, Event, Handle
 
 
 def start_upload(
-    device: Device, memory: memoryview, tables: Sequence[PointerTable]
+    device: Device, memory: memoryview, tables: Sequence[PointerTable], scratch: int = 0
 ) -> tuple[int, Sequence[Event]]:
     """Start to copy an arena to the device, and return its address there and the copy's events.
 
-    The offsets in its pointer tables are replaced by addresses.
+    The offsets in its pointer tables are replaced by addresses: in the `scratch`, if there is one.
     """
-    address = device.upload(memory) if tables else 0
+    address = scratch or (device.upload(memory) if tables else 0)
     for start, entries in tables:
         view = memory[start:][: 8 * entries].cast("q")
         view[:] = array("q", map(address.__add__, view))
@@ -35,7 +35,8 @@ def upload(device: Device, memory: memoryview, tables: Sequence[PointerTable]) -
 class BoundBlock:
     """The `chosen` calls of a block whose arena is `memory`, and at `address` on the device.
 
-    `refusals` describes the status of each call that has returned one.
+    `refusals` describes the status of each call that has returned one. `declined` says why, for
+    those that had a right to. `bases` holds the address that each kind of argument counts from.
     """
 
     def __init__(
@@ -50,11 +51,16 @@ class BoundBlock:
         self.chosen = range(block.count) if chosen is None else chosen
         self.function = library.function(block.prototype)
         self.refusals: dict[int, str] = {}
+        self.declined: dict[int, str] = {}
+        library.configure(block.handle_setting)
         bases = {Base.ZERO: 0, Base.HOST_ARENA: address_of(memory), Base.DEVICE_ARENA: address}
-        if use := block.slot:
-            slot = library.slot(use.size)
-            start = slot.writable if use.written else slot.read_only
-            bases[Base.SLOT] = start + slot.size if use.at_end else start
+        if block.tiled:
+            bases[Base.SCRATCH] = library.device.scratch(block.tiled.size)
+        if guarded := block.guarded:
+            region = library.guarded_region(guarded.size)
+            start = region.writable if guarded.written else region.read_only
+            bases[Base.GUARDED] = start + region.size if guarded.at_end else start
+        self.bases = bases
         # Each column, after the address that its numbers count from.
         self.columns = [(bases[base], values) for base, values in block.columns]
 
@@ -79,7 +85,10 @@ class BoundBlock:
 
         def call(index: int) -> None:
             if status := bound(*rows[index]):
-                self.refused(index, status)
+                if reason := handle.declined(status):
+                    self.declined[index] = reason
+                else:
+                    self.refused(index, status)
 
         return call
 

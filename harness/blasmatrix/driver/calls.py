@@ -7,8 +7,17 @@ from time import perf_counter
 from blasmatrix import linux
 from blasmatrix.driver.bound import BoundBlock, start_upload
 from blasmatrix.driver.library import LoadedLibrary
-from blasmatrix.messages import IDLE, Block, BlockRan, RunBlock, SlotUse
-from blasmatrix.queues.base import Event, Handle
+from blasmatrix.messages import (
+    IDLE,
+    Base,
+    Block,
+    BlockRan,
+    GuardedOperand,
+    ListLaunches,
+    RunBlock,
+    TiledOperands,
+)
+from blasmatrix.queues.base import Event, Handle, Launch, Stream
 from blasmatrix.queues.modes import Queue
 
 # Concurrent callers keep calling for this many seconds, so that they overlap even on one core.
@@ -33,7 +42,10 @@ def run_block(library: LoadedLibrary, request: RunBlock) -> BlockRan:
         else:
             queue.wait()
 
-    address, uploaded = start_upload(library.device, memory, block.tables)
+    if block.guarded:
+        _back(library, block.guarded)
+    scratch = library.device.scratch(block.tiled.size) if block.tiled else 0
+    address, uploaded = start_upload(library.device, memory, block.tables, scratch)
     calls = _Calls(BoundBlock(library, block, memory, address, request.chosen))
     if block.callers > 1 or not queues[0].ordered:
         library.backend.set_threads(block.threads)  # It must not change while a call runs.
@@ -44,13 +56,32 @@ def run_block(library: LoadedLibrary, request: RunBlock) -> BlockRan:
     library.device.download_after(finished, memory, block.split)
     for queue in queues:
         queue.wait()
-    return BlockRan(calls.bound.refusals, calls.float_state)
+    return BlockRan(calls.bound.refusals, calls.float_state, calls.bound.declined)
+
+
+def list_launches(library: LoadedLibrary, request: ListLaunches) -> list[list[Launch]]:
+    block, lane = request.block, library.capturing_lane
+    memory = library.arena.view(block.size)[: block.size]
+    # Nothing will run, so what lies in the device's memory does not matter.
+    assert block.tiled
+    bound = BoundBlock(library, block, memory, library.device.scratch(block.tiled.size)).placed()
+    launches = []
+
+    def capture(handle: Handle) -> None:
+        call = bound.caller(handle)
+        for index in range(block.count):
+            library.progress[0] = index
+            launches.append(lane.stream.launches(partial(call, index)))
+
+    lane.submit(capture, record=False)
+    return launches
 
 
 def _pieces(block: Block, queue: Queue, caller: int, count: int) -> list[slice]:
     """Enough submissions to use every stream and to put events between calls, but no more."""
-    # Each host task costs a wait. The slot holds one operand, so its calls must never overlap.
-    if block.callers > 1 or block.slot or (queue.ordered and queue.path != "native"):
+    take_turns = block.guarded or block.tiled  # Their operands all lie in one place.
+    # Each host task costs a wait.
+    if block.callers > 1 or take_turns or (queue.ordered and queue.path != "native"):
         return [slice(caller, None, block.callers)]
     step = -(-count // 3) or 1
     return [slice(first, first + step) for first in range(0, count, step)]
@@ -62,7 +93,7 @@ class _Calls:
     def __init__(self, bound: BoundBlock) -> None:
         self.bound, self.float_state = bound, ""
         library, block = bound.library, bound.block
-        plain = isinstance(bound.chosen, range) and block.callers == 1 and not block.slot
+        plain = isinstance(bound.chosen, range) and block.callers == 1 and not block.guarded
         # A handle that does anything to its calls must see each of them.
         plain = plain and type(library.queue.lanes[0].handle) is Handle
         self._loop = library.call_loop(block.prototype) if plain else None
@@ -92,22 +123,52 @@ class _Calls:
     def _caller(self, handle: Handle) -> Caller:
         bound, block = self.bound, self.bound.block
         call = bound.caller(handle)
-        if block.slot:
-            return partial(_call_in_slot, bound, block.slot, call)
+        if block.guarded:
+            call = _guarding(bound, block.guarded, bound.library.queue.stream_of(handle), call)
+        if block.tiled:
+            call = _tiling(bound, block.tiled, bound.library.queue.stream_of(handle), call)
         if block.outputs and bound.library.backend.device == "host":
             return partial(_call_repeatedly, bound, call)
         return call
 
 
-def _call_in_slot(bound: BoundBlock, use: SlotUse, call: Caller, index: int) -> None:
-    arena, slot = bound.memory, bound.library.slot(use.size)
-    guarded, origin = slot.bytes, slot.size if use.at_end else 0
-    for source, target, size in use.moves[index]:
-        guarded[origin + target : origin + target + size] = arena[source : source + size]
-    call(index)
-    if use.written:
-        for source, target, size in use.moves[index]:
-            arena[source : source + size] = guarded[origin + target : origin + target + size]
+def _guarding(bound: BoundBlock, guarded: GuardedOperand, stream: Stream, call: Caller) -> Caller:
+    """`call`, with the operand moved to the guarded region for it."""
+    region = bound.library.guarded_region(guarded.size)
+    there = region.writable + (region.size if guarded.at_end else 0)
+    home = bound.bases[Base.SCRATCH if bound.block.tiled else Base.DEVICE_ARENA]
+
+    def guarded_call(index: int) -> None:
+        source, target, size, lines, pitch, far_pitch = guarded.moves[index]
+        stream.move(there + target, home + source, size, lines, (far_pitch, pitch))
+        call(index)
+        if guarded.written:
+            stream.move(home + source, there + target, size, lines, (pitch, far_pitch))
+
+    return guarded_call
+
+
+def _back(library: LoadedLibrary, guarded: GuardedOperand) -> None:
+    region = library.guarded_region(guarded.size)
+    origin = region.size if guarded.at_end else 0
+    spans = (
+        (origin + target + line * pitch, size)
+        for _, target, size, lines, _, pitch in guarded.moves
+        for line in range(lines)
+    )
+    region.back(spans, guarded.written)
+
+
+def _tiling(bound: BoundBlock, tiled: TiledOperands, stream: Stream, call: Caller) -> Caller:
+    """`call`, with its operands made before it and checked after it."""
+
+    def tiled_call(index: int) -> None:
+        stream.run_on_tiles("fill", *tiled.stretches[index])
+        call(index)
+        if index not in bound.refusals and index not in bound.declined:
+            stream.run_on_tiles("compare", *tiled.stretches[index])
+
+    return tiled_call
 
 
 def _call_repeatedly(bound: BoundBlock, call: Caller, index: int) -> None:

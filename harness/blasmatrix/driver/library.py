@@ -15,10 +15,9 @@ from blasmatrix.backends.info import LibraryInfo
 from blasmatrix.dispatch.call_loop import CallLoop
 from blasmatrix.dispatch.prototype import Native, Prototype
 from blasmatrix.dispatch.rt import Library
-from blasmatrix.errors import OutOfMemoryError
 from blasmatrix.messages import Block, Inspect, ListFiles, Load, Open
 from blasmatrix.queues import open_device
-from blasmatrix.queues.base import Device, Handle
+from blasmatrix.queues.base import Device, GuardedRegion, Handle
 from blasmatrix.queues.lanes import Lane, Thread
 from blasmatrix.queues.modes import MODES, Queue
 
@@ -46,7 +45,8 @@ class LoadedLibrary:
         self._threads: list[Thread] = []
         self._functions: dict[bytes, Native] = {}
         self._loops: dict[bytes, CallLoop] = {}
-        self._slot: linux.GuardedSlot | None = None
+        self._region: GuardedRegion | None = None
+        self._setting = Block.handle_setting
 
     def open(self, request: Open) -> None:
         if request.shuffle_addresses:
@@ -64,9 +64,15 @@ class LoadedLibrary:
         self._loop_library = Library(request.loops) if request.loops else None
 
     def inspect(self, _: Inspect) -> LibraryInfo:
-        info = self.backend.inspect()
-        on_device = {**self.device.properties, "queue_path": self.queue.path}
-        return replace(info, properties={**info.properties, **on_device})
+        info, device = self.backend.inspect(), self.device
+        properties = {**info.properties, **device.properties, "queue_path": self.queue.path}
+        return replace(
+            info,
+            properties=properties,
+            abilities=device.abilities,
+            memory_share=device.memory_share,
+            page_share=device.page_share,
+        )
 
     def load(self, request: Load) -> None:
         Library(request.path)
@@ -91,6 +97,12 @@ class LoadedLibrary:
         kind = type(self.queue.lanes[0])
         return [kind(self.device, stream, lambda _: Handle()) for stream in streams]
 
+    @cached_property
+    def capturing_lane(self) -> Lane:
+        """A stream and a handle on which calls are only ever captured, to see what they launch."""
+        with self.device.current():
+            return Lane(self.device, self.device.stream(), self.backend.handle)
+
     def together(self, jobs: Sequence[Callable[[], object]]) -> None:
         """Run each job on a thread of its own, all at once, and raise what they raise."""
         self._threads += [Thread() for _ in jobs[len(self._threads) :]]
@@ -111,15 +123,20 @@ class LoadedLibrary:
             self._loops[key] = CallLoop(self._loop_library, prototype, function)
         return self._loops.get(key)
 
-    def slot(self, size: int) -> linux.GuardedSlot:
+    def guarded_region(self, size: int) -> GuardedRegion:
         """Room for an operand of this size between inaccessible pages."""
-        if self._slot is None or self._slot.size < size:
-            self._slot = None
-            try:
-                self._slot = linux.GuardedSlot(size)
-            except (OSError, OverflowError):
-                raise OutOfMemoryError("they need more address space than there is") from None
-        return self._slot
+        if self._region is None or self._region.size < size:
+            self._region = None
+            self._region = self.device.guarded_region(size)
+        return self._region
+
+    def configure(self, setting: str) -> None:
+        """Give the handles of one caller this setting."""
+        if setting != self._setting:
+            self._setting = setting
+            for lane in (*self.queue.lanes, self.capturing_lane):
+                lane.submit(lambda handle: handle.configure(setting), record=False)
+                lane.wait()
 
     def close(self) -> None:
         for queue in self._queues:

@@ -19,6 +19,7 @@ HANDLERS: dict[type, Callable[[LoadedLibrary, Any], object]] = {
     messages.Load: LoadedLibrary.load,
     messages.ListFiles: LoadedLibrary.list_files,
     messages.RunBlock: calls.run_block,
+    messages.ListLaunches: calls.list_launches,
     messages.TryOrdering: ordering.try_ordering,
     messages.TryLeaks: leaks.try_leaks,
     messages.StartTiming: timing.start_timing,

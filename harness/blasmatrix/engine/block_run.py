@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from blasmatrix.cases.calls import Calls, Column, Placement
-from blasmatrix.engine.marshal import PreparedBlock
+from blasmatrix.engine.marshal import PreparedBlock, TiledBlock
 from blasmatrix.engine.process import Died, DriverProcess
 from blasmatrix.messages import BlockRan, RunBlock
 from blasmatrix.oracle import complaints
@@ -33,7 +33,7 @@ class BlockRun:
     def __init__(
         self,
         driver: DriverProcess,
-        prepared: PreparedBlock,
+        prepared: PreparedBlock | TiledBlock,
         shared: Column,
         timeout: Callable[[], float],
         after_accident: AfterAccident,
@@ -48,6 +48,7 @@ class BlockRun:
         self._suspect: Evidence | None = None
         self.returned = np.zeros(len(self._calls), bool)
         self.accidents: dict[int, Evidence] = {}
+        self.declined: dict[int, str] = {}
         self.printed: list[str] = []
         # The calls in or after which a driver ended.
         self.ends: list[int] = []
@@ -85,7 +86,7 @@ class BlockRun:
     def _after_return(self, chosen: Column, ran: BlockRan, printed: str) -> None:
         report, first = complaints.sanitizer_report(printed), int(chosen[0])
         if ran.float_state or report:
-            # The one would spoil later calls. The other is given only once in each process.
+            # A changed state would spoil later calls, and a sanitizer reports only once a process.
             self._driver.discard()
             self.ends.append(first)
         if len(chosen) > 1 and (ran.float_state or report or complaints.complains(printed)):
@@ -93,6 +94,8 @@ class BlockRun:
             self._start_again()
             return
         self._waiting[chosen], self.returned[chosen] = False, True
+        self.declined |= ran.declined
+        self.returned[list(ran.declined)] = False
         for index in {first, *ran.refusals}:
             self._judge_answer(index, ran.refusals.get(index, ""), printed)
         if report:

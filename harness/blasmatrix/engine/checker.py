@@ -2,21 +2,24 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from blasmatrix import linux
-from blasmatrix.cases.calls import Calls, Column, Data
+from blasmatrix.cases.blocks import blocks
+from blasmatrix.cases.calls import KERNELS, Calls, Column, Data
 from blasmatrix.dispatch.prototype import Prototype
 from blasmatrix.engine import marshal
 from blasmatrix.engine.block_run import AfterAccident, BlockRun
-from blasmatrix.engine.marshal import PreparedBlock
-from blasmatrix.engine.process import DriverProcess
+from blasmatrix.engine.marshal import PreparedBlock, TiledBlock
+from blasmatrix.engine.process import Died, DriverProcess
 from blasmatrix.engine.target import Target
+from blasmatrix.messages import ListLaunches
 from blasmatrix.oracle.evidence import Evidence
-from blasmatrix.oracle.judge import judge
+from blasmatrix.oracle.tiles import can_tile
+from blasmatrix.queues.base import Ability, Launch
 from blasmatrix.routines.arguments import Scalar
 from blasmatrix.rules import Symptom
 
@@ -29,6 +32,7 @@ class BlockResult:
     """What a block showed. `ran` marks the calls that were made, `judged` those that returned.
 
     `history(index)` gives, in blocks, what the same driver had been given before that call.
+    `declined` has the reason for each call that the library had a right to turn down.
     """
 
     ran: Column
@@ -36,6 +40,7 @@ class BlockResult:
     evidence: list[Evidence]
     accuracy: list[tuple[int, float]]
     history: Callable[[int], tuple[Calls, ...]]
+    declined: Mapping[int, str]
 
 
 class Checker:
@@ -58,6 +63,8 @@ class Checker:
         self._history: tuple[Calls, ...] = ()
         self._history_pid = 0
         self._image = linux.SharedMemory()
+        self._memory = partial(_bytes, self._image)
+        self._heap_checker: Checker | None = None
         linux.keep_freed_memory()
 
     def __enter__(self) -> Self:
@@ -67,19 +74,20 @@ class Checker:
         self.close()
 
     def close(self) -> None:
-        if vars(self).get("heap_checker", self) is not self:
-            self.heap_checker.close()
+        if self._heap_checker:
+            self._heap_checker.close()
         self.driver.close()
         self._image.close()
 
-    @cached_property
+    @property
     def heap_checker(self) -> "Checker":
         """A checker in whose driver an overrun of the heap ends the very call that made it."""
         if self.backend.device != "host":
             return self
-        checker = Checker(self.target, self._worker, checks_heap=True)
-        checker._hanging = self._hanging
-        return checker
+        if not self._heap_checker:
+            self._heap_checker = Checker(self.target, self._worker, checks_heap=True)
+            self._heap_checker._hanging = self._hanging
+        return self._heap_checker
 
     def prototype(self, calls: Calls) -> Prototype:
         return self.backend.prototype(calls.routine, calls.setup.interface)
@@ -104,8 +112,38 @@ class Checker:
         added: Mapping[str, int] | None = None,
     ) -> PreparedBlock:
         """Lay a block out. It lasts until the next is prepared."""
-        memory = partial(_bytes, self._image)
-        return marshal.prepare(calls, prototype or self.prototype(calls), memory, added)
+        return marshal.prepare(calls, prototype or self.prototype(calls), self._memory, added)
+
+    def tiles(self, calls: Calls) -> bool:
+        """Whether the device makes and compares the operands of these calls."""
+        return Ability.TILES in self.backend.info.abilities and bool(can_tile(calls).all())
+
+    def blocks(self, calls: Calls) -> Iterator[Calls]:
+        return blocks(calls, bool(len(calls)) and self.tiles(calls))
+
+    def sees_launches(self, calls: Calls) -> bool:
+        backend, setup = self.backend, calls.setup
+        if Ability.LAUNCHES not in backend.info.abilities or setup.invalid:
+            return False
+        return not backend.blocks_host(calls.routine, setup.interface)
+
+    def launches(self, calls: Calls) -> list[list[Launch]]:
+        """What each call would launch, or nothing where that cannot be told. None is run."""
+        guilty: list[int] = []
+        if self.sees_launches(calls):
+            share = self.backend.info.memory_share
+            arena, block = marshal.without_data(calls, self.prototype(calls), self._memory, share)
+            self.share(arena.contents)
+            try:
+                return self.driver.send(ListLaunches(block))
+            except Died as death:
+                # A launch like no other gets the call chosen, and so charged with its crash.
+                guilty = death.calls
+        return [[("", 0, 0, 0)] if index in guilty else [] for index in range(len(calls))]
+
+    def with_kernels(self, calls: Calls) -> Calls:
+        names = [" ".join(kernel_names(each)) for each in self.launches(calls)]
+        return calls.having(**{KERNELS: np.array(names, object)})
 
     def share(self, image: Column, offset: int = 0) -> Column:
         """Copy an arena to where the driver sees it, and return that copy."""
@@ -128,7 +166,11 @@ class Checker:
         added: Mapping[str, int] | None = None,
     ) -> BlockResult:
         """Make one block of calls, and judge them."""
-        prepared = self.prepare(calls, prototype, added)
+        prepared: PreparedBlock | TiledBlock
+        if calls.setup.data is Data.PERIODIC and self.tiles(calls):
+            prepared = marshal.prepare_tiles(calls, self.prototype(calls), self._memory)
+        else:
+            prepared = self.prepare(calls, prototype, added)
         shared = self.share(prepared.arena.contents)
         same_driver = self.driver.alive and self.driver.pid == self._history_pid
         earlier = self._history if same_driver else ()
@@ -137,19 +179,19 @@ class Checker:
         run.complete()
         self.note_printed(run.printed)
         evidence = list(run.accidents.values())
-        for found in judge(prepared.arena, prepared.answers, shared):
+        for found in prepared.judge(shared):
             if (blamed := found.calls[run.returned[found.calls]]).size:
                 evidence.append(replace(found, calls=blamed))
         ran = run.returned.copy()
         ran[list(run.accidents)] = True
-        accuracy = prepared.answers.accuracy() if run.returned.all() else []
+        accuracy = prepared.accuracy() if run.returned.all() else []
         history = partial(_history, earlier, calls, run.returned, run.ends)
         self._history, self._history_pid = (
             history(len(calls))[-_REMEMBERED_BLOCKS:],
             self.driver.pid,
         )
-        evidence = [part for found in evidence for part in self._sorted_by_size(calls, found)]
-        return BlockResult(ran, run.returned, evidence, accuracy, history)
+        evidence = [part for found in evidence for part in self._reclassified(calls, found)]
+        return BlockResult(ran, run.returned, evidence, accuracy, history, run.declined)
 
     def note_printed(self, texts: Iterable[str]) -> None:
         for line in (line for text in texts for line in text.splitlines()):
@@ -162,7 +204,7 @@ class Checker:
         lines, self._printed = list(self._printed), {}
         return lines
 
-    def _sorted_by_size(self, calls: Calls, found: Evidence) -> Iterator[Evidence]:
+    def _reclassified(self, calls: Calls, found: Evidence) -> Iterator[Evidence]:
         """A slight error is lost precision only where the same call is right on small integers."""
         if found.symptom is not Symptom.IMPRECISE:
             yield found
@@ -173,6 +215,11 @@ class Checker:
         for symptom, chosen in ((Symptom.WRONG, wrong), (Symptom.IMPRECISE, ~wrong)):
             if chosen.any():
                 yield replace(found, symptom=symptom, calls=found.calls[chosen])
+
+
+def kernel_names(launches: Iterable[Launch]) -> tuple[str, ...]:
+    """Each name once, in the order of their first launches."""
+    return tuple(dict.fromkeys(launch[0] for launch in launches if launch[0]))
 
 
 def _hang_key(calls: Calls) -> str:

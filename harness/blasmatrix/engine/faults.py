@@ -7,8 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from blasmatrix.cases.blocks import blocks
-from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.calls import KERNELS, Calls, Column
 from blasmatrix.engine.checker import BlockResult, Checker
 from blasmatrix.errors import OutOfMemoryError
 from blasmatrix.oracle.evidence import Detail, Evidence
@@ -53,7 +52,8 @@ class CallRunner:
     """Checks calls, and keeps count.
 
     `exercised` holds the deviations that covered a call whose outputs were judged. `dropped`
-    counts, by reason, the calls that were not made.
+    counts, by reason, the calls that were not made. `kernels` are those that calls which name
+    their kernels have run.
     """
 
     def __init__(self, checker: Checker, deviations: Sequence[Deviation] = ()) -> None:
@@ -67,6 +67,7 @@ class CallRunner:
         self.dropped: Counter[str] = Counter()
         self.accuracy: dict[int, float] = {}
         self.exercised: set[Deviation] = set()
+        self.kernels: set[str] = set()
 
     @property
     def faults(self) -> list[Fault]:
@@ -80,7 +81,7 @@ class CallRunner:
             # Calls that are known to die or to write astray are kept away from the others.
             apart = covered(self._deviations, calls, _DISTURBING)
             for chosen in (wanted & ~apart, wanted & apart):
-                for block in blocks(calls if chosen.all() else calls.take(chosen)):
+                for block in self._checker.blocks(calls if chosen.all() else calls.take(chosen)):
                     self._check(block)
 
     def _check(self, block: Calls) -> None:
@@ -102,7 +103,12 @@ class CallRunner:
             # An overrun that happens not to crash has spoilt the heap for some later call.
             self._checker.driver.discard()
         self.checked += int(result.ran.sum())
-        self._note_dropped(block, ~result.ran)
+        self.dropped.update(result.declined.values())
+        left = ~result.ran
+        left[list(result.declined)] = False
+        self._note_dropped(block, left)
+        if KERNELS in block.columns:
+            self.kernels.update(" ".join(set(block[KERNELS][result.ran])).split())
         for length, ratio in result.accuracy:
             self.accuracy[length] = max(ratio, self.accuracy.get(length, 0))
         self.exercised.update(d for d in self._deviations if d.covers(block)[result.judged].any())
@@ -119,7 +125,8 @@ class CallRunner:
         symptom, index = accident.symptom, int(accident.calls[0])
         if symptom not in _COSTLY:
             return True
-        (known,) = explanations(self._deviations, block.take([index]), symptom, accident.about)
+        dead = named(self._checker, self._deviations, block.take([index]))
+        (known,) = explanations(self._deviations, dead, symptom, accident.about)
         self._deaths[known or symptom] += 1
         if known and (symptom is Symptom.HANG or self._deaths[known] >= _KNOWN_DEATHS):
             self._spent.add(known)
@@ -145,18 +152,26 @@ class CallRunner:
             self.dropped[reason] += count
 
     def _sort(self, block: Calls, result: BlockResult, evidence: Evidence) -> None:
-        symptom, failing = evidence.symptom, block.take(evidence.calls)
+        symptom = evidence.symptom
+        failing = named(self._checker, self._deviations, block.take(evidence.calls))
         knowns = explanations(self._deviations, failing, symptom, evidence.about, evidence.slight)
         # Crashes at different operands' protected pages are different faults.
         operand = block.setup.focus if symptom is Symptom.CRASH and block.setup.guarded else ""
         for known in dict.fromkeys(knowns):
             own = evidence.calls[[each is known for each in knowns]]
             index = int(own[block.work()[own].argmin()])
-            key, smallest = (symptom, known, operand), block.take([index])
+            key, smallest = (symptom, known, operand), block.take([index]).without(KERNELS)
             fault = self._faults.get(key)
             if fault is None or smallest.work()[0] < fault.smallest.work()[0]:
-                fault = self._faults[key] = Fault(
-                    *(symptom, known, smallest, evidence.describe(index), result.history(index)),
-                    fault.calls if fault else [],
-                )
+                detail, earlier = evidence.describe(index), result.history(index)
+                calls = fault.calls if fault else []
+                fault = self._faults[key] = Fault(symptom, known, smallest, detail, earlier, calls)
             fault.calls.append(block.take(own))
+
+
+def named(checker: Checker, deviations: Sequence[Deviation], calls: Calls) -> Calls:
+    """The calls with their kernels, if an entry for their routine goes by those."""
+    name = calls.routine.name
+    if KERNELS in calls.columns or not any(d.launches and name in d.routines for d in deviations):
+        return calls
+    return checker.with_kernels(calls)

@@ -1,19 +1,30 @@
 """Prepares a block: its arena, its answers, and its calls as a vendor's prototype wants them."""
 
 from array import array
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from blasmatrix.cases.arena import Arena, Operand, dtype_of
+from blasmatrix.cases.arena import Arena, Memory, Operand, ScratchArena, dtype_of
 from blasmatrix.cases.calls import Calls, Column, LetterCase, Placement
+from blasmatrix.cases.data import generate
+from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import invalid_values
 from blasmatrix.dispatch.prototype import CHAR, Param, Prototype
-from blasmatrix.messages import ArgumentColumn, Base, Block, PointerTable, SlotUse
+from blasmatrix.messages import (
+    ArgumentColumn,
+    Base,
+    Block,
+    GuardedOperand,
+    PointerTable,
+    TiledOperands,
+)
 from blasmatrix.oracle import checks
-from blasmatrix.oracle.evidence import Answers
+from blasmatrix.oracle.evidence import Answers, Evidence
+from blasmatrix.oracle.judge import judge
+from blasmatrix.oracle.tiles import Tiles
 from blasmatrix.routines.elements import INT64, Element
 
 # No vendor's enumeration has this value, and it is no letter of Fortran's.
@@ -22,36 +33,93 @@ _BAD_CODE = 63
 
 @dataclass(frozen=True)
 class PreparedBlock:
-    """Calls that are ready for any driver with their prototype."""
+    """Calls that are ready for any driver with their prototype. The host judges them."""
 
     arena: Arena
     answers: Answers
     block: Block
 
+    def judge(self, after: Column) -> list[Evidence]:
+        return judge(self.arena, self.answers, after)
+
+    def accuracy(self) -> list[tuple[int, float]]:
+        return self.answers.accuracy()
+
+
+@dataclass(frozen=True)
+class TiledBlock:
+    """The same, for calls whose operands the device makes and compares."""
+
+    arena: Arena
+    tiles: Tiles
+    block: Block
+
+    def judge(self, after: Column) -> list[Evidence]:
+        return self.tiles.judge(after)
+
+    def accuracy(self) -> list[tuple[int, float]]:
+        return []
+
 
 def prepare(
-    calls: Calls,
-    prototype: Prototype,
-    memory: Callable[[int], Column],
-    added: Mapping[str, int] | None = None,
+    calls: Calls, prototype: Prototype, memory: Memory, added: Mapping[str, int] | None = None
 ) -> PreparedBlock:
     """Lay the calls out in `memory`. `added` changes arguments without the oracle's knowledge."""
-    # The outputs that the library writes to host memory even when it runs on a device.
-    on_host = {p.source for p in prototype.inputs if p.passing == "host" and not p.table}
-    arena = Arena(calls, memory, on_host & {array.name for array in calls.routine.outputs})
+    arena = Arena(calls, memory, _results_on_host(calls, prototype))
     answers = checks.prepare(arena, prototype.index_base)
     values = argument_values(calls, prototype)
     values |= {name: calls[name] + extra for name, extra in (added or {}).items()}
     return PreparedBlock(arena, answers, _marshal(arena, prototype, values))
 
 
-def far_stride(prototype: Prototype) -> int:
-    """A stride that takes the third line past 2^31 elements, and past 2^32 if integers allow."""
-    return (1 << 31 if prototype.param("n").element.size == 8 else 1 << 30) + 64
+def prepare_tiles(calls: Calls, prototype: Prototype, memory: Memory) -> TiledBlock:
+    arena = ScratchArena(calls, memory)
+    tiles = Tiles(arena)
+    width = tiles.stretches[0].nbytes
+    longest = np.maximum.reduceat(tiles.stretches["count"].max(axis=1), arena.firsts)
+    counts = calls.counts() * len(arena.operands)
+    stretches = np.stack([tiles.table + width * arena.firsts, counts, longest], 1).tolist()
+    tiled = TiledOperands(int(arena.scratch_bytes.max()), stretches)
+    block = _marshal(arena, prototype, argument_values(calls, prototype))
+    return TiledBlock(arena, tiles, replace(block, tiled=tiled))
+
+
+def without_data(
+    calls: Calls, prototype: Prototype, memory: Memory, most_bytes: int
+) -> tuple[Arena, Block]:
+    """The calls with their addresses and scalars, which is all that decides what they launch."""
+    arena = ScratchArena(calls, memory, _results_on_host(calls, prototype))
+    for operand in arena.operands.values():
+        if operand.array.scalar and operand.array.role == "in":
+            operand.put(arena.image, generate(operand.geometry, precise=False))
+    block = _marshal(arena, prototype, argument_values(calls, prototype))
+    size = min(int(arena.scratch_bytes.max()), most_bytes)
+    return arena, replace(block, tiled=TiledOperands(max(size, block.size), ()))
+
+
+def _results_on_host(calls: Calls, prototype: Prototype) -> set[str]:
+    """The outputs that the library writes to host memory even when it runs on a device."""
+    on_host = {p.source for p in prototype.inputs if p.passing == "host" and not p.table}
+    return on_host & {array.name for array in calls.routine.outputs}
+
+
+def far_stride(calls: Calls, prototype: Prototype) -> Column:
+    """The stride that takes the operand in focus past 2^31 elements, and 2^32 if integers allow.
+
+    Up to five lines, that is the third line. Past that it is a line whose number is a power of
+    two, so that calls touch the same few pages, and the stride keeps the id's alignment.
+    """
+    (array,) = (array for array in calls.routine.arrays if array.name == calls.setup.focus)
+    geometry = Geometry(calls, array)
+    lines = geometry.lines if array.matrix else geometry.rows
+    span = 1 << 32 if prototype.param("n").element.size == 8 else 1 << 31
+    small = calls.shapes().max(axis=(0, 1)) <= 5
+    steps = 2 ** np.log2(np.maximum(lines - 1, 2)).astype(int)
+    return np.where(small, span // 2 + 64, span // steps + 64 + abs(calls[array.stride]) % 64)
 
 
 def argument_values(calls: Calls, prototype: Prototype) -> dict[str, Column]:
-    """What the library is told, which for an invalid or a far call is not what lays it out."""
+    """The values that the library is passed. In invalid and far calls, some replace the id's."""
     setup = calls.setup
     values = dict(calls.columns, layout=np.full(len(calls), setup.layout))
     values |= {param.source: calls.size(param.dim) for param in prototype.params if param.dim}
@@ -60,15 +128,14 @@ def argument_values(calls: Calls, prototype: Prototype) -> dict[str, Column]:
     values["case"] = np.full(len(calls), ord("a") - ord("A") if lower else 0)
     for operand in calls.routine.arrays:
         if setup.place is Placement.FAR and operand.name == setup.focus:
-            values[operand.stride] = np.full(len(calls), far_stride(prototype))
+            values[operand.stride] = far_stride(calls, prototype)
     return values
 
 
 def _marshal(arena: Arena, prototype: Prototype, values: Mapping[str, Column]) -> Block:
     """Scalars that are passed by address go into the arena, where changing them shows."""
     calls, setup = arena.calls, arena.calls.setup
-    firsts = np.searchsorted(arena.owner, np.arange(len(calls)))
-    columns, tables, slot = [], [], None
+    firsts, columns, tables, guarded = arena.firsts, [], [], None
     for param in prototype.inputs:
         base = Base.HOST_ARENA if param.passing == "host" else Base.DEVICE_ARENA
         operand = arena.operands.get(param.source) if param.constant is None else None
@@ -83,13 +150,16 @@ def _marshal(arena: Arena, prototype: Prototype, values: Mapping[str, Column]) -
             )
             column = start + param.element.size * (np.cumsum(groups) - groups)
         elif operand and setup.guarded and param.source == setup.focus:
-            base, (column, slot) = Base.SLOT, _in_slot(operand, far_stride(prototype))
+            far = values.get(operand.array.stride, firsts)
+            base, (column, guarded) = Base.GUARDED, _guarded(arena, operand, far)
         elif operand and param.passing == "offset":
             base, column = Base.ZERO, operand.addresses[firsts] // operand.dtype.itemsize
         elif operand and param.passing == "buffer":
             column = np.zeros(len(calls), int)
         elif operand:
             column = operand.addresses[firsts]
+            if isinstance(arena, ScratchArena) and not operand.array.scalar:
+                base = Base.SCRATCH
         elif param.passing == "value":
             base, column = Base.ZERO, numbers(param, values, len(calls))
         else:
@@ -98,8 +168,18 @@ def _marshal(arena: Arena, prototype: Prototype, values: Mapping[str, Column]) -
         columns.append(ArgumentColumn(base, _plain(column, element)))
     outputs = _output_spans(arena) if setup.callers > 1 and not calls.routine.batch else []
     return Block(
-        *(prototype, setup.interface, len(calls), columns, arena.size, arena.split),
-        *(setup.threads, setup.callers, tables, slot, outputs),
+        prototype,
+        setup.interface,
+        len(calls),
+        columns,
+        arena.size,
+        split=arena.split,
+        threads=setup.threads,
+        callers=setup.callers,
+        tables=tables,
+        guarded=guarded,
+        outputs=outputs,
+        handle_setting=str(setup.handle),
     )
 
 
@@ -143,20 +223,19 @@ def per_group(arena: Arena, param: Param) -> Column:
     )
 
 
-def _in_slot(operand: Operand, far: int) -> tuple[Column, SlotUse]:
-    """The operand's offset in the guarded slot in each call, and how it gets there."""
-    geometry, width = operand.geometry, operand.dtype.itemsize
-    place, written = geometry.calls.setup.place, operand.array.role != "in"
-    sizes, at_end = geometry.extent * width, place is Placement.END
-    offsets = -sizes if at_end else np.zeros_like(sizes)
-    if place is not Placement.FAR:
-        moves = np.stack([operand.addresses, offsets, sizes], 1)[:, None].tolist()
-        return offsets, SlotUse(int(sizes.max()) + 1, at_end, written, moves)
-    matrix = operand.array.matrix
-    lines, spans = (geometry.lines, geometry.span) if matrix else (geometry.rows, geometry.cols)
-    table = np.stack([operand.addresses, geometry.calls[operand.array.stride], lines, spans], 1)
-    moves = [
-        [(start + line * stride * width, line * far * width, span * width) for line in range(count)]
-        for start, stride, count, span in table.tolist()
-    ]
-    return offsets, SlotUse(max(int(lines.max()), 1) * far * width, at_end, written, moves)
+def _guarded(arena: Arena, operand: Operand, far: Column) -> tuple[Column, GuardedOperand]:
+    """The operand's offset in the guarded region in each call, and how it gets there."""
+    geometry, width, place = operand.geometry, operand.dtype.itemsize, arena.calls.setup.place
+    starts = operand.addresses[arena.firsts]
+    sizes = (operand.addresses + geometry.extent * width)[arena.is_last] - starts
+    zeros = np.zeros_like(sizes)
+    offsets = -sizes if place is Placement.END else zeros
+    lines, pitches = zeros + 1, (zeros, zeros)
+    if place is Placement.FAR:
+        lines, sizes = geometry.rows, geometry.cols * width
+        if operand.array.matrix:
+            lines, sizes = geometry.lines, geometry.span * width
+        pitches = geometry.calls[operand.array.stride] * width, far * width
+    moves = np.stack([starts, offsets, sizes, lines, *pitches], 1).tolist()
+    size = int((np.maximum(lines - 1, 0) * pitches[1] + sizes).max()) + 1
+    return offsets, GuardedOperand(size, place is Placement.END, operand.array.role != "in", moves)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from blasmatrix import linux, messages
+from blasmatrix import linux, messages, queues
 from blasmatrix.cases.validity import MAX_THREADS
 from blasmatrix.engine.target import Target
 from blasmatrix.errors import HarnessError, UnavailableError
@@ -66,7 +66,7 @@ class DriverProcess:
         fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         descriptors = (theirs.fileno(), self.arena.descriptor, self._progress_memory.descriptor)
-        modules = type(backend).__module__, f"blasmatrix.queues.{backend.device}", *backend.preload
+        modules = type(backend).__module__, queues.module_of(backend.device), *backend.preload
         with theirs:
             self._fork_server = subprocess.Popen(
                 [sys.executable, "-Pm", "blasmatrix.driver", *map(str, descriptors), *modules],

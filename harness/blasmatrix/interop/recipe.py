@@ -169,10 +169,10 @@ def _values(routine: Routine, call: Restated) -> tuple[dict[str, Any], dict[str,
         else:
             values[array.stride], lowest[array.name] = sizes.increment(routine, array, form)
         if routine.batch:
-            between = values[f"stride{array.name}"] = form.strides[0] if form.shape[0] > 1 else 0
+            between = values[array.batch_stride] = form.strides[0] if form.shape[0] > 1 else 0
             low, high = reach(form._replace(shape=form.shape[1:], strides=form.strides[1:]))
             if form.shape[0] <= 1:
-                values[f"stride{array.name}"] = high - low
+                values[array.batch_stride] = high - low
             elif between < 0 or (array.role != "in" and between < high - low):
                 raise UsageError(f"the members of {array.name} must follow one another in memory")
     return values, lowest

@@ -14,13 +14,18 @@ _LONG_ROWS = 16
 
 
 class Value:
-    """One matrix for each call. In band storage, `band` gives the column of each slot."""
+    """One matrix for each call. In band storage, `band` gives the column of each slot.
 
-    def __init__(self, array: Column, band: Column | None = None) -> None:
-        self.array, self.band = array, band
+    With periodic data, `weights` says how often each term of a product's sums occurs.
+    """
+
+    def __init__(
+        self, array: Column, band: Column | None = None, weights: Column | None = None
+    ) -> None:
+        self.array, self.band, self.weights = array, band, weights
 
     def _new(self, array: Column) -> Self:
-        return type(self)(array)
+        return type(self)(array, None, self.weights)
 
     def _aligned(self, other: "Value") -> list[Column]:
         """Both arrays, with one that holds a single period repeated to the size of the other."""
@@ -50,6 +55,9 @@ class Value:
         return self._new(-self.array)
 
     def __matmul__(self, other: "Value") -> Self:
+        if self.weights is not None:
+            weights = self.weights[:, None, : self.array.shape[2]].astype(self.array.real.dtype)
+            return self._new(_product(self.array * weights, other.array))
         if self.band is None:
             return self._new(_product(self.array, other.array))
         vector = other.array[:, :, 0]
@@ -117,5 +125,7 @@ def _product(left: Column, right: Column) -> Column:
 class Magnitude(Value):
     """The same maths on absolute values, which gives the scale of its rounding errors."""
 
-    def __init__(self, array: Column, band: Column | None = None) -> None:
-        super().__init__(abs(array), band)
+    def __init__(
+        self, array: Column, band: Column | None = None, weights: Column | None = None
+    ) -> None:
+        super().__init__(abs(array), band, weights)

@@ -3,8 +3,15 @@
 import numpy as np
 
 from blasmatrix.cases.arena import dtype_of
-from blasmatrix.cases.calls import Calls, Column, Data
-from blasmatrix.cases.data import PEAK, POOL, amplitude, has_exact_reciprocal
+from blasmatrix.cases.calls import Calls, Column, Data, HandleSetting
+from blasmatrix.cases.data import (
+    PEAK,
+    PERIOD,
+    POOL,
+    amplitude,
+    has_exact_reciprocal,
+    terms_per_period,
+)
 from blasmatrix.routines.arguments import Array, Scalar
 
 # A long sum of random terms is off by at most u(SPREAD·Σ|terms| + DRIFT·√k·|sum|). Each constant
@@ -19,6 +26,8 @@ def terms(calls: Calls) -> Column:
     if routine.banded:
         width = 2 * calls.get("k") + calls.get("kl") + calls.get("ku") + 1
         length = np.minimum(length, width)
+    if calls.setup.data is Data.PERIODIC:
+        length = np.minimum(length, -(-length // PERIOD) * terms_per_period(calls))
     return length * routine.products
 
 
@@ -84,7 +93,10 @@ def bound(calls: Calls, output: Array, expected: Column, magnitude: Column) -> C
     unit = 2.0**-digits * (2 if digits == 53 else 1)
     unit *= (3 if routine.element.is_complex else 1) * (4 if routine.solves else 1)
     worst = (length + 4) * magnitude
-    if min(array.element.digits for array in routine.data) < 24:
+    if calls.setup.handle is HandleSetting.TF32 and digits == 24:
+        # Each of two factors may be cut off after ten bits of its fraction.
+        worst = 2 * worst + 2 * 2.0 ** (digits - 10) * magnitude
+    elif min(array.element.digits for array in routine.data) < 24:
         worst = 2 * worst  # Matrix units truncate where they add, so errors do not cancel.
     elif calls.setup.data is Data.RANDOM:
         likely = SPREAD * magnitude + DRIFT * np.sqrt(length) * abs(expected)

@@ -51,3 +51,13 @@ class Answers(Protocol):
 def mismatch(name: str, expected: complex, actual: complex, bound: float) -> str:
     within = f" ± {float(bound):.2g}" if bound else ""
     return f"{name}: expected {number(expected)}{within}, got {number(actual)}"
+
+
+def overwritten(symptom: Symptom, name: str, index: int, before: complex, now: complex) -> str:
+    """The message for a stray write, or for a changed input."""
+    what = "is no part of the operand"
+    if symptom is Symptom.INPUT_CHANGED:
+        what = "the call must leave as it is"
+    old, new = number(before), number(now)
+    message = f"{name}[{index}] in memory, which {what}, was changed from {old} to {new}"
+    return f"{message}, with other bits" if old == new else message

@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from blasmatrix import yamlfile
 from blasmatrix.cases import ids
-from blasmatrix.cases.calls import Calls, Column
+from blasmatrix.cases.calls import KERNELS, Calls, Column
 from blasmatrix.errors import UsageError, unknown
 from blasmatrix.results.model import Expectation
 from blasmatrix.routines import select
@@ -30,6 +30,7 @@ _ENTRY = {
         "routines": _WORDS,
         "symptom": _WORDS,
         "about": _WORDS,
+        "launches": _WORDS,
         "when": {"type": "object", "additionalProperties": _WORDS},
         "versions": {"type": "string"},
         "seen": {"type": "string"},
@@ -64,6 +65,7 @@ class Deviation:
     example: str = ""
     about: frozenset[str] = frozenset()
     unconfirmed: bool = False
+    launches: tuple[str, ...] = ()
 
     def explains(self, symptom: str, about: str = "", slight: bool = False) -> bool:
         """Whether it names this symptom. `lost precision` stands for any slight error."""
@@ -71,7 +73,7 @@ class Deviation:
         return named and (not self.about or about in self.about)
 
     def covers(self, calls: Calls) -> Column:
-        """Which calls have the arguments that this entry names."""
+        """Which calls have the arguments that this entry names, and launch one of its kernels."""
         covered = np.full(len(calls), calls.routine.name in self.routines)
         for name, wanted in self.when.items():
             if not covered.any():
@@ -81,13 +83,21 @@ class Deviation:
                 covered &= invalid in wanted or any((each,) in wanted for each in invalid)
             else:
                 covered &= np.any([_matches(ids.column(calls, name), v) for v in wanted], axis=0)
+        if self.launches and covered.any():
+            kernels = calls.columns.get(KERNELS, np.full(len(calls), ""))
+            covered &= np.array(list(map(self._names_one_of, kernels)))
         return covered
+
+    def _names_one_of(self, kernels: str) -> bool:
+        return any(fnmatchcase(name, each) for name in kernels.split() for each in self.launches)
 
     def recorded(self) -> Expectation:
         """The entry as a run's results hold it."""
         when = {
             name: list(dict.fromkeys(map(_spell, values))) for name, values in self.when.items()
         }
+        if self.launches:
+            when["launches"] = list(self.launches)
         routines, symptoms, about = map(sorted, (self.routines, self.symptoms, self.about))
         return Expectation(
             self.origin, self.reason, routines, symptoms, when, about, self.unconfirmed
@@ -159,6 +169,7 @@ def _read(entry: Mapping[str, Any], origin: str, unconfirmed: bool) -> Deviation
         entry.get("example", ""),
         frozenset(map(str, _listed(entry.get("about", [])))),
         unconfirmed,
+        tuple(map(str, _listed(entry.get("launches", [])))),
     )
 
 

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from blasmatrix.cases.arena import Arena, Operand
-from blasmatrix.cases.calls import Column
-from blasmatrix.cases.data import generate, tile
+from blasmatrix.cases.calls import Column, Data
+from blasmatrix.cases.data import generate, multiplicities, tile
 from blasmatrix.oracle import bounds
 from blasmatrix.oracle.algebra import Magnitude, Value
 from blasmatrix.oracle.values import Expected, ExpectedValues
@@ -21,7 +21,20 @@ Inputs = dict[str, Column]
 
 
 def prepare(arena: Arena, index_base: int = 1) -> ExpectedValues:
-    """Store the inputs in the arena's image, and return the answers.
+    """Store the inputs in the arena's image, and return the answers."""
+    given, outputs = work_out(arena, index_base)
+    for name, values in given.items():
+        operand = arena.operands[name]
+        values = tile(values, *operand.geometry.shape[1:])
+        if operand.array.structure == "hermitian":
+            operand.geometry.diagonal(values).imag = ignored_imaginary(operand)[:, None]
+        read = is_read(operand)
+        operand.put(arena.image, values, None if read.all() else read)
+    return ExpectedValues(arena, outputs, partial(_leeway, arena))
+
+
+def work_out(arena: Arena, index_base: int = 1) -> tuple[Inputs, dict[str, Expected]]:
+    """What the library is given, and what it must return. Where they repeat, one period of each.
 
     A solve is built backwards: the numbers drawn are its solution, and the formula gives what the
     library is handed.
@@ -46,9 +59,28 @@ def prepare(arena: Arena, index_base: int = 1) -> ExpectedValues:
         stored |= _evaluate(arena, inputs, Value, alpha=np.ones(len(calls), np.int8))
     if calls.setup.data.is_not_finite:
         _plant(arena, inputs, stored, outputs)
-    for name, values in stored.items():
-        _store(arena, arena.operands[name], values)
-    return ExpectedValues(arena, outputs, partial(_leeway, arena))
+    given = {name: _conjugated(arena.operands[name], values) for name, values in stored.items()}
+    return given, outputs
+
+
+def is_read(operand: Operand) -> Column:
+    """In which members the library may read an input. In the others it is left as poison."""
+    calls, array = operand.geometry.calls, operand.array
+    if array.name in calls.routine.unread_at_zero_alpha:
+        return np.asarray(calls["alpha"] != 0)
+    if calls.routine.zero_beta_ignores_output and array.role == "inout":
+        return np.asarray(calls.get("beta", 1) != 0)
+    return np.ones(len(calls), bool)
+
+
+def ignored_imaginary(operand: Operand) -> Column:
+    """What each member's Hermitian diagonal holds as its imaginary part."""
+    calls = operand.geometry.calls
+    if operand.array.role == "in":
+        return np.full(len(calls), np.nan)
+    # A quick return may keep the imaginary part or clear it, so there it starts as zero.
+    idle = (calls["alpha"] == 0) | (calls.size(calls.routine.inner) == 0)
+    return np.where(idle & (calls.get("beta", 1) == 1), 0, _IGNORED_IMAGINARY)
 
 
 def _inputs(arena: Arena, precise: bool) -> Inputs:
@@ -75,16 +107,17 @@ def _evaluate(
     calls, routine = arena.members, arena.calls.routine
     assert isinstance(routine.check, Formula)
     names: dict[str, object] = {flag.name: calls[flag.name][0] for flag in routine.maths_flags}
+    weights = multiplicities(calls) if calls.setup.data is Data.PERIODIC else None
     for name, values in inputs.items():
         geometry = arena.operands[name].geometry
-        names[name] = kind(values, geometry.grid[1] if geometry.banded else None)
+        names[name] = kind(values, geometry.grid[1] if geometry.banded else None, weights)
     dtype = np.result_type(*inputs.values())
     for argument in routine.arguments:
         if isinstance(argument, Scalar | Size):
             column = scalars.get(argument.name, calls[argument.name])
             if isinstance(argument, Scalar):
                 column = column.astype(dtype)
-            names[argument.name] = kind(column[:, None, None])
+            names[argument.name] = kind(column[:, None, None], None, weights)
     results = routine.check.maths(SimpleNamespace(**names))
     return {name: value.array for name, value in results.items()}
 
@@ -123,22 +156,10 @@ def _plant(arena: Arena, inputs: Inputs, stored: Inputs, outputs: dict[str, Expe
     stored[name] = np.where(spot, float(calls.setup.data), tile(stored[name], rows, slots))
 
 
-def _store(arena: Arena, operand: Operand, values: Column) -> None:
-    """Write an input as the library finds it. What it must not read is left as poison."""
-    calls, array, geometry = arena.members, operand.array, operand.geometry
-    routine = calls.routine
-    if array.op and array.element.is_complex and (conjugated := calls[array.op] == "C").any():
+def _conjugated(operand: Operand, values: Column) -> Column:
+    """The values are those of op(A), so with the option C the library is given their conjugates."""
+    calls, array = operand.geometry.calls, operand.array
+    if array.op and array.element.is_complex and (chosen := calls[array.op] == "C").any():
         values = values.copy(order="K")
-        values.imag *= np.where(conjugated, -1, 1).astype(np.int8)[:, None, None]
-    if array.structure == "hermitian":
-        # A quick return may keep the imaginary part or clear it, so there it starts as zero.
-        idle = (calls["alpha"] == 0) | (calls.size(routine.inner) == 0)
-        kept = (idle & (calls.get("beta", 1) == 1))[:, None]
-        junk = np.nan if array.role == "in" else np.where(kept, 0, _IGNORED_IMAGINARY)
-        geometry.diagonal(values).imag = junk
-    read = np.ones(len(calls), bool)
-    if array.name in routine.unread_at_zero_alpha:
-        read = calls["alpha"] != 0
-    elif routine.zero_beta_ignores_output and array.role == "inout" and "beta" in calls.columns:
-        read = calls["beta"] != 0
-    operand.put(arena.image, tile(values, *geometry.shape[1:]), None if read.all() else read)
+        values.imag *= np.where(chosen, -1, 1).astype(np.int8)[:, None, None]
+    return values

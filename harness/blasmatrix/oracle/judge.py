@@ -8,9 +8,8 @@ import numpy as np
 
 from blasmatrix.cases.arena import Arena, Operand
 from blasmatrix.cases.calls import Column
-from blasmatrix.cases.ids import number
 from blasmatrix.linux import LIBC
-from blasmatrix.oracle.evidence import MAX_SPOTS, Answers, Detail, Evidence
+from blasmatrix.oracle.evidence import MAX_SPOTS, Answers, Detail, Evidence, overwritten
 from blasmatrix.oracle.values import written
 from blasmatrix.rules import Symptom
 
@@ -34,7 +33,7 @@ def judge(arena: Arena, answers: Answers, after: Column) -> list[Evidence]:
         else:
             operand.put(arena.image, actual[name], members)
     if _memcmp(arena.image.ctypes.data, after.ctypes.data, arena.size):
-        found += _changes(arena, after)
+        found += [*_changed_operands(arena, after), *changed_numbers(arena, after)]
     return found
 
 
@@ -48,21 +47,26 @@ def _accept_workspace(arena: Arena, operand: Operand, after: Column) -> None:
     np.copyto(operand.elements(arena.image), operand.elements(after), where=inside)
 
 
-def _changes(arena: Arena, after: Column) -> Iterator[Evidence]:
-    def changed(start: int, end: int, width: int) -> Column:
-        """Which of the items of this width, between two bytes of the arena, have changed."""
-        if not _memcmp(arena.image[start:].ctypes.data, after[start:].ctypes.data, end - start):
-            return np.zeros(0, int)
-        differs = arena.image[start:end] != after[start:end]
-        return np.flatnonzero(differs.reshape(-1, width).any(axis=1))
+def changed_numbers(arena: Arena, after: Column) -> Iterator[Evidence]:
+    """The calls that changed a size or a scalar which they were given by address."""
+    for base, width, name in arena.numbers:
+        if (calls := _changed(arena, after, base, base + width * len(arena.calls), width)).size:
+            yield Evidence(Symptom.INPUT_CHANGED, calls, partial(_changed_argument, name), name)
 
+
+def _changed_operands(arena: Arena, after: Column) -> Iterator[Evidence]:
     for operand in arena.operands.values():
-        spots = changed(operand.base, operand.end, operand.dtype.itemsize)
+        spots = _changed(arena, after, operand.base, operand.end, operand.dtype.itemsize)
         if spots.size and not operand.array.alias:
             yield from _blame(arena, operand, spots, after)
-    for base, width, name in arena.numbers:
-        if (calls := changed(base, base + width * len(arena.calls), width)).size:
-            yield Evidence(Symptom.INPUT_CHANGED, calls, partial(_changed_argument, name), name)
+
+
+def _changed(arena: Arena, after: Column, start: int, end: int, width: int) -> Column:
+    """Which of the items of this width, between two bytes of the arena, have changed."""
+    if not _memcmp(arena.image[start:].ctypes.data, after[start:].ctypes.data, end - start):
+        return np.zeros(0, int)
+    differs = arena.image[start:end] != after[start:end]
+    return np.flatnonzero(differs.reshape(-1, width).any(axis=1))
 
 
 def _changed_argument(name: str, _call: int) -> Detail:
@@ -79,23 +83,17 @@ def _blame(arena: Arena, operand: Operand, spots: Column, after: Column) -> Iter
     inside = operand.elements(marks)[spots] != 0
     before, now = (operand.elements(memory)[spots] for memory in (arena.image, after))
 
-    def describe(chosen: Column, what: str, call: int) -> Detail:
+    def describe(chosen: Column, symptom: Symptom, call: int) -> Detail:
         own = np.flatnonzero(chosen & (owners == call))
-        indexes = spots[own[:MAX_SPOTS]] - operand.start[np.searchsorted(arena.owner, call)]
-        old, new = number(before[own[0]]), number(now[own[0]])
-        message = f"{name}[{indexes[0]}] in memory, {what}, was changed from {old} to {new}"
-        if old == new:
-            message += ", with other bits"
+        indexes = spots[own[:MAX_SPOTS]] - operand.start[arena.firsts[call]]
+        message = overwritten(symptom, name, indexes[0], before[own[0]], now[own[0]])
         return Detail(message, spots=[(name, int(index)) for index in indexes])
 
-    for symptom, chosen, what in (
-        (Symptom.INPUT_CHANGED, inside, "which the call must leave as it is"),
-        (Symptom.STRAY_WRITE, ~inside, "which is no part of the operand"),
-    ):
+    for symptom, chosen in ((Symptom.INPUT_CHANGED, inside), (Symptom.STRAY_WRITE, ~inside)):
         if chosen.any():
             yield Evidence(
                 symptom,
                 np.flatnonzero(np.bincount(owners[chosen])),
-                partial(describe, chosen, what),
+                partial(describe, chosen, symptom),
                 name,
             )

@@ -140,20 +140,25 @@ class ExpectedValues:
         geometry, array = operand.geometry, operand.array
         corner = member, slice(geometry.rows[member]), slice(geometry.cols[member])
         j, i = np.argwhere(wrong[corner].T)[0]
-        name = array.name
-        if not array.scalar:
-            name += f"[{i},{j}]" if array.matrix else f"[{i}]"
-        if self.arena.calls.routine.batch:
-            name += f" of member {self.arena.members['member'][member]}"
         spot = member, i, j
-        message = mismatch(name, expected[spot], actual[spot], limit[spot])
+        message = mismatch(element_name(operand, *spot), expected[spot], actual[spot], limit[spot])
         stored = np.broadcast_to(True if geometry.stored is None else geometry.stored, wrong.shape)
         if (total := stored[corner].sum()) > 1:
             message += f"; {wrong[corner].sum()} of {total} elements are wrong"
-        origin = operand.start[np.searchsorted(self.arena.owner, call)]
+        origin = operand.start[self.arena.firsts[call]]
         indexes = geometry.index(operand.start - origin)[member][wrong[member]][:MAX_SPOTS]
         spots = [(array.name, int(index)) for index in indexes]
         return Detail(message, _draw(wrong[corner], stored[corner]), spots)
+
+
+def element_name(operand: Operand, member: int, i: int, j: int) -> str:
+    array, members = operand.array, operand.geometry.calls
+    name = array.name
+    if not array.scalar:
+        name += f"[{i},{j}]" if array.matrix else f"[{i}]"
+    if members.routine.batch:
+        name += f" of member {members['member'][member]}"
+    return name
 
 
 def _draw(wrong: Column, stored: Column) -> list[str]:

@@ -207,7 +207,7 @@ def _spelled(routine: Routine, name: str, text: str) -> str:
 
 def _calls(routine: Routine, values: dict[str, str]) -> Calls:
     """The members of a strided batch lie side by side unless their distance is given."""
-    strides = {f"stride{array.name}": array for array in routine.arrays}
+    strides = {array.batch_stride: array for array in routine.arrays}
     unset = {n: array for n, array in strides.items() if n in routine.by_name and n not in values}
     pairs = (values | dict.fromkeys(unset, str(MAX_SIZE))).items()
     calls = ids.parse_id(f"{routine.name}:{','.join(map('='.join, pairs))}")

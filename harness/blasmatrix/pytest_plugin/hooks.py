@@ -28,7 +28,7 @@ class Hooks:
         return list(all_routes(self.target))
 
     def routes_of(self, mark: pytest.Mark) -> list[Route]:
-        return Scope(**mark.kwargs).choose(self.routes, self.target.settings.tier)
+        return Scope(**mark.kwargs).choose(self.routes, self.target)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -42,7 +42,9 @@ class Hooks:
             routes = [] if left_out else self.routes_of(mark)
             metafunc.parametrize("route", routes, ids=[route.id for route in routes])
 
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
         """Drop other shards' tests, and the stand-in that pytest makes for a test with no route."""
 
         def wanted(item: Any) -> bool:
@@ -52,13 +54,17 @@ class Hooks:
             return has_route and in_shard(item.name, self.target.settings.shard)
 
         items[:] = filter(wanted, items)
+        # xdist gives each worker one run of neighbours. Dealt out so, all start on the long tests.
+        workers = getattr(config, "workerinput", {}).get("workercount", 1)
+        items[:] = [item for first in range(workers) for item in items[first::workers]]
 
     @pytest.fixture(scope="session")
     @classmethod
     def worker(cls, pytestconfig: pytest.Config) -> Iterator[Worker]:
         (hooks,) = (p for p in pytestconfig.pluginmanager.get_plugins() if isinstance(p, cls))
         name = getattr(pytestconfig, "workerinput", {}).get("workerid", "gw0")
-        worker = Worker(hooks.target, int(name.removeprefix("gw")))
+        count = getattr(pytestconfig, "workerinput", {}).get("workercount", 1)
+        worker = Worker(hooks.target, int(name.removeprefix("gw")), count)
         gc.freeze()  # Or each full collection goes through all of pytest's items again.
         yield worker
         gc.unfreeze()

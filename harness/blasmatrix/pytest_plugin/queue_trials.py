@@ -51,7 +51,7 @@ def _interfaces(test: RoutineTest) -> list[str]:
     if backend.device == "host":
         return [setup.interface]
     skips = backend.interfaces(test.routine, setup.layout, test.settings.queue)
-    return [name for name, skip in skips.items() if not skip]
+    return [name for name in skips if not skips[name] and not backend.conventions[name].sampled]
 
 
 def _try(test: RoutineTest, trial: Trial, interface: str, sizes: Sequence[int], count: int) -> None:

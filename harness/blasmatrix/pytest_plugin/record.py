@@ -15,7 +15,8 @@ class Record:
     """All that a test found, beyond its outcome. Deviations are named by their origin.
 
     `findings` are its own routine's. `from_earlier` are those of other routines, whose damage it
-    met, and `unconfirmed` those that no fresh process showed again.
+    met, and `unconfirmed` those that no fresh process showed again. A search has `shrunk` if the
+    device's memory limited its calls.
     """
 
     routine: str = ""
@@ -30,6 +31,9 @@ class Record:
     printed: list[str] = field(default_factory=list)
     accuracy: list[tuple[int, float]] = field(default_factory=list)
     behaviour: dict[str, str] = field(default_factory=dict)
+    checked_kernels: list[str] = field(default_factory=list)
+    seen_kernels: list[str] = field(default_factory=list)
+    shrunk: bool = False
 
     def as_property(self) -> tuple[str, str]:
         return _PROPERTY, json.dumps(msgspec.to_builtins(self))

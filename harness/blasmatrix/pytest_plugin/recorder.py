@@ -14,7 +14,7 @@ from blasmatrix.pytest_plugin.hooks import Hooks
 from blasmatrix.pytest_plugin.record import Record
 from blasmatrix.pytest_plugin.routes import in_shard
 from blasmatrix.repro.finding import describe
-from blasmatrix.results.model import Finding, Omission, Outcome, Run, TestResult
+from blasmatrix.results.model import Finding, Kernels, Omission, Outcome, Run, TestResult
 from blasmatrix.results.text import listed
 
 # The modules whose tests make up a cell.
@@ -36,6 +36,9 @@ class Recorder:
         self._shown: set[str] = set()
         # Reason -> routine -> calls.
         self._dropped: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._checked_kernels: defaultdict[str, set[str]] = defaultdict(set)
+        self._seen_kernels: defaultdict[str, set[str]] = defaultdict(set)
+        self._shrunk: set[str] = set()
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._collected.update(item.name for item in session.items)
@@ -98,6 +101,11 @@ class Recorder:
         self.run.printed = list(dict.fromkeys(self.run.printed + record.printed))[:_PRINTED_LINES]
         for reason, count in record.dropped.items():
             self._dropped[reason][record.routine] += count
+        if record.seen_kernels:
+            self._checked_kernels[record.routine].update(record.checked_kernels)
+            self._seen_kernels[record.routine].update(record.seen_kernels)
+        if record.shrunk:
+            self._shrunk.add(record.routine)
 
     def _beside(self, test: TestResult, record: Record) -> Iterator[TestResult]:
         """What a test met that is not its own failure becomes a test of its own."""
@@ -149,6 +157,13 @@ class Recorder:
             run.left_out.append(
                 Omission("calls", listed(sorted(routines), 4), reason, routines.total())
             )
+        if self._shrunk:
+            reason = "their largest operands would not fit in a worker's share of the GPU's memory"
+            subject = listed(sorted(self._shrunk), 4)
+            run.left_out.append(Omission("sizes", subject, reason, len(self._shrunk)))
+        for name, seen in sorted(self._seen_kernels.items()):
+            checked = self._checked_kernels[name]
+            run.kernels[name] = Kernels(sorted(checked), sorted(seen - checked))
         # A sample of the calls may miss a deviation that is still there.
         if run.completed and settings.tier != "quick" and settings.shard[1] == 1 and not missing:
             run.stale = [

@@ -1,30 +1,35 @@
 """The parameter of every test: a routine, reached through one interface in one layout."""
 
+import itertools
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from blasmatrix.cases.calls import Layout, Setup
+from blasmatrix.cases.generators.search import transpositions
 from blasmatrix.engine.target import Target
 from blasmatrix.routines import select
 from blasmatrix.routines.routine import Routine
 from blasmatrix.settings import TIERS
 
-# Row-major calls are column-major ones in disguise, so this share of the costly ones will do.
-_ROW_MAJOR_SHARE = (0, 5)
+# The share of the costly calls for row-major ones and for a sampled interface. Both lead to
+# kernels that other routes test.
+_SAMPLE = (0, 5)
 
 
 @dataclass(frozen=True)
 class Route:
     """A routine, an interface and a layout. `skip` says why the library cannot be tested so.
 
-    `part` is its share of the routine's costly calls, as (which, of how many).
+    `part` is its share of the routine's costly calls, as (which, of how many). A search may take
+    only one of the ways in which the operands are `transposed`.
     """
 
     routine: Routine
     setup: Setup
     skip: str = ""
     part: tuple[int, int] = (0, 1)
+    transposed: str = ""
 
     @property
     def layout(self) -> str:
@@ -32,21 +37,23 @@ class Route:
 
     @property
     def id(self) -> str:
-        return "-".join(filter(None, (self.routine.name, self.setup.interface, self.layout)))
+        words = self.routine.name, self.setup.interface, self.layout, self.transposed
+        return "-".join(filter(None, words))
 
 
 def all_routes(target: Target) -> Iterator[Route]:
     backend, mode = target.backend, target.settings.queue
     for routine in select(target.settings.routines):
         skips = backend.interfaces(routine, Layout.COLUMN, mode)
-        working = [name for name, skip in skips.items() if not skip]
+        sampled = [name for name in skips if backend.conventions[name].sampled]
+        working = [name for name, skip in skips.items() if not skip and name not in sampled]
         for name, skip in skips.items():
-            part = (0, 1) if skip else (working.index(name), len(working))
+            part = (working.index(name), len(working)) if name in working else _SAMPLE
             yield Route(routine, Setup(name), skip, part)
         if routine.has_layout:
             lacking = (next(iter(skips)), f"{backend.name} has no row-major interface")
             name, skip = next(iter(backend.interfaces(routine, Layout.ROW, mode).items()), lacking)
-            yield Route(routine, Setup(name, Layout.ROW), skip, _ROW_MAJOR_SHARE)
+            yield Route(routine, Setup(name, Layout.ROW), skip, _SAMPLE)
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,9 @@ class Scope:
 
     A test is `once` for each routine, or `once_per_layout`, or else for each working route. In the
     quick tier it is once for each routine unless it says otherwise. The one test for `every` route
-    also gets those that cannot run, and skips them with their reason.
+    also gets sampled interfaces, and the routes that cannot run, which it skips with their reason.
+    A test may need something of the cell, such as a device with guard pages. One that is long for
+    some routines is `split` for those, into one test for each way of transposing their operands.
     """
 
     where: Callable[[Routine], object] = lambda _: True
@@ -64,15 +73,20 @@ class Scope:
     once: bool = False
     once_per_layout: bool = False
     every: bool = False
+    needs: Callable[[Target], object] = lambda _: True
+    split: Callable[[Target, Routine], object] = lambda *_: False
 
-    def choose(self, routes: Sequence[Route], tier: str) -> list[Route]:
+    def choose(self, routes: Sequence[Route], target: Target) -> list[Route]:
+        tier = target.settings.tier
+        if tier not in self.tiers or not self.needs(target):
+            return []
         if self.every:
             return list(routes)
         chosen = [
             route
             for route in routes
-            if tier in self.tiers
-            and not route.skip
+            if not route.skip
+            and not target.backend.conventions[route.setup.interface].sampled
             and self.where(route.routine)
             and self.layouts(route.routine, route.setup.layout)
         ]
@@ -82,7 +96,12 @@ class Scope:
         for route in chosen:
             key = route.routine, route.layout if self.once_per_layout else ""
             first.setdefault(key, replace(route, part=(0, 1)))
-        return list(first.values())
+        return [part for route in first.values() for part in self._parts(route, target)]
+
+    def _parts(self, route: Route, target: Target) -> list[Route]:
+        flags = transpositions(route.routine) if self.split(target, route.routine) else []
+        ways = itertools.product("NT", repeat=len(flags))
+        return [replace(route, transposed="".join(way)) for way in ways]
 
 
 def in_shard(test_name: str, shard: tuple[int, int]) -> bool:

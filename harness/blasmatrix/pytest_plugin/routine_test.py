@@ -1,6 +1,8 @@
 """What the suites' tests are written with: it checks calls, and fails with what they showed."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NoReturn
 
 import pytest
@@ -12,6 +14,7 @@ from blasmatrix.cases.generators.advisory import Question
 from blasmatrix.engine import advisory
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.faults import CallRunner, Fault
+from blasmatrix.engine.plans import Plans
 from blasmatrix.engine.process import Died
 from blasmatrix.messages import Problem
 from blasmatrix.oracle.complaints import quoted
@@ -49,6 +52,22 @@ class RoutineTest:
         self.make(lambda: generator(Draw(self.routine, *arguments)))
         self.conclude()
 
+    def search(self, plan: Callable[[Plans], Iterable[Calls]]) -> None:
+        """As `check`, for calls that are chosen by what the library launches."""
+        plans = Plans(self.checker, self.routine, self.route.transposed)
+        self.make(partial(plan, plans))
+        self.record.seen_kernels, self.record.shrunk = sorted(plans.seen), plans.shrunk
+        self.conclude()
+
+    def search_on(self) -> None:
+        """Check new calls for this routine's share of `--seconds`."""
+        worker, began = self.worker, time.monotonic()
+        share = worker.share_of_seconds(self.routine)
+        try:
+            self.search(partial(Plans.more, seconds=share - worker.overrun))
+        finally:
+            worker.overrun = max(worker.overrun + time.monotonic() - began - share, 0)
+
     def observe(self, questions: Iterable[Question]) -> None:
         """Record the library's answers. Any answer passes, but it has to give one."""
         for question in questions:
@@ -84,6 +103,7 @@ class RoutineTest:
         record.accuracy += sorted(runner.accuracy.items())
         record.exercised += [deviation.origin for deviation in runner.exercised]
         record.dropped |= runner.dropped
+        record.checked_kernels += sorted(runner.kernels)
         self._gave_up |= runner.gave_up
         return not own and not runner.faults
 

@@ -1,8 +1,9 @@
 """What a kind of device supplies: streams, events, gates and memory. The modes are built on it."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from enum import Flag, auto
 from typing import Any, Protocol
 
 from blasmatrix.dispatch.prototype import Native
@@ -10,6 +11,17 @@ from blasmatrix.errors import UsageError
 
 # Stands for the index of the device that is current on this thread.
 CURRENT = -1
+# A kernel's name, and the three sides of its grid.
+Launch = tuple[str, int, int, int]
+
+
+class Ability(Flag):
+    """What a device can do beyond running calls. Each names the methods that it then has."""
+
+    NONE = 0
+    GUARDS = auto()  # `Device.guarded_region` and `Stream.move`
+    TILES = auto()  # `Device.scratch` and `Stream.run_on_tiles`
+    LAUNCHES = auto()  # `Stream.launches`
 
 
 class LibraryError(Exception):
@@ -30,6 +42,13 @@ class Handle:
     def bind(self, native: Native, interface: str) -> Native:
         """`native` with its context parameters supplied, ready for calls through `interface`."""
         return native
+
+    def configure(self, setting: str) -> None:
+        """Take on one of the handle settings that the vendor's conventions list."""
+
+    def declined(self, status: int) -> str:
+        """Why the manual lets a valid call be turned down with this status, or nothing."""
+        return ""
 
     def take_event(self) -> Event | None:
         """The vendor's own event for the last call since this was asked, if it gives one."""
@@ -62,6 +81,18 @@ class Stream:
 
     def copy(self, target: int, source: int, size: int) -> None:
         """Enqueue a copy between two byte offsets of the uploaded arena. They never overlap."""
+        raise NotImplementedError
+
+    def move(self, target: int, source: int, size: int, lines: int, pitches: Sequence[int]) -> None:
+        """Enqueue a copy of lines between two addresses. `pitches` has the target's first."""
+        raise NotImplementedError
+
+    def run_on_tiles(self, kernel: str, at: int, stretches: int, longest: int) -> None:
+        """Enqueue `fill` or `compare` of tiles.cu, for stretches that begin `at` in the arena."""
+        raise NotImplementedError
+
+    def launches(self, commands: Callable[[], object]) -> list[Launch]:
+        """What `commands` would launch, none of which runs. Empty if that cannot be told."""
         raise NotImplementedError
 
     def wait(self) -> None:
@@ -98,12 +129,27 @@ class Gate(Protocol):
         """Called once, on any thread."""
 
 
+class GuardedRegion(Protocol):
+    """Room for one operand between inaccessible pages, at a writable and a read-only address."""
+
+    size: int
+    writable: int
+    read_only: int
+
+    def back(self, spans: Iterable[tuple[int, int]], written: bool) -> None:
+        """Put memory behind these (offset, bytes). The operand is `written`, or else read-only."""
+
+
 class Device:
     """A CPU or an accelerator: its memory, its streams and its gates."""
 
     # `device`, and `driver` where there is one.
     properties: dict[str, str]
-    # Without native enqueue a stream's commands run as they are given, so host tasks give them.
+    abilities = Ability.NONE
+    # If it has memory of its own: the bytes of one worker's scratch, and the pages of its guarded
+    # region, at the most.
+    memory_share = page_share = 0
+    # False if a stream's commands are synchronous. A worker thread then gives them.
     native_enqueue = True
     # Whether a library has read what it takes from host memory by the time that its call returns.
     reads_host_at_once = True
@@ -135,6 +181,14 @@ class Device:
         for event in events:
             event.wait()
         self.download(host, start)
+
+    def scratch(self, size: int) -> int:
+        """The address of at least so many bytes, aligned as the arena is. No stream is busy."""
+        raise NotImplementedError
+
+    def guarded_region(self, size: int) -> GuardedRegion:
+        """A new one. Raises `OutOfMemoryError`."""
+        raise NotImplementedError
 
     def wait(self) -> None:
         """Block until every stream is idle, even one that a library made, if that can be done."""

@@ -1,7 +1,38 @@
-"""NVIDIA GPUs, through CuPy's CUDA build."""
+"""NVIDIA GPUs, through CuPy's CUDA build, and through the CUDA driver for what CuPy lacks."""
 
-from blasmatrix.queues.gpu import Gpu
+from collections.abc import Callable
+
+from cupy.cuda import runtime
+
+from blasmatrix.queues import cuda_driver
+from blasmatrix.queues.base import Ability, GuardedRegion, Launch
+from blasmatrix.queues.gpu import Gpu, GpuStream
+
+# The first driver that tells a kernel's name.
+_NAMES_KERNELS = 12030
 
 
-def open_device(index: int) -> Gpu:
-    return Gpu("NVIDIA", index)
+class CudaStream(GpuStream):
+    def launches(self, commands: Callable[[], object]) -> list[Launch]:
+        return cuda_driver.launches(self.native, commands)
+
+
+class Cuda(Gpu):
+    stream_type = CudaStream
+
+    def __init__(self, index: int) -> None:
+        super().__init__("NVIDIA", index)
+        if runtime.driverGetVersion() >= _NAMES_KERNELS:
+            self.abilities |= Ability.LAUNCHES
+        if cuda_driver.maps_pages(self.index):
+            self.abilities |= Ability.GUARDS
+            self.page_share = self.memory_share // cuda_driver.page_bytes(self.index)
+
+    def guarded_region(self, size: int) -> GuardedRegion:
+        with self.current():
+            self.load_kernels()
+            return cuda_driver.SparseRegion(self, size)
+
+
+def open_device(index: int) -> Cuda:
+    return Cuda(index)

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import cupy
@@ -12,7 +13,7 @@ from cupy.cuda import runtime
 
 from blasmatrix.errors import OutOfMemoryError, UnavailableError, UsageError
 from blasmatrix.linux import address_of
-from blasmatrix.queues.base import CURRENT, Device, Stream
+from blasmatrix.queues.base import CURRENT, Ability, Device, Stream
 
 _HOLD = """
 extern "C" __global__ void hold(volatile long long *opened, long long ticket) {
@@ -21,6 +22,11 @@ extern "C" __global__ void hold(volatile long long *opened, long long ticket) {
 """
 _EMPTY = 'extern "C" __global__ void empty() {}'
 _NO_TIMING = 2
+# Pinned memory that the device sees as the host writes it. AMD's is so only when it is mapped.
+_MAPPED = 2
+_THREADS, _NUMBERS_PER_THREAD, _MOST_BLOCKS = 256, 8, 16_384
+# Up to eight workers share a GPU, and together leave three quarters of it free.
+_SHARES = 32
 
 
 class GpuEvent:
@@ -69,6 +75,21 @@ class GpuStream(Stream):
     def copy(self, target: int, source: int, size: int) -> None:
         start, kind = self._device.memory.data.ptr, runtime.memcpyDeviceToDevice
         runtime.memcpyAsync(start + target, start + source, size, kind, self.native)
+
+    def move(self, target: int, source: int, size: int, lines: int, pitches: Sequence[int]) -> None:
+        if lines > 1:
+            self._launch("move", (1, lines), target, source, size, *pitches)
+        elif lines and size:
+            runtime.memcpyAsync(target, source, size, runtime.memcpyDeviceToDevice, self.native)
+
+    def run_on_tiles(self, kernel: str, at: int, stretches: int, longest: int) -> None:
+        blocks = min(longest // (_THREADS * _NUMBERS_PER_THREAD), _MOST_BLOCKS // max(stretches, 8))
+        addresses = self._device.memory.data.ptr, self._device.scratch_memory.data.ptr
+        self._launch(kernel, (blocks + 1, stretches), *addresses, at)
+
+    def _launch(self, kernel: str, grid: tuple[int, int], *arguments: int) -> None:
+        numbers = tuple(map(np.int64, arguments))
+        self._device.kernels[kernel](grid, (_THREADS,), numbers, stream=self.in_cupy)
 
     def wait(self) -> None:
         runtime.streamSynchronize(self.native)
@@ -134,7 +155,18 @@ class _Current:
             runtime.setDevice(self._before)
 
 
+def _allocate(size: int) -> Any:
+    """Some more than that, so that growing a little at a time is not costly."""
+    cupy.get_default_memory_pool().free_all_blocks()
+    try:
+        return cupy.empty(max(size * 5 // 4, 32 << 20), np.uint8)
+    except cupy.cuda.memory.OutOfMemoryError:
+        raise OutOfMemoryError("they need more memory than the GPU has free") from None
+
+
 class Gpu(Device):
+    abilities = Ability.TILES
+    stream_type = GpuStream
     errors = (runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError)
     which_is_current = staticmethod(runtime.getDevice)
 
@@ -145,13 +177,19 @@ class Gpu(Device):
             self.index = (
                 runtime.getDevice() if index == CURRENT else index % runtime.getDeviceCount()
             )
-            name = runtime.getDeviceProperties(self.index)["name"].decode()
+            about = runtime.getDeviceProperties(self.index)
         except (runtime.CUDARuntimeError, ZeroDivisionError) as error:
             raise UnavailableError(f"no usable {vendor} GPU: {error}") from None
-        self.properties = {"device": name, "driver": str(runtime.driverGetVersion())}
+        self.properties = {
+            "device": about["name"].decode(),
+            "driver": str(runtime.driverGetVersion()),
+        }
         if not runtime.is_hip:  # Its number differs between CUDA and the management library.
             self.properties["pci_bus"] = runtime.deviceGetPCIBusId(self.index)
+        self.memory_share = about["totalGlobalMem"] // _SHARES
         self.memory: Any = None
+        self.scratch_memory: Any = None
+        self.kernels: dict[str, Any] = {}
 
     def current(self) -> _Current:
         return _Current(self.index)
@@ -165,11 +203,7 @@ class Gpu(Device):
         with self.current():
             if self.memory is None or len(host) > self.memory.size:
                 self.memory = None
-                cupy.get_default_memory_pool().free_all_blocks()
-                try:
-                    self.memory = cupy.empty(max(len(host) * 5 // 4, 32 << 20), np.uint8)
-                except cupy.cuda.memory.OutOfMemoryError:
-                    raise OutOfMemoryError("they need more memory than the GPU has free") from None
+                self.memory = _allocate(len(host))
             address, stream = self.memory.data.ptr, self._transfers
             kind = runtime.memcpyHostToDevice
             runtime.memcpyAsync(address, address_of(host), len(host), kind, stream.native)
@@ -186,6 +220,20 @@ class Gpu(Device):
                 stream.after(event)
             runtime.memcpyAsync(target, source, len(host) - start, kind, stream.native)
             stream.wait()
+
+    def scratch(self, size: int) -> int:
+        with self.current():
+            if self.scratch_memory is None or size > self.scratch_memory.size:
+                self.scratch_memory = None
+                self.scratch_memory = _allocate(size)
+                self.load_kernels()
+        return int(self.scratch_memory.data.ptr)
+
+    def load_kernels(self) -> None:
+        """Our own, ahead of their use: a stream that is being captured could not load them."""
+        if not self.kernels:
+            module = cupy.RawModule(code=Path(__file__).with_name("tiles.cu").read_text())
+            self.kernels = {name: module.get_function(name) for name in ("fill", "compare", "move")}
 
     def wait(self) -> None:
         with self.current():
@@ -207,12 +255,12 @@ class Gpu(Device):
     def adopt(self, stream: Any) -> GpuStream:
         stream = cupy.cuda.get_current_stream() if stream is None else stream
         if hasattr(stream, "__cuda_stream__"):
-            return GpuStream(self, stream.__cuda_stream__()[1], stream)
+            return self.stream_type(self, stream.__cuda_stream__()[1], stream)
         # Streams of CuPy and PyTorch from before that protocol, and plain addresses.
         native = getattr(stream, "ptr", getattr(stream, "cuda_stream", stream))
         if not isinstance(native, int):
             raise UsageError(f"a {type(stream).__name__} is no stream: it has no __cuda_stream__")
-        return GpuStream(self, native, stream)
+        return self.stream_type(self, native, stream)
 
     def foreign_stream(self) -> object:
         return cupy.cuda.Stream(non_blocking=True, priority=-1)
@@ -225,7 +273,7 @@ class Gpu(Device):
     @cached_property
     def gatekeeper(self) -> tuple[Any, Any]:
         with self.current():
-            memory = cupy.cuda.alloc_pinned_memory(8)
+            memory = cupy.cuda.PinnedMemory(8, _MAPPED)
             ctypes.memset(memory.ptr, 0, 8)
             kernel = cupy.RawKernel(_HOLD, "hold")
             # Loading a kernel waits for the whole device, so it must not happen behind a gate.

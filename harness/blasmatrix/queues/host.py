@@ -2,10 +2,11 @@
 
 import ctypes
 import threading
+from collections.abc import Sequence
 
-from blasmatrix.errors import UsageError
-from blasmatrix.linux import address_of, cpu_model
-from blasmatrix.queues.base import Device, Stream
+from blasmatrix.errors import OutOfMemoryError, UsageError
+from blasmatrix.linux import GuardedRegion, address_of, cpu_model
+from blasmatrix.queues.base import Ability, Device, Stream
 
 
 class HostStream(Stream):
@@ -16,6 +17,10 @@ class HostStream(Stream):
 
     def copy(self, target: int, source: int, size: int) -> None:
         ctypes.memmove(self._device.address + target, self._device.address + source, size)
+
+    def move(self, target: int, source: int, size: int, lines: int, pitches: Sequence[int]) -> None:
+        for line in range(lines):
+            ctypes.memmove(target + line * pitches[0], source + line * pitches[1], size)
 
     def wait(self) -> None:
         pass
@@ -33,6 +38,7 @@ class HostGate:
 
 
 class Host(Device):
+    abilities = Ability.GUARDS
     native_enqueue = False
 
     def __init__(self) -> None:
@@ -45,6 +51,12 @@ class Host(Device):
 
     def download(self, host: memoryview, start: int) -> None:
         pass
+
+    def guarded_region(self, size: int) -> GuardedRegion:
+        try:
+            return GuardedRegion(size)
+        except (OSError, OverflowError):
+            raise OutOfMemoryError("they need more address space than there is") from None
 
     def stream(self) -> HostStream:
         return HostStream(self)

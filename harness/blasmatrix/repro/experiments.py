@@ -10,6 +10,7 @@ import numpy as np
 from blasmatrix.cases import ids
 from blasmatrix.cases.calls import Calls
 from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.faults import named
 from blasmatrix.oracle.evidence import Detail, Evidence
 from blasmatrix.oracle.expectations import Deviation, explanations
 from blasmatrix.rules import Symptom
@@ -19,6 +20,7 @@ Item = TypeVar("Item")
 _PER_ATTEMPT, _PER_PROCESS, _PER_HANG = 100_000, 1_000_000, 10_000_000
 _MOST_ROUNDS, _ROUND_ELEMENTS = 4096, 8_000_000
 _LONGEST_SEQUENCE = 8
+_TILED_SPEED_UP = 1000
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,8 @@ class Experiments:
         for calls in example.earlier:
             self._check(checker, calls)
         for found in self._check(checker, repeated(example.call, example.rounds)):
-            (known,) = explanations(
-                self._known, example.call, found.symptom, found.about, found.slight
-            )
+            call = named(checker, self._known, example.call)
+            (known,) = explanations(self._known, call, found.symptom, found.about, found.slight)
             if example.symptom in (Symptom.NONE, found.symptom) and not known:
                 detail = found.describe(int(found.calls[0]))
                 return replace(example, symptom=found.symptom, detail=detail, about=found.about)
@@ -141,7 +142,10 @@ class Experiments:
         return self.attempt(replace(victim, earlier=earlier))
 
     def _check(self, checker: Checker, calls: Calls) -> list[Evidence]:
-        self.effort -= _PER_ATTEMPT + int(calls.footprint().sum() + calls.work().max() // 200)
+        elements = calls.footprint().sum() + calls.work().max() // 200
+        if checker.tiles(calls):
+            elements /= _TILED_SPEED_UP
+        self.effort -= _PER_ATTEMPT + int(elements)
         if not checker.driver.alive:
             self.effort -= _PER_PROCESS
         evidence = checker.check(calls, lambda _: False).evidence

@@ -6,13 +6,14 @@ import numpy as np
 
 from blasmatrix.cases import ids
 from blasmatrix.cases.calls import Calls
-from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.checker import Checker, kernel_names
 from blasmatrix.engine.faults import Fault
 from blasmatrix.oracle.citation import broken_rule
 from blasmatrix.oracle.expectations import Deviation
 from blasmatrix.repro.experiments import Counterexample, Experiments
 from blasmatrix.repro.shrink import shrink
 from blasmatrix.results.model import Finding
+from blasmatrix.results.text import listed
 from blasmatrix.rules import Rule
 from blasmatrix.settings import Settings
 
@@ -42,6 +43,7 @@ def confirmed(
     failing = [*fault.calls, example.call] if is_own else [example.calls[0]]
     finding = _finding(example, failing, fault.count if is_own else 1, checker.target.settings)
     finding.repeats = certain and example.rounds == example.call.setup.callers == 1
+    finding.kernels = list(kernel_names(checker.launches(example.calls[0])[0]))
     if thorough and sum(call.footprint()[0] for call in example.calls) <= _EMBEDDED_ELEMENTS:
         from blasmatrix.repro.source import reproducer
 
@@ -98,9 +100,10 @@ def describe(finding: Finding) -> str:
     """A finding as the terminal and the log show it."""
     others = f" ({finding.count} calls)" if finding.count > 1 else ""
     doubt = "" if finding.repeats else "\n  It did not fail every time, so that may pass."
+    kernels = f"  kernels: {listed(finding.kernels, 4)}\n" if finding.kernels else ""
     return (
         f"{finding.routine}: {finding.symptom}{others}: {finding.message}\n"
-        f"  rule: {finding.rule}\n"
+        f"  rule: {finding.rule}\n{kernels}"
         f"  call: {finding.call_id}\n"
         f"  repeat: {finding.command}{doubt}"
     )

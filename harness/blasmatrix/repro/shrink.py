@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from blasmatrix.cases import ids
-from blasmatrix.cases.calls import Calls, Setup
+from blasmatrix.cases.calls import Calls, Data, Setup
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import is_valid, member_span
 from blasmatrix.repro.experiments import Counterexample, Experiments
 from blasmatrix.routines.arguments import Flag, Scalar, Size
 from blasmatrix.rules import Symptom
+
+_SMALL = 4000
 
 
 def shrink(example: Counterexample, experiments: Experiments) -> tuple[Counterexample, bool]:
@@ -59,7 +61,9 @@ def simpler_calls(call: Calls) -> Iterator[Calls]:
         change = {name: getattr(plain, name)}
         if name in ("data", "place"):
             change["focus"] = ""
-        if name != "data" or not routine.makes_rotation:
+        # Large operands are cheap only for as long as they repeat.
+        repeats = call.setup.data is Data.PERIODIC and call.footprint()[0] > _SMALL
+        if name != "data" or not (routine.makes_rotation or repeats):
             yield _changed(call, {}, call.under(**change))
     defaults = {name: each for name, each in ids.optional(routine).items() if name in call.columns}
     yield call.having(**defaults)
@@ -74,7 +78,7 @@ def simpler_calls(call: Calls) -> Iterator[Calls]:
                     v for v in (1, -1, 2, -2) if (abs(v), -v) < (abs(call[name][0]), -call[name][0])
                 ]
             yield from (call.having(**{name: value}) for value in values)
-        if (between := f"stride{array.name}") in call.columns:
+        if (between := array.batch_stride) in call.columns:
             yield call.having(**{between: member_span(call, array)})
     for argument in routine.arguments:
         if isinstance(argument, Flag):
@@ -93,7 +97,10 @@ def _below(size: int) -> list[int]:
 
 
 def _changed(call: Calls, changes: dict[str, Any], base: Calls | None = None) -> Calls:
-    """The call with other sizes or flags. Strides keep their padding, and peaks their end."""
+    """The call with other sizes or flags.
+
+    Strides keep their padding, and a peak that would fall outside keeps its distance from the end.
+    """
     changed = (base or call).having(**changes)
     for name in ("at", "tie"):
         place = ids.column(call, name)
@@ -104,7 +111,7 @@ def _changed(call: Calls, changes: dict[str, Any], base: Calls | None = None) ->
             padding = call[array.stride] - Geometry(call, array).tight
             changed = changed.having(**{array.stride: Geometry(changed, array).tight + padding})
     for array in call.routine.arrays:
-        if (between := f"stride{array.name}") in call.columns:
+        if (between := array.batch_stride) in call.columns and call[between][0]:
             gap = call[between] - member_span(call, array)
             changed = changed.having(**{between: member_span(changed, array) + gap})
     return changed

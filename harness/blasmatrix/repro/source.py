@@ -150,7 +150,8 @@ def _memories(arena: Arena, prototype: Prototype) -> Iterator[_Memory]:
             if setup.place is Placement.FAR:
                 span = int(geometry.span[0]) if operand.array.matrix else 1
                 stride = int(arena.calls[operand.array.stride][0])
-                lines = f"{span * size}, {stride * size}, {marshal.far_stride(prototype) * size}"
+                far = int(marshal.far_stride(arena.calls, prototype)[0])
+                lines = f"{span * size}, {stride * size}, {far * size}"
             access = " | READ_ONLY" if operand.array.role == "in" else ""
             place = f"{setup.place.name}{access}, 0, {lines}"
         elif any(

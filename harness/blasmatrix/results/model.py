@@ -71,6 +71,8 @@ class Finding:
     rule: str = ""
     # False if `command` did not show the failure every time that it was tried.
     repeats: bool = True
+    # The kernels that the call launches, on a device that shows them.
+    kernels: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -131,8 +133,8 @@ class Timing:
 class Omission:
     """Something that a run left out, and why.
 
-    `kind` is `routines`, `symbols`, `calls` or `tests`. `subject` names them, and `count` says how
-    many they are.
+    `kind` is `routines`, `symbols`, `calls`, `tests`, or the `sizes` of some routines. `subject`
+    names them, and `count` says how many they are.
     """
 
     kind: str
@@ -159,6 +161,14 @@ class Expectation:
 
 
 @dataclass
+class Kernels:
+    """The kernels that a routine's search met: those that ran in a checked call, and the rest."""
+
+    checked: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Run:
     """One attempt at one cell. `stale` describes expectations whose deviation no longer shows."""
 
@@ -177,6 +187,8 @@ class Run:
     expectations: list[Expectation] | None = None
     # The distinct lines that the library printed, outside the tests of invalid arguments.
     printed: list[str] = field(default_factory=list)
+    # By routine, on a device that shows what is launched.
+    kernels: dict[str, Kernels] = field(default_factory=dict)
 
     @property
     def failures(self) -> list[TestResult]:

@@ -65,7 +65,8 @@ class Array:
     `stride` names its increment or leading dimension. A `triangle` is a general matrix of which
     only the `uplo` half exists, and a `rotation` is rotm's five parameters. An array with
     `scalar` set lives wherever the vendor keeps scalars. `alias` names an operand whose memory
-    this one overwrites, and `step` the distance between neighbours within a column.
+    this one overwrites, and `step` the distance between neighbours within a column. `scaled_from`
+    names an operand that this one must equal, but for a factor on each column.
     """
 
     name: str
@@ -81,7 +82,13 @@ class Array:
     real: bool = False
     alias: str = ""
     step: str = ""
+    scaled_from: str = ""
     element: Element = S
+
+    @property
+    def batch_stride(self) -> str:
+        """The argument that gives the distance between its members in a strided batch."""
+        return f"stride{self.name}"
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,18 @@ def _scaled(v: Any) -> dict[str, Any]:
     return {"b": v.alpha * v.a}
 
 
+def _symmetric_product(letters: str) -> tuple[Argument, ...]:
+    """Vendors ask that A·Bᵀ be symmetric, which it is when B is A with its columns scaled."""
+    a = matrix("a", "n", "k", op="trans")
+    b = replace(matrix("b", "n", "k", op="trans"), scaled_from="a")
+    c = matrix("c", "n", "n", "inout", "symmetric")
+    return (UPLO, replace(TRANS, letters=letters), N, K, ALPHA, a, b, BETA, c)
+
+
+def _syrkx(v: Any) -> dict[str, Any]:
+    return {"c": v.alpha * (v.a @ v.b.T) + v.beta * v.c}
+
+
 def _biased(v: Any) -> dict[str, Any]:
     product = (v.a - v.ao).within(v.m, v.k) @ (v.b - v.bo)
     return {"c": v.alpha * product + v.beta * v.c + v.co}
@@ -79,6 +91,8 @@ _SINGLE = [
            (UPLO, TRANSA, TRANSB, N, K, ALPHA, replace(A, rows="n"), B, BETA,
             matrix("c", "n", "n", "inout", "triangle")),
            Formula(gemm), inner="k"),
+    *entry("syrkx", "sd", 3, _symmetric_product("NTC"), Formula(_syrkx), inner="k"),
+    *entry("syrkx", "cz", 3, _symmetric_product("NT"), Formula(_syrkx), inner="k"),
     *entry("gemm3m", "cz", 3, GEMM, Formula(gemm), inner="k"),
     *entry("gemm_mixed", _MIXED, 3, GEMM, Formula(gemm), inner="k", mainstream=True),
     *entry("gemm_bias", _BIASED, 3,

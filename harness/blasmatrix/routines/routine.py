@@ -111,6 +111,22 @@ class Routine:
         return tuple(flag for flag in self.of_kind(Flag) if flag.in_maths)
 
     @cached_property
+    def can_repeat(self) -> bool:
+        """Whether its outputs repeat along rows and columns when its inputs do."""
+        for array in self.arrays:
+            if array.scalar or array.alias or array.step or array.storage != "full":
+                return False
+            if array.structure == "triangular":
+                return False
+        return all(scalar.use == "factor" for scalar in self.of_kind(Scalar))
+
+    @cached_property
+    def focusable(self) -> tuple[Array, ...]:
+        """The operands that may get special data while the others do not."""
+        tied = {name for a in self.data if a.scaled_from for name in (a.name, a.scaled_from)}
+        return tuple(array for array in self.data if array.name not in tied)
+
+    @cached_property
     def has_layout(self) -> bool:
         return any(array.matrix for array in self.arrays)
 

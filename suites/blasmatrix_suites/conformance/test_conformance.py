@@ -8,7 +8,29 @@ share out the costly calls between them. docs/rules.md has the rules that failur
 import pytest
 
 from blasmatrix.cases.generators import advisory, invalid, large, memory, numerics, small
+from blasmatrix.engine import plans
+from blasmatrix.engine.plans import Plans
 from blasmatrix.pytest_plugin.routine_test import RoutineTest
+
+
+@pytest.mark.routines(
+    where=lambda r: r.dimensions, once=True, needs=plans.searches, split=plans.is_long
+)
+def test_kernels(test: RoutineTest) -> None:
+    """Each kernel that the library can choose is exact, at any remainder of its tiles."""
+    test.search(Plans.kernels)
+
+
+@pytest.mark.routines(where=lambda r: r.dimensions, once=True, needs=plans.has_handle_settings)
+def test_handles(test: RoutineTest) -> None:
+    """Results hold with any workspace and with atomics, and in each math mode within its bound."""
+    test.search(Plans.handles)
+
+
+@pytest.mark.routines(where=memory.can_spread, once=True, needs=plans.has_guarded_memory)
+def test_far(test: RoutineTest) -> None:
+    """In a device's memory, an operand may span more than 2^31 elements."""
+    test.search(Plans.far)
 
 
 @pytest.mark.routines(where=lambda routine: routine.dimensions)
@@ -51,3 +73,9 @@ def test_arguments(test: RoutineTest) -> None:
 def test_advisory(test: RoutineTest) -> None:
     """Where BLAS is silent any answer is recorded, but the call must return."""
     test.observe(advisory.BY_ROUTINE[test.routine.name])
+
+
+@pytest.mark.routines(once=True, needs=lambda target: target.settings.seconds)
+def test_more(test: RoutineTest) -> None:
+    """All that holds for new calls too, for as long as `--seconds` allows."""
+    test.search_on()

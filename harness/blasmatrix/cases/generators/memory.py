@@ -18,6 +18,11 @@ def can_guard(routine: Routine) -> bool:
     return not (routine.makes_rotation or routine.batch or shares_memory)
 
 
+def can_spread(routine: Routine) -> bool:
+    """Whether it has an operand whose lines can be put far apart."""
+    return can_guard(routine) and not routine.banded and any(a.stride for a in routine.arrays)
+
+
 def guarded(draw: Draw) -> Iterator[Calls]:
     """One operand at a time, so that a crash names it."""
     routine = draw.routine

@@ -38,7 +38,8 @@ def numerics(draw: Draw) -> Iterator[Calls]:
             yield calls.having(alpha=calls["alpha"] * 2.0**scale)
     if not routine.finds_index and not any(array.element.is_integer for array in routine.data):
         exact = not routine.solves and not routine.inexact and routine.digits >= 24
-        operands = [array.name for array in (routine.outputs if routine.solves else routine.data)]
+        arrays = routine.outputs if routine.solves else routine.focusable
+        operands = [array.name for array in arrays]
         focused = [Data.NAN, Data.INF, Data.WIDE] if exact else [Data.NAN, Data.INF]
         kinds += itertools.product(focused, operands)
     for data, focus in draw.share(kinds[: draw.by_tier(1, None, None)]):

@@ -1,0 +1,193 @@
+"""What each searching test looks at, and with how much effort. docs/search.md describes them."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from blasmatrix.cases.calls import KERNELS, Calls, Data, HandleSetting, Layout, Placement, Setup
+from blasmatrix.cases.draw import Draw
+from blasmatrix.cases.generators import large, memory, numerics, small
+from blasmatrix.cases.generators.search import Candidates
+from blasmatrix.cases.validity import MAX_FAR_SIZE, MAX_SIZE, is_valid
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.search import Effort, Search
+from blasmatrix.engine.target import Target
+from blasmatrix.queues.base import Ability
+from blasmatrix.routines.routine import Routine
+
+_LONGEST = 16_384
+# For the matrix products and gemv, whose kernels are many and often rare, and for all the rest.
+_RICH = {
+    "standard": Effort(4000, 32_000, 0.03, 3, 30e3, 150e3, 600, MAX_SIZE // 2),
+    "full": Effort(40_000, 300_000, 0.004, 16, 1e6, 3e6, 8000, MAX_SIZE),
+}
+_PLAIN = {
+    "standard": Effort(200, 2000, 0.1, 2, 10e3, 15e3, 600, MAX_SIZE // 8),
+    "full": Effort(2000, 40_000, 0.02, 16, 300e3, 300e3, 8000, MAX_SIZE // 2),
+}
+# The share of that for other interfaces and layouts, and for the quick tier and other queue modes.
+_OTHER_ROUTES, _SAMPLE = 1 / 8, 1 / 16
+# Where the host makes whole operands, a call has at most so many elements.
+_ON_HOST = 1 << 23
+
+
+def is_rich(routine: Routine) -> bool:
+    return routine.family in ("gemm", "gemm_mixed", "gemv") and not routine.batch
+
+
+def is_long(target: Target, routine: Routine) -> bool:
+    """Whether its search is long enough to be shared between workers."""
+    return Ability.LAUNCHES in target.backend.info.abilities and is_rich(routine)
+
+
+def searches(target: Target) -> bool:
+    """The quick tier has time for it only where the device makes the operands."""
+    return target.settings.tier != "quick" or Ability.TILES in target.backend.info.abilities
+
+
+def has_handle_settings(target: Target) -> bool:
+    return any(each.handle_settings for each in target.backend.conventions.values())
+
+
+def has_guarded_memory(target: Target) -> bool:
+    """Whether it has a device with memory of its own, in which pages can be left out."""
+    return bool(target.backend.info.page_share)
+
+
+class Plans:
+    """The searches of one test. Each public method yields calls, as a generator of cases does.
+
+    `transposed` is the test's part of the routine's transpositions. `seen` gathers the kernels
+    that the searches meet, and `shrunk` says whether the device's memory limited any.
+    """
+
+    def __init__(self, checker: Checker, routine: Routine, transposed: str = "") -> None:
+        self._checker, self._routine, self._transposed = checker, routine, transposed
+        self._backend, self._settings = checker.backend, checker.target.settings
+        self.seen: set[str] = set()
+        self.shrunk = False
+
+    def kernels(self) -> Iterator[Calls]:
+        """Each kernel with varied remainders, and once more with an operand against a guard."""
+        for number, setup in enumerate(self._setups()):
+            search = self._search(setup, self._effort(_OTHER_ROUTES if number else 1), "kernels")
+            yield self._calls_of(search)
+            if not number and Ability.GUARDS in self._backend.info.abilities:
+                yield from self._guarded(search.cheapest())
+
+    def far(self) -> Iterator[Calls]:
+        """Each operand in turn spans more than 2^31 elements."""
+        longest = min(MAX_FAR_SIZE, self._backend.info.page_share // 2)
+        self.shrunk |= longest < MAX_FAR_SIZE
+        operands = [array.name for array in self._routine.arrays if array.stride]
+        # Interfaces that differ only in where scalars lie index their operands alike.
+        setups = {self._backend.conventions[s.interface].integer: s for s in self._setups()[::-1]}
+        for setup, name in itertools.product(setups.values(), operands):
+            placed = replace(setup, place=Placement.FAR, focus=name)
+            yield self._calls_of(self._search(placed, self._effort(_OTHER_ROUTES), "far", longest))
+
+    def handles(self) -> Iterator[Calls]:
+        """Each setting of the handle, where it changes what is launched."""
+        setup, effort = self._setups()[0], self._effort(_OTHER_ROUTES)
+        usual = self._search(setup, effort, "handles").calls()
+        for name in self._backend.conventions[setup.interface].handle_settings:
+            setting = HandleSetting(name)
+            calls = usual.without(KERNELS).under(handle=setting)
+            if setting is HandleSetting.DIRTY_WORKSPACE:
+                yield usual.under(handle=setting)
+            elif len(calls) and self._launch_otherwise(calls, usual):
+                changed = replace(setup, handle=setting)
+                if is_valid(calls):
+                    yield self._calls_of(self._search(changed, effort, name))
+                if setting in (HandleSetting.TF32, HandleSetting.EMULATED):
+                    yield from _random_data(self._draw(changed, name))
+
+    def more(self, seconds: float) -> Iterator[Calls]:
+        """New calls of every kind, a block at a time, until the seconds are up."""
+        deadline = time.monotonic() + seconds
+        for turn, setup in enumerate(itertools.cycle(self._setups())):
+            for calls in self._one_turn(setup, f"more {turn}"):
+                for block in self._checker.blocks(calls):
+                    yield block
+                    if time.monotonic() > deadline:
+                        return
+            if time.monotonic() > deadline:
+                return
+
+    def _one_turn(self, setup: Setup, key: str) -> Iterator[Calls]:
+        routine = self._routine
+        generators = [small.exact]
+        if routine.dimensions:
+            effort = (_RICH if is_rich(routine) else _PLAIN)["standard"]
+            yield self._calls_of(self._search(setup, effort.part(_OTHER_ROUTES), key))
+            generators += [large.sizes, large.threads, numerics.numerics]
+        if memory.can_guard(routine):
+            generators.append(memory.guarded)
+        draw = self._draw(setup, key)
+        yield from generators[draw.random.randint(len(generators))](draw)
+
+    def _setups(self) -> list[Setup]:
+        """Each way to the routine. Those that show their launches come first."""
+        routine, setups = self._routine, []
+        for layout in list(Layout) if routine.has_layout else [Layout.COLUMN]:
+            skips = self._backend.interfaces(routine, layout, self._settings.queue)
+            setups += [Setup(name, layout) for name, skip in skips.items() if not skip]
+        return sorted(setups, key=lambda setup: self._backend.blocks_host(routine, setup.interface))
+
+    def _effort(self, share: float) -> Effort:
+        tier, whole = self._settings.tier, self._settings.queue in ("in_order", "discard_events")
+        efforts = _RICH if is_rich(self._routine) and self._is_gpu else _PLAIN
+        effort = efforts.get(tier, efforts["standard"])
+        if tier == "quick" or not whole:
+            share = min(share, _SAMPLE) if share == 1 else share * _SAMPLE
+        return effort if share == 1 else effort.part(share)
+
+    @property
+    def _is_gpu(self) -> bool:
+        return Ability.TILES in self._backend.info.abilities
+
+    def _draw(self, setup: Setup, key: str) -> Draw:
+        settings, key = self._settings, f"{key}/{self._transposed}/{setup.focus}"
+        return Draw(self._routine, setup, settings.tier, settings.seed, key)
+
+    def _search(self, setup: Setup, effort: Effort, key: str, longest: int = _LONGEST) -> Search:
+        if self._routine.can_repeat:
+            setup = replace(setup, data=Data.PERIODIC)
+        if not (self._routine.can_repeat and self._is_gpu):
+            effort = replace(effort, elements=min(effort.elements, _ON_HOST))
+        zero_strides = self._backend.conventions[setup.interface].zero_strides
+        candidates = Candidates(self._draw(setup, key), longest, self._transposed, zero_strides)
+        return Search(self._checker, candidates, effort)
+
+    def _calls_of(self, search: Search) -> Calls:
+        calls = search.calls()
+        self.seen |= search.seen
+        self.shrunk |= search.shrunk
+        return calls
+
+    def _guarded(self, calls: Calls) -> Iterator[Calls]:
+        """Each call with one operand in turn at the end of its memory."""
+        routine = self._routine
+        if routine.batch == "grouped" or any(array.alias for array in routine.arrays):
+            return
+        operands = [array.name for array in routine.arrays if not array.scalar]
+        first = self._draw(calls.setup, "guarded").random.randint(len(operands))
+        calls = calls.take(calls.footprint() < _ON_HOST)
+        for turn, name in enumerate(operands, first):
+            # Where kernels are few, each gets every operand.
+            own = calls.take(slice(turn % len(operands), None, len(operands)))
+            yield (calls if len(calls) < 100 else own).under(place=Placement.END, focus=name)
+
+    def _launch_otherwise(self, calls: Calls, usual: Calls) -> bool:
+        if KERNELS not in usual.columns:
+            return True
+        return bool((self._checker.with_kernels(calls)[KERNELS] != usual[KERNELS]).any())
+
+
+def _random_data(draw: Draw) -> Iterator[Calls]:
+    """Full mantissas, on sizes that are round enough for matrix units and on others."""
+    for multiple in (16, 1):
+        sizes = draw.shapes(range(multiple, 200, multiple), draw.portion(8))
+        calls = draw.calls(sizes, zero_alpha=0, data=Data.RANDOM)
+        yield draw.strided(calls, tight=1, aligned=1) if multiple > 1 else calls
