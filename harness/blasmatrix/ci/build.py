@@ -33,6 +33,7 @@ def settings_of(planned: PlannedCell) -> Settings:
         api=cell.api,
         tier=planned.tier,
         routines=",".join(planned.routines) or "*",
+        without=planned.without,
         jobs=planned.jobs,
         expectations=root / planned.expectations if planned.expectations else None,
         variant=cell.variant,

@@ -92,6 +92,7 @@ def _plan_entry(planned: PlannedCell) -> dict[str, object]:
         "binary": from_here(planned.binary),
         "tier": work.get("tier"),
         "routines": planned.routines,
+        "without": planned.without,
         "args": planned.args,
         "env": {"GTEST_FILTER": work["filter"]} if "filter" in work else None,
         "shapes": planned.shapes,

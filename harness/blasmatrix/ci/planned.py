@@ -13,6 +13,7 @@ COMMANDS = {"": "run", "gtest": "gtest", "perf": "bench"}
 # The options that only some suites use. Conformance is the suite with no name.
 SUITES_OF = {
     "tier": ("",),
+    "without": ("",),
     "shards": ("", "gtest"),  # A benchmark's verdict weighs all of its timings together.
     "jobs": ("", "gtest"),
     "library": ("", "perf"),
@@ -38,6 +39,7 @@ class PlannedCell:
     events: tuple[str, ...] = EVENTS
     tier: str = "standard"
     routines: tuple[str, ...] = ()
+    without: Mapping[str, str] = field(default_factory=dict)
     timeout_minutes: int = 60
     jobs: int | None = None
     env: Mapping[str, str] = field(default_factory=dict)
@@ -73,6 +75,7 @@ class PlannedCell:
         properties = {
             "tier": "" if self.cell.suite else self.tier,
             "routines": ",".join(self.routines) or "*",
+            "without": ",".join(sorted(self.without)),
             "given_library": self.library,
             "given_binary": self.binary,
             "filter": chosen if self.cell.suite == "gtest" and chosen != "*" else "",

@@ -25,9 +25,9 @@ def remarks_of(results: list[CellResults]) -> dict[str, Remarks]:
 def _tested(result: CellResults) -> Iterator[str]:
     work, properties = result.work, result.run.properties
     parts = [f"{work.tier} tier"] if work.tier else []
-    parts += work.narrowing
-    if work.tier and not work.narrowing:
+    if work.tier and "*" in work.routines and not work.filter:
         parts.append("all routines")
+    parts += work.narrowing
     stated = {
         "seed": work.seed if work.tier else "",
         "interfaces": properties.get("interfaces", ""),
@@ -49,8 +49,16 @@ def _loaded(result: CellResults) -> Iterator[str]:
         yield f"{work.library}{version}" + (f", with {others}" if others else "")
 
 
+def _families_left_out(result: CellResults) -> Iterator[str]:
+    for omission in result.run.left_out:
+        if omission.subject in result.work.without:
+            yield f"{omission.subject}: {omission.reason}"
+
+
 def _left_out(result: CellResults) -> Iterator[str]:
     for omission in result.run.left_out:
+        if omission.subject in result.work.without:
+            continue
         amount = f"{omission.kind} ({omission.count:,})" if omission.count else omission.kind
         yield f"{amount} {one_line(omission.subject, 200)}: {omission.reason}"
 
@@ -64,6 +72,7 @@ def _unconfirmed(result: CellResults) -> Iterator[str]:
 _SECTIONS: dict[str, Callable[[CellResults], Iterable[str]]] = {
     STALE: lambda result: result.run.stale,
     "Unconfirmed expectations": _unconfirmed,
+    "Families of tests left out": _families_left_out,
     "Tested": _tested,
     "Left out": _left_out,
     "Loaded": _loaded,

@@ -17,7 +17,18 @@ from blasmatrix.results.text import MAX_PROPERTY, listed, one_line
 from blasmatrix.routines import ROUTINES
 
 # The ways in which one work can fall short of another.
-ASPECTS = ("library", "symbols", "tier", "routines", "filter", "args", "seed", "shapes", "against")
+ASPECTS = (
+    "library",
+    "symbols",
+    "tier",
+    "routines",
+    "without",
+    "filter",
+    "args",
+    "seed",
+    "shapes",
+    "against",
+)
 # The properties that differ once the library, or what it was built from, has changed.
 _BUILD = ("library_version", "checksum")
 
@@ -28,6 +39,7 @@ class Work:
 
     `library` is the file under test, which in a gtest cell is the binary. It is `given` unless it
     is the backend's own. A matrix spells paths from its `directory`, and a run was started in its.
+    It goes `without` some families of tests.
     An `unrecorded` aspect is one that the result does not state, and is not compared.
     """
 
@@ -39,6 +51,7 @@ class Work:
     symbols: str = ""
     tier: str = ""
     routines: tuple[str, ...] = ("*",)
+    without: tuple[str, ...] = ()
     filter: str = ""
     args: str = ""
     seed: str = ""
@@ -68,6 +81,7 @@ class Work:
             symbols=text("symbols"),
             tier="" if suite else text("tier"),
             routines=tuple(text("routines").lower().replace(",", " ").split()) or ("*",),
+            without=tuple(text("without").replace(",", " ").split()),
             filter=text("filter"),
             args=text("args"),
             seed=text("seed"),
@@ -85,6 +99,8 @@ class Work:
         parts = []
         if "*" not in self.routines:
             parts.append(f"routines {listed(self.routines)}")
+        if self.without:
+            parts.append(f"without {listed(self.without)}")
         if self.filter:
             parts.append(f"filter {self.filter}")
         if self.shapes:
@@ -104,6 +120,8 @@ class Work:
             found["tier"] = f"its tier was {self.tier or 'not stated'}, not {wanted.tier}"
         if left_out := _not_selected(self.routines, wanted.routines, self.suite):
             found["routines"] = f"it left out {listed(left_out, 4)}"
+        if families := [name for name in self.without if name not in wanted.without]:
+            found["without"] = f"it ran without {listed(families)}"
         if self.filter not in ("", wanted.filter):
             found["filter"] = f"it was narrowed by {self.filter}"
         if self.args != wanted.args:
