@@ -25,7 +25,7 @@ _SINGULAR = {
     WIDENED: "new or wider expectation",
 }
 # The aspects of a run's work that decide which tests it has. The others only change their calls.
-_SELECTING = ("symbols", "tier", "routines", "filter", "args", "shapes")
+_SELECTING = ("symbols", "tier", "routines", "without", "filter", "args", "shapes")
 
 
 def counted(kind: str, count: int) -> str:
