@@ -49,7 +49,7 @@ _DEFAULT_SOLUTION = (
     Param("solution", "value", INT32, constant=0),
     _gpu.fixed("uint32_t", "rocblas_gemm_flags_none", 0),
 )
-_ADVICE = "install ROCm, or set ROCM_PATH"
+_ADVICE = "install ROCm 7, and set ROCM_HOME if it is not in /opt/rocm"
 _FORMS = {"": "", "strided": "_strided_batched", "grouped": "_batched"}
 _EXTENSIONS = ("iamin", "gemmt", "dgmm", "gemm_mixed", "omatadd")
 _BATCHED = ("axpy", "copy", "gemv", "gemm", "syrk", "trsm")
@@ -103,8 +103,8 @@ class Rocblas(_gpu.GpuBackend):
         return replace(prototype, params=(*twice, _TYPES[routine.element], *_DEFAULT_SOLUTION))
 
     def blocks_host(self, routine: Routine, interface: str) -> bool:
-        """Level 3 fetches scalars that are on the device, to choose its kernel."""
-        fetches = interface == "device" and routine.level == 3
+        """Level 3 fetches scalars from the device and, for hipBLASLt, tables of pointers."""
+        fetches = routine.level == 3 and (interface == "device" or routine.batch == "grouped")
         return fetches or super().blocks_host(routine, interface)
 
     def versions(self) -> dict[str, str]:
@@ -125,7 +125,8 @@ class Rocblas(_gpu.GpuBackend):
 
 
 def _root() -> Path:
-    return Path(os.environ.get("ROCM_PATH", "/opt/rocm"))
+    """ROCm's own tools read the first variable, and CuPy the second."""
+    return Path(os.environ.get("ROCM_PATH") or os.environ.get("ROCM_HOME") or "/opt/rocm")
 
 
 BACKEND = Rocblas
