@@ -38,6 +38,16 @@ def worker_environments(jobs: int | None, env: Mapping[str, str]) -> list[dict[s
     return [{gpu.variable: gpu.ids[0]} for gpu in chosen]
 
 
+def cuda_of_driver() -> int:
+    """The latest major version of CUDA that NVIDIA's driver runs, or 0 without the driver."""
+    import pynvml
+
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        return int(pynvml.nvmlSystemGetCudaDriverVersion()) // 1000
+    return 0
+
+
 def _visible(gpu: InstalledGpu, env: Mapping[str, str]) -> bool:
     allowed = env.get(gpu.variable)
     return allowed is None or bool(set(gpu.ids) & set(allowed.split(",")))

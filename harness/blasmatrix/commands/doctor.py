@@ -1,41 +1,63 @@
 """`blasmatrix doctor`."""
 
 import argparse
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from blasmatrix.errors import BlasmatrixError
+from blasmatrix.errors import BlasmatrixError, UnavailableError
 from blasmatrix.settings import Settings
+
+# Whether something is ready, and what was found or what to do.
+Finding = tuple[bool, str]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("backends", nargs="*", metavar="BACKEND", help="default: all of them")
+    parser.add_argument(
+        "--runner",
+        action="store_true",
+        help="also check what a GitHub job needs, and try one routine on each backend",
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Exit status 3 if a backend that was asked for by name cannot run."""
+    """Exit status 3 if a backend that was asked for by name, or a runner's need, is missing."""
     from blasmatrix import backends
 
     names = args.backends or [name for name in backends.names() if name != "custom"]
     for name in args.backends:
         backends.kind(name)
     with ThreadPoolExecutor() as pool:
-        findings = list(pool.map(_examine, names))
-    width = max(map(len, names))
-    for name, (ready, lines) in zip(names, findings, strict=True):
-        print(f"{name:{width}}  {'ready  ' if ready else 'missing'}  {lines[0]}")
-        for line in lines[1:]:
-            print(f"{'':{width + 11}}{line}")
-    return 3 if args.backends and not all(ready for ready, _ in findings) else 0
+        checks = (partial(_describe, name) for name in names)
+        findings = dict(zip(names, pool.map(_finding, checks), strict=True))
+    needed = list(args.backends)
+    if args.runner:
+        from blasmatrix.commands import runner_checks
+
+        ready = [name for name in names if findings[name][0]]
+        for name, check in runner_checks.checks(names, ready).items():
+            findings[name] = _finding(check)
+            needed.append(name)
+    width = max(map(len, findings))
+    for name, (found, text) in findings.items():
+        indented = text.replace("\n", "\n" + " " * (width + 11))
+        print(f"{name:{width}}  {'ready  ' if found else 'missing'}  {indented}")
+    return 0 if all(findings[name][0] for name in needed) else UnavailableError.status
 
 
-def _examine(name: str) -> tuple[bool, list[str]]:
+def _finding(check: Callable[[], str]) -> Finding:
+    try:
+        return True, check()
+    except BlasmatrixError as error:
+        return False, str(error)
+
+
+def _describe(name: str) -> str:
     from blasmatrix.engine.detect import detect
     from blasmatrix.routines import ROUTINES
 
-    try:
-        backend = detect(Settings(backend=name)).backend
-    except BlasmatrixError as error:
-        return False, str(error).splitlines()
+    backend = detect(Settings(backend=name)).backend
     count = sum("" in backend.interfaces(routine).values() for routine in ROUTINES.values())
     try:
         backend.compile()
@@ -43,8 +65,8 @@ def _examine(name: str) -> tuple[bool, list[str]]:
     except BlasmatrixError as error:
         apis = f"rt only ({' '.join(str(error).splitlines()[:2])})"
     properties = backend.properties
-    return True, [
-        f"{properties['library_version']} on {properties['device']}",
-        properties["library"],
-        f"{count} routines; queues: {', '.join(backend.modes)}; APIs: {apis}",
-    ]
+    return (
+        f"{properties['library_version']} on {properties['device']}\n"
+        f"{properties['library']}\n"
+        f"{count} routines; queues: {', '.join(backend.modes)}; APIs: {apis}"
+    )
