@@ -53,6 +53,9 @@ rules:
 
   - match: {backend: [openblas64, mkl, cublas, rocblas, clblast, onemkl_sycl, portable]}
     extras: "{backend}"
+  # These are slow, and one's OpenCL driver would become another's default device.
+  - match: {backend: [clblast, onemkl_sycl, portable]}
+    job: "{backend}"
   - match: {backend: [mkl, onemkl_sycl]}
     large: true
   - match: {backend: blis}
@@ -71,6 +74,7 @@ rules:
     env: {BLASMATRIX_PORTABLE_DEVICE: cuda}
     extras: cublas
     setup: ""
+    job: ""
   - match: {backend: rocblas}
     runner: [self-hosted, amd]
     device: /dev/kfd

@@ -18,7 +18,7 @@ ROOT = Path(__file__).absolute().parent
 sys.path.insert(0, str(ROOT / "harness"))
 
 from blasmatrix.ci import matrix  # noqa: E402
-from blasmatrix.ci.planned import EVENTS  # noqa: E402
+from blasmatrix.ci.planned import EVENTS, seed_for  # noqa: E402
 from blasmatrix.errors import BlasmatrixError, UnavailableError  # noqa: E402
 from blasmatrix.settings import TIERS  # noqa: E402
 
@@ -57,7 +57,9 @@ NAMED, INSTALL_ONLY = read_selection(sys.argv[1:split])
 parser = argparse.ArgumentParser(prog="nox --", add_help=False, allow_abbrev=False)
 parser.add_argument("--event", choices=EVENTS, default=EVENTS[0])
 parser.add_argument("--out", type=Path, default=Path("reports"))
+parser.add_argument("--seed", type=int)
 OPTIONS, PASSED_ON = parser.parse_known_args(sys.argv[split + 1 :])
+SEED = seed_for(OPTIONS.event, OPTIONS.seed)
 OUT = ["--out", str(OPTIONS.out)]
 try:
     MATRIX = matrix.load(ROOT / "matrix.yaml", OPTIONS.event)
@@ -116,7 +118,8 @@ def run_cell(planned):
         return path.stat().st_mtime_ns if path.exists() else None
 
     before = stamp()
-    status = run("python", "-m", "blasmatrix", *planned.command(), *OUT, *PASSED_ON)
+    command = replace(planned, seed=SEED).command()
+    status = run("python", "-m", "blasmatrix", *command, *OUT, *PASSED_ON)
     if stamp() not in (before, None):
         written.append(path)
     return status

@@ -22,6 +22,9 @@ jobs:
       actions: read # to download the cells' results and the baseline
       contents: read
     with:
+      # A fork's run sees no repository variables, so these values are written out.
       package: .
-      offline: ${{ vars.OFFLINE_RUNNERS }}
-      forks-need-approval: ${{ vars.FORKS_NEED_APPROVAL == 'true' }}
+      # The labels of runners that are down. Their cells are reported missing at once.
+      offline: ""
+      # Before you register a runner, require approval for all external contributors.
+      forks-need-approval: true

@@ -1,4 +1,4 @@
-# Reusable: plan the cells, run each on its runner, and give one verdict to require.
+# Reusable: plan the cells, run them on their runners, and give one verdict to require.
 # Every job here may run a pull request's code, so none holds a token that can write.
 name: matrix
 
@@ -21,6 +21,7 @@ on:
         description: >-
           Set it once the repository requires approval for all external contributors.
           Until then, a fork's cells for self-hosted runners are not started.
+          Write the value itself: a fork's run sees no repository variables.
         type: boolean
         default: false
 
@@ -41,7 +42,8 @@ jobs:
     permissions:
       contents: read
     outputs:
-      matrix: ${{ steps.plan.outputs.matrix }}
+      required: ${{ steps.plan.outputs.required }}
+      optional: ${{ steps.plan.outputs.optional }}
     steps:
       - &checkout
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -61,8 +63,11 @@ jobs:
           if [ -z "${BLASMATRIX_VENV:-}" ]; then
             BLASMATRIX_VENV="$RUNNER_TEMP/venv"
             python3 -m venv "$BLASMATRIX_VENV"
-            "$BLASMATRIX_VENV/bin/pip" install --quiet "$PACKAGE"
-            "$BLASMATRIX_VENV/bin/pip" install --quiet "blasmatrix[${EXTRAS:-}]"
+            "$BLASMATRIX_VENV/bin/pip" install --quiet "${PACKAGE:?the input package is empty}"
+            for extra in ${EXTRAS//,/ }; do
+              "$BLASMATRIX_VENV/bin/pip" install --quiet "blasmatrix[$extra]" ||
+                echo "::warning::The extra $extra did not install, so its cells cannot run."
+            done
           fi
           echo "$BLASMATRIX_VENV/bin" >> "$GITHUB_PATH"
       - name: Plan the cells
@@ -74,47 +79,51 @@ jobs:
             ${{ github.event_name == 'pull_request' && !inputs.forks-need-approval
             && github.event.pull_request.head.repo.full_name != github.repository }}
         run: |
-          options=(--file "$FILE" --plan "$RUNNER_TEMP/plan.json")
+          mkdir "$RUNNER_TEMP/plan"
+          exec 2> >(tee "$RUNNER_TEMP/plan/plan.log" >&2)
+          options=(--file "$FILE" --plan "$RUNNER_TEMP/plan/plan.json" --outputs "$GITHUB_OUTPUT")
           case "$GITHUB_EVENT_NAME" in
             pull_request) options+=(--base "$(git rev-parse HEAD^1)") ;;
             schedule) options+=(--event nightly) ;;
           esac
           if [ "$HELD" = true ]; then
-            echo "::notice::Self-hosted cells do not run for forks until forks-need-approval is set."
+            echo "::notice::Self-hosted cells run for forks only with forks-need-approval: true." \
+              "A fork's run cannot read that from a repository variable."
             OFFLINE="$OFFLINE self-hosted"
           fi
-          matrix=$(blasmatrix matrix --github --offline "$OFFLINE" "${options[@]}")
-          echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
-      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+          blasmatrix matrix --offline "$OFFLINE" "${options[@]}"
+      - if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: blasmatrix-plan-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/plan.json
+          path: ${{ runner.temp }}/plan
           if-no-files-found: error
 
-  cell:
-    name: ${{ matrix.name }}
+  required:
+    name: ${{ matrix.title }}
     needs: plan
-    if: contains(needs.plan.outputs.matrix, '"name"')
+    if: contains(needs.plan.outputs.required, '"name"')
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout_minutes }}
-    continue-on-error: ${{ !matrix.required }}
     permissions:
       contents: read
     strategy:
       fail-fast: false
-      matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
+      matrix: ${{ fromJSON(needs.plan.outputs.required) }}
     env:
       EXTRAS: ${{ matrix.extras }}
-    steps:
+    steps: &cells
       - *checkout
       - *python
       - *install
       - name: Prepare the runner
         if: matrix.setup != ''
+        # The cells that lack something then say so, and the others still run.
+        continue-on-error: true
         env:
           SETUP: ${{ matrix.setup }}
         run: bash -ec "$SETUP"
-      - name: Run the cell
+      - name: Run the cells
         env:
           COMMAND: ${{ matrix.command }}
         # With exec, a cancellation reaches blasmatrix, which then writes what it has.
@@ -126,9 +135,26 @@ jobs:
           path: ${{ runner.temp }}/results
           if-no-files-found: error
 
+  # The jobs with no required cell. The verdict does not wait for them.
+  optional:
+    name: ${{ matrix.title }}
+    needs: plan
+    if: contains(needs.plan.outputs.optional, '"name"')
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: ${{ matrix.timeout_minutes }}
+    continue-on-error: true
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.optional) }}
+    env:
+      EXTRAS: ${{ matrix.extras }}
+    steps: *cells
+
   verdict:
     name: verdict
-    needs: [plan, cell]
+    needs: [plan, required]
     # A skipped job would count as a success.
     if: always()
     runs-on: ubuntu-latest
@@ -140,10 +166,23 @@ jobs:
       - *checkout
       - *python
       - *install
+      # This spends none of the repository's API requests. collect fetches whatever it misses.
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        continue-on-error: true
+        with:
+          pattern: blasmatrix-{plan,cell}-*
+          path: ${{ runner.temp }}/fetched
+          merge-multiple: true
+          skip-decompress: true
       - name: Collect the results
         env:
           GITHUB_TOKEN: ${{ github.token }}
-        run: blasmatrix collect --out "$RUNNER_TEMP/run"
+        run: blasmatrix collect --fetched "$RUNNER_TEMP/fetched" --out "$RUNNER_TEMP/run"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: blasmatrix-collected-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/run/*/*.zip
+          retention-days: 7
       - name: Judge them
         working-directory: ${{ runner.temp }}/run
         run: |

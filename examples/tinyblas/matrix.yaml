@@ -8,12 +8,12 @@ include:
     library: build/libtinyblas.so
     tier: {pull_request: quick, nightly: standard}
 
-  # The project's GoogleTest binaries.
+  # The project's GoogleTest binaries. Both cells share one build.
   - backend: custom
     api: [ct, rt]
     suite: gtest
     setup: test -d /usr/include/gtest || (sudo apt-get update && sudo apt-get install -y libgtest-dev)
-    build: make build/test_main_blas_{api}
+    build: make
     binary: build/test_main_blas_{api}
 
 changes:

@@ -2,12 +2,10 @@
 
 import argparse
 import importlib
-import os
-import signal
 import sys
 from collections.abc import Sequence
 
-from blasmatrix.errors import BlasmatrixError, status_of
+from blasmatrix.commands.status import exit_status
 
 COMMANDS = {
     "run": "check one backend, or any BLAS shared library, and write its reports",
@@ -16,30 +14,25 @@ COMMANDS = {
     "bench": "time a library, alone or against another",
     "gtest": "run a GoogleTest binary in parallel, surviving crashes and hangs",
     "matrix": "list the cells of matrix.yaml",
+    "job": "run the cells that share a GitHub job, as the workflow does",
+    "init": "write matrix.yaml and the GitHub workflows into this repository",
     "report": "fold results into summary.md, summary.json and index.html",
     "collect": "download a workflow run's results and its baseline",
     "publish": "post a report to its pull request",
+    "cancel": "cancel a workflow run whose last jobs no runner takes",
     "tune": "measure the portable backend's kernels and write their tuning table",
     "doctor": "show what this machine can run, and how to get the rest",
 }
-INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+
+    def command() -> int:
         args = _parse(list(sys.argv[1:] if argv is None else argv))
         return int(args.execute(args))
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python complains again as it exits.
-        return 128 + signal.SIGPIPE
-    except (BlasmatrixError, OSError) as error:
-        print(f"blasmatrix: {error}", file=sys.stderr)
-        return status_of(error)
-    except KeyboardInterrupt:
-        print("blasmatrix: interrupted", file=sys.stderr)
-        return INTERRUPTED
+
+    return exit_status(command)
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

@@ -131,10 +131,13 @@ class GitHub(HTTPServer):
         path, query = urlsplit(target).path, dict(parse_qsl(urlsplit(target).query))
         if path.startswith("/store/"):
             assert "Authorization" not in headers, "the token reached the artifact store"
-            if method == "PUT":  # from the stand-in for actions/upload-artifact
-                run = self.runs[max(self.runs)]
-                self.blobs[self.upload(run, path.removeprefix("/store/"), {})["id"]] = data
-                return 201, {}, b""
+            if path.startswith("/store/run/"):  # from the stand-ins for the artifact actions
+                run = self.runs[int(path.removeprefix("/store/run/"))]
+                if method == "GET":
+                    return 200, {}, self.artifacts[run["id"]]
+                artifact = self.upload(run, query["name"], {})
+                self.blobs[artifact["id"]] = data
+                return 201, {}, artifact
             return 200, {}, self.blobs[int(path.removeprefix("/store/"))]
         if headers["Authorization"] != f"token {TOKEN}":
             return 401, {}, {"message": "Bad credentials"}

@@ -1,5 +1,4 @@
 import json
-import threading
 import zipfile
 
 import pytest
@@ -19,6 +18,7 @@ def run(github):
     github.push(7, "a" * 40)
     started = github.start_run("a" * 40, 7)
     github.upload(started, "blasmatrix-plan-1", PLAN)
+    started["status"] = "completed"
     return started
 
 
@@ -33,7 +33,12 @@ def collect(github, run, tmp_path, monkeypatch):
 
 
 def results(folder):
-    return {p.stem: zipfile.ZipFile(p).read("x").decode() for p in folder.glob("out/results/*")}
+    """What each job's archive holds, by the cell that names it."""
+    found = {}
+    for path in folder.glob("out/results/*"):
+        cell = path.stem.removeprefix("blasmatrix-cell-").rpartition("-")[0]
+        found[cell] = zipfile.ZipFile(path).read("x").decode()
+    return found
 
 
 def test_each_planned_cell_gives_its_highest_attempt(collect, github, run, tmp_path):
@@ -48,9 +53,10 @@ def test_each_planned_cell_gives_its_highest_attempt(collect, github, run, tmp_p
 
 def test_a_re_run_that_uploads_nothing_inherits_nothing(collect, github, run, tmp_path):
     for name in (RT, CT):
-        github.job(run, name, "completed")
+        github.job(run, f"{name} and 3 more on nvidia", "completed")
         github.upload(run, f"blasmatrix-cell-{name}-1", {"x": "old"})
-    github.job(run, RT, "completed")
+    run["run_attempt"] = 2
+    github.job(run, f"{RT} and 3 more on nvidia", "completed")
     assert collect() == 0
     assert results(tmp_path) == {CT: "old"}
 
@@ -68,12 +74,38 @@ def test_nothing_in_a_plan_is_run_or_unpacked(collect, github, run, tmp_path):
     github.upload(run, "blasmatrix-plan-2", {"plan.json": json.dumps(plan), "../unpacked": ""})
     assert collect() == 0
     files = {path.name for path in tmp_path.rglob("*") if path.is_file()}
-    assert files == {"event.json", "plan.json", "history.jsonl"}
+    assert files == {"event.json", "plan.json", "history.jsonl", "blasmatrix-plan-2.zip"}
 
 
 def test_a_run_without_a_plan_is_an_error(collect, github, capsys):
     assert collect(of=github.start_run("b" * 40)) == 1
     assert "has no plan" in capsys.readouterr().err
+
+
+def test_what_a_failed_plan_said_is_no_workflow_command(collect, github, run, capsys):
+    github.upload(run, "blasmatrix-plan-2", {"plan.log": "bad key\n::add-mask::x ##[error]y"})
+    assert collect() == 1
+    assert capsys.readouterr().err.endswith("no plan: bad key ::add-mask::x ## [error]y\n")
+
+
+def test_only_what_the_verdict_lacked_is_downloaded(collect, github, run, tmp_path):
+    held = {}
+    for name in (RT, CT):
+        artifact = github.upload(run, f"blasmatrix-cell-{name}-1", {"x": "first"})
+        held[f"results/{artifact['name']}.zip"] = github.blobs[artifact["id"]]
+    held["archives/blasmatrix-plan-1.zip"] = github.blobs[github.artifacts[run["id"]][0]["id"]]
+    github.upload(run, "blasmatrix-collected-1", held)
+    github.upload(run, f"blasmatrix-cell-{CT}-2", {"x": "again"})
+    assert collect() == 0
+    assert results(tmp_path) == {RT: "first", CT: "again"}
+    assert github.requests.count("actions/download-artifact") == 2
+
+
+def test_results_outlive_the_archive_that_the_verdict_passed_on(collect, github, run, tmp_path):
+    github.upload(run, f"blasmatrix-cell-{RT}-1", {"x": "kept"})
+    del github.blobs[github.upload(run, "blasmatrix-collected-1", {})["id"]]
+    assert collect() == 0
+    assert results(tmp_path) == {RT: "kept"}
 
 
 def test_baseline_and_history_come_from_the_default_branchs_pushes(collect, github, tmp_path):
@@ -98,25 +130,8 @@ def test_baseline_and_history_come_from_the_default_branchs_pushes(collect, gith
     finished("6")
     plan = {"include": [{"backend": "mkl", "api": "rt", "suite": "perf"}]}
     github.upload(this, "blasmatrix-plan-1", {"plan.json": json.dumps(plan)})
-    github.upload(this, f"blasmatrix-cell-{cell.name}-1", {"a/test_main_blas_rt.json": timed("5")})
+    github.upload(this, f"blasmatrix-cell-{cell.name}-1", {cell.file: timed("5")})
     assert collect(of=this) == 0
     assert (tmp_path / "out/baseline/summary.json").read_text() == "2"
     lines = (tmp_path / "out/history.jsonl").read_text().splitlines()
     assert [decode_run(line).commit for line in lines] == ["2", "5"]
-
-
-def test_a_job_that_waits_behind_a_running_one_outlives_the_deadline(collect, github, run):
-    github.job(run, RT, "in_progress")
-    github.job(run, CT, "queued")
-    threading.Timer(0.6, run.update, kwargs={"status": "completed"}).start()
-    assert collect("--deadline", "0.002") == 0
-    assert "actions/cancel-workflow-run" not in github.requests
-
-
-@pytest.mark.parametrize("read_only", [False, True])
-def test_a_job_that_no_runner_takes_ends_at_the_deadline(collect, github, run, capsys, read_only):
-    github.read_only = read_only
-    github.job(run, RT, "queued")
-    assert collect("--deadline", "0.002") == 0
-    assert github.requests.count("actions/cancel-workflow-run") == 1
-    assert f"{RT}: no results" in capsys.readouterr().out

@@ -8,7 +8,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from blasmatrix.ci import build, matrix
+from blasmatrix.ci import matrix
+from blasmatrix.ci.build import Builds
+from blasmatrix.ci.git import changed_paths
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.cli import main
 from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
@@ -111,7 +113,7 @@ def test_the_plan_names_the_same_cells_even_where_no_job_starts(write, capsys):
     write(TEXT)
     assert main(["matrix", "--github", "--plan", "plan.json", "--offline", "amd, nvidia"]) == 0
     (job,) = json.loads(capsys.readouterr().out)["include"]
-    assert job["command"] == "run --cell openblas-in_order-rt --tier quick"
+    assert job["command"] == "job openblas-in_order-rt --file=matrix.yaml --event=pull_request"
     planned, whole = matrix.load(Path("plan.json")).cells, matrix.load().cells
     assert [(p.cell, p.required) for p in planned] == [(p.cell, p.required) for p in whole]
 
@@ -126,6 +128,23 @@ def test_the_plan_carries_the_work_and_the_cells_that_are_left_out(write):
         "the changed paths do not select it",
         "kept for nightly runs",
     }
+
+
+def test_a_plan_in_which_only_the_event_leaves_cells_out_has_no_key_for_that(write):
+    write(TEXT)
+    assert main(["matrix", "--plan", "plan.json"]) == 0
+    assert "skipped" not in Path("plan.json").read_text()
+    assert {each.skipped for each in matrix.load(Path("plan.json")).idle} == {
+        "kept for nightly runs"
+    }
+
+
+def test_a_nightly_plan_names_the_cells_that_are_kept_for_pull_requests(write):
+    write("include: [{backend: mkl, events: nightly}, {backend: blis, events: pull_request}]")
+    assert main(["matrix", "--event", "nightly", "--plan", "plan.json"]) == 0
+    plan = matrix.load(Path("plan.json"))
+    assert {each.cell.backend for each in plan.cells} == {"mkl"}
+    assert {each.skipped for each in plan.idle} == {"kept for pull_request runs"}
 
 
 def test_the_plan_asks_a_built_benchmark_to_compare_with_the_base(write):
@@ -189,7 +208,9 @@ MISTAKES = {
     "one name": "include: [{backend: mkl, variant: perf}, {backend: mkl, suite: perf}]",
     "needs a newer blasmatrix": "format: 2\nnew_key: 1\naxes: {backend: mkl}",
     "needs 'axes' or 'include'": "format: 1",
-    "512 cells, but GitHub runs 256": "include: [{backend: mkl, shards: 256}]",
+    "512 jobs, but GitHub runs 256": "include: [{backend: mkl, shards: 256, job: '{api}'}]",
+    "no family of tests": "include: [{backend: mkl, without: {arguments: it hangs}}]",
+    "'test_memory' needs a reason": "include: [{backend: mkl, without: {test_memory: ' '}}]",
     "limit of 10,000 cells": f"axes: {{backend: mkl, variant: {[f'v{n}' for n in range(6000)]}}}",
 }
 
@@ -215,6 +236,8 @@ def test_the_schema_the_code_and_the_manual_agree():
     assert options == {field.name for field in fields(PlannedCell)} - {
         "cell",
         "root",
+        "toolchain",
+        "seed",
         "skipped",
     } | {"shards"}
     documented = re.findall(r"^\| `(\w+)`", (ROOT / "docs/matrix.md").read_text(), re.MULTILINE)
@@ -239,28 +262,28 @@ def test_base_and_head_are_both_built_in_a_shallow_checkout(tmp_path):
         git(origin, "commit", "-m", version)
     git(tmp_path, "clone", "--depth=2", origin.as_uri(), checkout)
     planned = matrix.load(checkout / "sub/matrix.yaml").cells[0]
-    head = build.prepare(planned)
-    with build.prepare_at(planned, "HEAD^1") as base:
+    with Builds() as builds:
+        head, base = builds.prepare(planned), builds.prepare_at(planned, "HEAD^1")
         assert base.library.read_text() == "base"
         assert head.library.read_text() == "head"
     assert head.backend == "cublas"
     assert not base.library.exists()
-    assert build.changed_paths(planned.root, "HEAD^1") == ["sub/source"]
+    assert changed_paths(planned.root, "HEAD^1") == ["sub/source"]
     with pytest.raises(UsageError, match="is no commit"):
-        build.changed_paths(planned.root, "--output=x")
+        changed_paths(planned.root, "--output=x")
 
 
 def test_a_build_stops_at_its_first_failing_line(write):
     (planned, _) = matrix.load(write('include: [{backend: mkl, build: "false\\ntouch x"}]')).cells
     with pytest.raises(BlasmatrixError, match="ended with status 1"):
-        build.prepare(planned)
+        Builds().prepare(planned)
     assert not Path("x").exists()
 
 
 def test_a_cell_for_another_cpu_is_unavailable(write):
     (planned, _) = matrix.load(write("include: [{backend: mkl, cpu_flags: avx9000}]")).cells
     with pytest.raises(UnavailableError, match="this CPU lacks avx9000"):
-        build.prepare(planned)
+        Builds().prepare(planned)
 
 
 def test_the_shards_of_a_cell_run_every_test_once(write):

@@ -64,6 +64,15 @@ def test_the_plan_follows_the_tier_that_was_asked_for(nox, tmp_path):
     assert summary(tmp_path)["headline"] == "Failed: 1 cell missing"
 
 
+def test_a_nightly_run_takes_a_new_seed_and_prints_it(nox, tmp_path):
+    matrix = "include: [{backend: openblas, api: rt, tier: quick, routines: drotg, jobs: 1}]"
+    status, output = nox("-s", "blas_rt", "--", "--event", "nightly", matrix=matrix)
+    assert status == 0, output
+    seed = summary(tmp_path)["cells"][0]["properties"]["seed"]
+    assert seed != "1"
+    assert f"The seed of this run is {seed}." in output
+
+
 def test_a_cell_whose_device_has_gone_loses_its_old_result(nox, tmp_path):
     gone = Cell("cublas", "in_order", "rt", suite="gtest")
     old = write(tmp_path / "reports", [passing("dgemm")], gone, properties={"given_binary": "/x"})

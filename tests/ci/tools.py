@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,11 +26,11 @@ def git(folder, *words):
     return done.stdout.strip()
 
 
-def tinyblas(folder):
-    need_googletest()
-    need("make")
-    shutil.copytree(ROOT / "examples/tinyblas", folder, ignore=shutil.ignore_patterns("build"))
-    git(folder, "init", "--initial-branch=main")
-    git(folder, "add", ".")
-    git(folder, "commit", "-m", "Start")
-    return folder
+def blasmatrix(folder, *words, **options):
+    command = [sys.executable, "-m", "blasmatrix", *words]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
+
+
+def edit(path, before, after):
+    assert before in path.read_text()
+    path.write_text(path.read_text().replace(before, after, 1))

@@ -20,6 +20,7 @@ LESS = {
     "it was narrowed by keyword=ddot": {"filter": "keyword=ddot"},
     "it tested /good.so, not build/lib.so": {"given_library": "/good.so"},
     "it tested /ci/old/build/lib.so": {"given_library": "/ci/old/build/lib.so"},
+    "it ran without test_memory": {"without": "test_memory"},
     "it tested *_64, not the usual symbols": {"symbols": "*_64"},
 }
 ASKED = {"given_library": "/ci/build/lib.so", "directory": "/ci", "routines": "ddot,daxpy"}

@@ -172,7 +172,8 @@ def _shards(
     if point["suite"] != "gtest" and point["backend"] == "custom" and not options.get("library"):
         raise document.error(f"{name} needs a 'library'", *place)
     root = document.path.absolute().parent
-    return [PlannedCell(_cell(point, (i + 1, count)), root, **options) for i in range(count)]
+    shards = (_cell(point, (i + 1, count)) for i in range(count))
+    return [PlannedCell(shard, root, point["toolchain"], **options) for shard in shards]
 
 
 def _check_names(document: Document) -> None:

@@ -16,7 +16,9 @@ def extend(earlier: Path, results: Path, out: Path) -> None:
     """Write the earlier history, one run a line, followed by the timed runs in `results`."""
     old = earlier.read_bytes().splitlines(keepends=True) if earlier.exists() else []
     lines = deque(old, MAX_RUNS)
-    for source in sources.find(sorted(results.glob("*-perf-*.zip")), suffixes=(".json",)):
+    for source in sources.find([results], suffixes=(".zip", ".json")):
+        if not source.path.rpartition("/")[0].endswith("-perf"):
+            continue
         try:
             with source.open() as file:
                 run = decode_run(file.read(MAX_JSON).decode())

@@ -11,8 +11,9 @@ from typing import Any
 
 from blasmatrix import yamlfile
 from blasmatrix.ci.expand import entries, expand
+from blasmatrix.ci.git import changed_paths
 from blasmatrix.ci.layers import as_tuple
-from blasmatrix.ci.planned import PlannedCell
+from blasmatrix.ci.planned import EVENTS, PlannedCell
 from blasmatrix.errors import UsageError, unknown
 from blasmatrix.results.model import Cell
 from blasmatrix.results.text import printable
@@ -39,6 +40,21 @@ class Matrix:
                 raise UsageError(f"{name} is excluded from the matrix: {reason}")
         raise UsageError(unknown("cell", name, by_name))
 
+    def select(self, names: Sequence[str], suite: str) -> list[PlannedCell]:
+        """The cells of one suite that these names and patterns choose, idle or not, each once."""
+        of_suite = [each for each in self.cells + self.idle if each.cell.suite == suite]
+        chosen: dict[Cell, PlannedCell] = {}
+        for name in names:
+            matching = [each for each in of_suite if fnmatchcase(each.cell.name, name)]
+            if not matching and set(name) & set("*?["):
+                kind = suite or "conformance"
+                raise UsageError(f"no {kind} cell matches {name!r}; blasmatrix matrix lists them")
+            if not matching:
+                command = self.find(name).command()[0]
+                raise UsageError(f"{name} is of another suite: use blasmatrix {command}")
+            chosen |= {each.cell: each for each in matching}
+        return list(chosen.values())
+
 
 def load(
     path: Path = DEFAULT_FILE, event: str = "pull_request", changed: Sequence[str] = ()
@@ -60,6 +76,11 @@ def load(
         else:
             idle.append(replace(planned, skipped="the changed paths do not select it"))
     return Matrix(cells, idle, excluded)
+
+
+def load_since(path: Path, event: str, base: str | None) -> Matrix:
+    """Read the matrix, and keep what the changes since the commit `base` select."""
+    return load(path, event, changed_paths(path.absolute().parent, base) if base else ())
 
 
 def as_plan(cells: Sequence[PlannedCell]) -> str:
@@ -87,7 +108,6 @@ def _plan_entry(planned: PlannedCell) -> dict[str, object]:
         "variant": cell.variant,
         "suite": cell.suite,
         "shards": cell.shard[1] if cell.shard[1] > 1 else None,
-        "skipped": planned.skipped,
         "library": from_here(planned.library),
         "binary": from_here(planned.binary),
         "tier": work.get("tier"),
@@ -98,6 +118,10 @@ def _plan_entry(planned: PlannedCell) -> dict[str, object]:
         "shapes": planned.shapes,
         "against": from_here(planned.against) if names_a_file else planned.against,
     }
+    if planned.skipped and EVENTS[0] not in planned.events:
+        entry["events"] = planned.events  # Reading the plan finds the same reason again.
+    else:
+        entry["skipped"] = planned.skipped
     return {key: value for key, value in entry.items() if value} | {"required": planned.required}
 
 

@@ -1,6 +1,8 @@
 """A cell of the matrix, with all that matrix.yaml says about how to run it."""
 
+import random
 import shlex
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,13 +30,26 @@ SUITES_OF = {
 _FILTER = "--gtest_filter="
 
 
+def seed_for(event: str, given: int | None = None) -> int | None:
+    """The seed of an event's run, if it is not the usual one. Each nightly run takes a new one."""
+    seed = given
+    if seed is None and event == "nightly":
+        seed = random.randrange(2, 1_000_000)
+    if seed is not None:
+        print(f"The seed of this run is {seed}.", file=sys.stderr)
+    return seed
+
+
 @dataclass(frozen=True)
 class PlannedCell:
-    """A cell and its options, which are the fields after `root`. Paths start from `root`."""
+    """A cell and its options, which are the fields from `runner` on. Paths start from `root`."""
 
     cell: Cell
     root: Path
+    toolchain: str = ""
+    seed: int | None = None
     runner: tuple[str, ...] = ("ubuntu-latest",)
+    job: str = ""
     required: bool = True
     events: tuple[str, ...] = EVENTS
     tier: str = "standard"
@@ -59,11 +74,23 @@ class PlannedCell:
     against: str = ""
     skipped: str = ""
 
+    @property
+    def build_key(self) -> object:
+        """What is equal for the cells that share a build."""
+        return (self.root, self.build, frozenset(self.env.items())) if self.build else None
+
+    @property
+    def compares_with_base(self) -> bool:
+        """Whether, for a pull request, the cell also builds the base commit and times both."""
+        return bool(self.cell.suite == "perf" and self.build and not self.against)
+
     def command(self) -> list[str]:
         """The arguments of `blasmatrix` that run this cell as planned."""
         words = [COMMANDS[self.cell.suite], "--cell", self.cell.name]
         if not self.cell.suite:
             words += ["--tier", self.tier]
+            if self.seed is not None:
+                words.append(f"--seed={self.seed}")
         if self.routines:
             words.append(f"--routines={','.join(self.routines)}")
         return words

@@ -2,8 +2,9 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from blasmatrix.ci.github import Client, variable
 from blasmatrix.errors import UsageError
@@ -20,6 +21,9 @@ class Trigger:
     number: int = 0
     head_repository: str = ""
     head_branch: str = ""
+    # Whether the run had ended when this job was set off.
+    completed: bool = False
+    default_branch: str = ""
 
     @property
     def url(self) -> str:
@@ -52,17 +56,23 @@ def from_environment() -> Trigger:
     path = Path(variable("GITHUB_EVENT_PATH"))
     try:
         event = json.loads(path.read_bytes())
-        if "workflow_run" in event:
-            run = event["workflow_run"]
-            known = int(run["id"]), int(run.get("run_attempt", 1)), str(run["head_sha"])
-            if run["event"] != "pull_request":
-                return Trigger(*known)
-            fork = (run["head_repository"] or {"full_name": "a deleted fork"})["full_name"]
-            return Trigger(*known, head_repository=fork, head_branch=run["head_branch"])
-        own = int(os.environ.get("GITHUB_RUN_ID", 0)), int(os.environ.get("GITHUB_RUN_ATTEMPT", 1))
-        if "pull_request" in event:
-            pull = event["pull_request"]
-            return Trigger(*own, str(pull["head"]["sha"]), number=int(pull["number"]))
-        return Trigger(*own, variable("GITHUB_SHA"))
-    except (ValueError, KeyError, TypeError) as error:
+        branch = event.get("repository", {}).get("default_branch", "")
+        return replace(_of_event(event), default_branch=branch)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UsageError(f"{path} is no event of GitHub Actions: {error!r}") from None
+
+
+def _of_event(event: dict[str, Any]) -> Trigger:
+    if "workflow_run" in event:
+        run = event["workflow_run"]
+        known = int(run["id"]), int(run.get("run_attempt", 1)), str(run["head_sha"])
+        trigger = Trigger(*known, completed=run["status"] == "completed")
+        if run["event"] != "pull_request":
+            return trigger
+        fork = (run["head_repository"] or {"full_name": "a deleted fork"})["full_name"]
+        return replace(trigger, head_repository=fork, head_branch=run["head_branch"])
+    own = int(os.environ.get("GITHUB_RUN_ID", 0)), int(os.environ.get("GITHUB_RUN_ATTEMPT", 1))
+    if "pull_request" in event:
+        pull = event["pull_request"]
+        return Trigger(*own, str(pull["head"]["sha"]), number=int(pull["number"]))
+    return Trigger(*own, variable("GITHUB_SHA"))

@@ -1,15 +1,16 @@
 """`blasmatrix bench`."""
 
 import argparse
-from contextlib import ExitStack
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from blasmatrix.ci.build import Builds, settings_of
 from blasmatrix.ci.planned import PlannedCell
-from blasmatrix.commands.cells import add_cell_options, planned_cell
+from blasmatrix.commands.cells import add_cell_options, execute_cells
 from blasmatrix.errors import UsageError
 from blasmatrix.options import CELL_OPTIONS, RUN_OPTIONS, add_options, to_settings
-from blasmatrix.perf.options import BENCH_OPTIONS, to_options
+from blasmatrix.perf.options import BENCH_OPTIONS, BenchOptions, to_options
 from blasmatrix.settings import Settings
 
 
@@ -24,29 +25,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from blasmatrix.ci import build
+    if args.base and (args.against or not args.cell):
+        raise UsageError("--base needs a --cell that builds its library, and no --against")
+    if args.cell:
+        return execute_cells(args, "perf", execute_cell)
+    return _time(to_settings(vars(args)), to_options(vars(args)))
+
+
+def execute_cell(args: argparse.Namespace, planned: PlannedCell, builds: Builds) -> int:
+    if args.base and not (planned.build and planned.library):
+        raise UsageError(
+            f"--base needs a --cell that builds its library, unlike {planned.cell.name}"
+        )
+    settings = to_settings(vars(args), settings_of(planned))
+
+    def build_both() -> Settings | None:
+        builds.prepare(planned)
+        if not args.base:
+            return None
+        base = builds.prepare_at(planned, args.base)
+        return replace(settings, library=base.library, expectations=None)
+
+    return _time(settings, to_options(vars(args), **_defaults(planned, args)), build_both)
+
+
+def _time(
+    settings: Settings, options: BenchOptions, build: Callable[[], Settings | None] = lambda: None
+) -> int:
     from blasmatrix.commands.bench_summary import show
     from blasmatrix.perf.bench import bench
     from blasmatrix.progress import progress_bar
     from blasmatrix.results.store import run_path
 
-    planned = planned_cell(args, "perf") if args.cell else None
-    if args.base and (args.against or not (planned and planned.build and planned.library)):
-        raise UsageError("--base needs a --cell that builds its library, and no --against")
-    settings = to_settings(vars(args), build.settings_of(planned) if planned else None)
-    options = to_options(vars(args), **(_defaults(planned, args) if planned else {}))
-
-    def build_both() -> Settings | None:
-        if planned:
-            build.prepare(planned)
-        if not (planned and args.base):
-            return None
-        base = checkouts.enter_context(build.prepare_at(planned, args.base))
-        return replace(settings, library=base.library, expectations=None)
-
     # Only between rounds is the bar drawn, so that no thread of ours runs beside a timed call.
-    with ExitStack() as checkouts, progress_bar(animated=False) as progress:
-        run = bench(settings, options, build_both, progress)
+    with progress_bar(animated=False) as progress:
+        run = bench(settings, options, build, progress)
     show(run)
     print(f"Results: {run_path(run.cell, settings.out).with_suffix('.{xml,txt,json,csv}')}")
     return 0 if run.green else 1
@@ -65,5 +78,5 @@ def _defaults(planned: PlannedCell, args: argparse.Namespace) -> dict[str, Any]:
         "shape": () if args.shapes else planned.shapes,
         "against": against or None,
         "cells": max(1, sum(each.cell.suite == "perf" for each in cells)),
-        "built": (args.cell, args.base) if args.base else None,
+        "built": (planned.cell.name, args.base) if args.base else None,
     }

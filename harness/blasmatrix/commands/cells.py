@@ -1,24 +1,42 @@
-"""The options by which a command runs a cell of the matrix."""
+"""The options by which a command runs cells of the matrix."""
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+from blasmatrix.ci.build import Builds
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.errors import UsageError
+from blasmatrix.settings import Settings
+
+# A command's work on one cell, which returns its exit status.
+CellCommand = Callable[[argparse.Namespace, PlannedCell, Builds], int]
 
 
 def add_cell_options(parser: argparse.ArgumentParser, what: str) -> None:
-    parser.add_argument("--cell", metavar="NAME", help=f"{what}; other options override it")
+    parser.add_argument(
+        "--cell",
+        metavar="NAME",
+        action="append",
+        help=f"{what}, or a pattern such as 'cublas-*'; may be repeated. Other options override it",
+    )
     parser.add_argument(
         "--matrix", metavar="FILE", type=Path, default=Path("matrix.yaml"), help="for --cell"
     )
 
 
-def planned_cell(args: argparse.Namespace, suite: str) -> PlannedCell:
-    """The cell that `--cell` names, which must be of this command's suite."""
+def execute_cells(args: argparse.Namespace, suite: str, command: CellCommand) -> int:
+    """Run the cells of this suite that `--cell` names."""
     from blasmatrix.ci import matrix
+    from blasmatrix.commands import several
 
-    planned = matrix.load(args.matrix).find(args.cell)
-    if planned.cell.suite != suite:
-        raise UsageError(f"{args.cell} is of another suite: use blasmatrix {planned.command()[0]}")
-    return planned
+    cells = matrix.load(args.matrix).select(args.cell, suite)
+    given = vars(args)
+    tasks = [several.Task(each, partial(command, args, each), given.get("base")) for each in cells]
+    if len(tasks) == 1:
+        return several.run_alone(tasks[0])
+    for axis in ("backend", "queue", "api"):
+        if given[axis]:
+            raise UsageError(f"--{axis} would make several cells into one: choose them by --cell")
+    return several.run_each(tasks, args.out or Settings.out)

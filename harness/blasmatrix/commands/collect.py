@@ -1,10 +1,10 @@
 """`blasmatrix collect`."""
 
 import argparse
-import math
 from pathlib import Path
 
-from blasmatrix.errors import UsageError
+from blasmatrix.errors import BlasmatrixError, UsageError
+from blasmatrix.options import amount
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,22 +12,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
     add(
         "--deadline",
-        type=float,
+        type=amount,
         metavar="MINUTES",
-        help="wait for the run first, and cancel it once no runner has taken a job for so long",
+        help="wait for the run's verdict first, and cancel the run if no job runs for so long",
     )
+    add("--fetched", type=Path, metavar="DIR", help="artifacts that are already here, as NAME.zip")
 
 
 def execute(args: argparse.Namespace) -> int:
     from blasmatrix.ci import artifacts, github, trigger, watch
+    from blasmatrix.report.escape import log_line
 
-    if args.deadline is not None and not 0 < args.deadline < math.inf:
-        raise UsageError("--deadline must be above 0")
     if args.out.exists() and any(args.out.iterdir()):
         raise UsageError(f"{args.out} is not empty, and what it holds would pass for this run's")
-    client, run = github.Client(), trigger.from_environment().run
-    if args.deadline:
-        watch.wait_for(client, run, args.deadline)
-    for line in artifacts.download_run(client, run, args.out):
-        print(line)
+    client, origin = github.Client(), trigger.from_environment()
+    if args.deadline and not origin.completed:
+        watch.wait_for_verdict(client, origin.run, args.deadline)
+    try:
+        for line in artifacts.Collector(client, origin, args.out, args.fetched).collect():
+            print(line)
+    except BlasmatrixError as error:  # It may quote what a pull request wrote.
+        error.args = (log_line(str(error)),)
+        raise
     return 0

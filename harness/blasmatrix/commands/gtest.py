@@ -8,8 +8,9 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from blasmatrix.ci.build import Builds
 from blasmatrix.ci.planned import PlannedCell
-from blasmatrix.commands.cells import planned_cell
+from blasmatrix.commands.cells import add_cell_options, execute_cells
 from blasmatrix.errors import BlasmatrixError, UsageError
 from blasmatrix.gpus import worker_environments
 from blasmatrix.gtest.binary import Binary, Case
@@ -26,14 +27,12 @@ SHOWN = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("binary", nargs="?", type=Path, metavar="BINARY")
-    source.add_argument("--cell", metavar="NAME", help="build and run a gtest cell of the matrix")
     add = parser.add_argument
-    add("--matrix", type=Path, default=Path("matrix.yaml"), metavar="FILE", help="for --cell")
+    add("binary", nargs="?", type=Path, metavar="BINARY")
+    add_cell_options(parser, "in place of BINARY, a gtest cell of the matrix")
     add("--api", choices=APIS, help="default: ct if the binary's name ends so, else rt")
-    add("--backend", type=_label, default="custom", help="label in the report (default: custom)")
-    add("--queue", choices=QUEUE_MODES, default="in_order", help="label in the report")
+    add("--backend", type=_label, help="label in the report (default: custom)")
+    add("--queue", choices=QUEUE_MODES, help="label in the report (default: in_order)")
     add("--routines", metavar="LIST", help="only cases of these routines, such as 'dgemm,?trsm'")
     add("--arg", action="append", default=[], help="for the binary: --arg=--gtest_filter='*Usm*'")
     add("--jobs", type=int, metavar="N", help="default: as many as cores and GPU memory allow")
@@ -54,28 +53,35 @@ def _label(text: str) -> str:
 def execute(args: argparse.Namespace) -> int:
     if args.retries < 0 or not all(each is None or each > 0 for each in (args.jobs, args.timeout)):
         raise UsageError("--jobs and --timeout must be above 0, and --retries 0 or more")
-    planned = _with_options(_planned(args), args)
+    if bool(args.binary) == bool(args.cell):
+        raise UsageError("give either a BINARY or --cell")
+    if args.cell:
+        return execute_cells(args, "gtest", execute_cell)
+    return execute_cell(args, _cell_of_binary(args), Builds())
+
+
+def execute_cell(args: argparse.Namespace, planned: PlannedCell, builds: Builds) -> int:
+    planned = _with_options(planned, args)
     run = store.new_run(planned.cell)
     path = (planned.root / planned.binary).absolute()
     run.properties = planned.work() | {"binary": path.name, "given_binary": str(path)}
     with store.attempt(run, args.out):
+        builds.prepare(planned)
         _test(planned, args, run)
         run.completed = True
     _show(run, store.run_path(run.cell, args.out))
     return 0 if run.green else 1
 
 
-def _planned(args: argparse.Namespace) -> PlannedCell:
-    if not args.cell:
-        if not args.binary.is_file():
-            raise UsageError(f"{args.binary} is not a file")
-        api = args.api or ("ct" if args.binary.stem.endswith("_ct") else "rt")
-        # Any other binary is a cell of its own, so that it replaces no results but its own.
-        name = re.sub("_[cr]t$", "", args.binary.stem)
-        variant = "" if name == RESULT_STEM else re.sub(r"[^A-Za-z0-9.]", "_", name)
-        cell = Cell(args.backend, args.queue, api, variant, "gtest")
-        return PlannedCell(cell, Path(), binary=str(args.binary))
-    return planned_cell(args, "gtest")
+def _cell_of_binary(args: argparse.Namespace) -> PlannedCell:
+    if not args.binary.is_file():
+        raise UsageError(f"{args.binary} is not a file")
+    api = args.api or ("ct" if args.binary.stem.endswith("_ct") else "rt")
+    # Any other binary is a cell of its own, so that it replaces no results but its own.
+    name = re.sub("_[cr]t$", "", args.binary.stem)
+    variant = "" if name == RESULT_STEM else re.sub(r"[^A-Za-z0-9.]", "_", name)
+    cell = Cell(args.backend or "custom", args.queue or "in_order", api, variant, "gtest")
+    return PlannedCell(cell, Path(), binary=str(args.binary))
 
 
 def _with_options(planned: PlannedCell, args: argparse.Namespace) -> PlannedCell:
@@ -88,10 +94,6 @@ def _with_options(planned: PlannedCell, args: argparse.Namespace) -> PlannedCell
 
 
 def _test(planned: PlannedCell, args: argparse.Namespace, run: Run) -> None:
-    if args.cell:
-        from blasmatrix.ci.build import prepare
-
-        prepare(planned)
     timeout = args.timeout or planned.case_timeout_seconds or TIMEOUT_SECONDS
     binary = Binary(planned.root / planned.binary, timeout, planned.args, planned.env, planned.root)
     listed = binary.cases()

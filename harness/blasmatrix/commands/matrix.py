@@ -7,22 +7,34 @@ from pathlib import Path
 from typing import Any
 
 from blasmatrix.ci import matrix
-from blasmatrix.ci.planned import EVENTS, PlannedCell
+from blasmatrix.ci.jobs import jobs_of
+from blasmatrix.ci.planned import EVENTS, seed_for
 from blasmatrix.errors import UsageError
+from blasmatrix.results.files import write_atomically
 from blasmatrix.results.model import A_BASELINE
-from blasmatrix.shell import shell_line
 
 MAX_GITHUB_JOBS = 256
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def add_selection_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--file", type=Path, default=matrix.DEFAULT_FILE, help="default: %(default)s")
-    add("--github", action="store_true", help="print the JSON for strategy.matrix")
     add("--event", choices=EVENTS, default=EVENTS[0], help="default: %(default)s")
     add("--base", metavar="COMMIT", help="keep what the changes since this commit select")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_selection_options(parser)
+    add = parser.add_argument
+    add("--github", action="store_true", help="print the jobs, as JSON for strategy.matrix")
+    add(
+        "--outputs",
+        type=Path,
+        metavar="FILE",
+        help="append the jobs to $GITHUB_OUTPUT, as the matrices `required` and `optional`",
+    )
+    add("--offline", default="", metavar="LABELS", help="leave out the jobs for these runners")
     add("--plan", type=Path, metavar="FILE", help="write these cells for report --matrix")
-    add("--offline", default="", metavar="LABELS", help="with --github, start no job on these")
     add("--schema", action="store_true", help="print the JSON Schema of matrix.yaml")
 
 
@@ -30,67 +42,51 @@ def execute(args: argparse.Namespace) -> int:
     if args.schema:
         print(matrix.SCHEMA_FILE.read_text(), end="")
         return 0
-    changed = []
-    if args.base:
-        from blasmatrix.ci.build import changed_paths
-
-        changed = changed_paths(args.file.absolute().parent, args.base)
-    found = matrix.load(args.file, args.event, changed)
-    if args.github and len(found.cells) > MAX_GITHUB_JOBS:
-        count = len(found.cells)
-        raise UsageError(f"{args.file}: {count} cells, but GitHub runs {MAX_GITHUB_JOBS} at most")
+    found = matrix.load_since(args.file, args.event, args.base)
+    jobs = _strategy(found, args) if args.github or args.outputs else []
     if args.plan:
-        from blasmatrix.results.files import write_atomically
-
         cells = [
-            replace(each, against=A_BASELINE) if _compares_with(args.base, each) else each
+            replace(each, against=A_BASELINE) if args.base and each.compares_with_base else each
             for each in found.cells
         ]
         write_atomically(args.plan, matrix.as_plan(cells + found.idle))
+    if args.outputs:
+        with args.outputs.open("a") as file:
+            for name, required in (("required", True), ("optional", False)):
+                include = [job for job in jobs if job["required"] == required]
+                print(f"{name}={json.dumps({'include': include})}", file=file)
     if args.github:
-        offline = set(args.offline.lower().replace(",", " ").split())
-        started = [each for each in found.cells if offline.isdisjoint(map(str.lower, each.runner))]
-        print(json.dumps({"include": [_job(each, args.file, args.base) for each in started]}))
+        print(json.dumps({"include": jobs}))
     else:
         _show(found)
     return 0
 
 
-def _compares_with(base: str | None, planned: PlannedCell) -> bool:
-    """Whether the cell's job also builds the base commit, and times both."""
-    return bool(base and planned.cell.suite == "perf" and planned.build and not planned.against)
-
-
-def _job(planned: PlannedCell, file: Path, base: str | None) -> dict[str, Any]:
-    cell, command = planned.cell, planned.command()
-    if _compares_with(base, planned):
-        command += ["--base", str(base)]
-    if file != matrix.DEFAULT_FILE:
-        command.append(f"--matrix={file}")
-    return {
-        "name": cell.name,
-        "backend": cell.backend,
-        "queue": cell.queue,
-        "api": cell.api,
-        "runner": planned.runner,
-        "required": planned.required,
-        "timeout_minutes": planned.timeout_minutes,
-        "extras": ",".join(planned.extras),
-        "setup": planned.setup,
-        "command": shell_line(command),
-    }
+def _strategy(found: matrix.Matrix, args: argparse.Namespace) -> list[dict[str, Any]]:
+    """The entries of `strategy.matrix` for the jobs that are to start."""
+    jobs = jobs_of(found.cells)
+    if len(jobs) > MAX_GITHUB_JOBS:
+        count = len(jobs)
+        raise UsageError(f"{args.file}: {count} jobs, but GitHub runs {MAX_GITHUB_JOBS} at most")
+    chosen = {"file": args.file, "event": args.event, "base": args.base}
+    chosen["seed"] = seed_for(args.event)
+    options = [f"--{name}={value}" for name, value in chosen.items() if value]
+    offline = set(args.offline.lower().replace(",", " ").split())
+    return [job.strategy(options) for job in jobs if offline.isdisjoint(job.labels)]
 
 
 def _show(found: matrix.Matrix) -> None:
-    rows = [("CELL", "TIER", "REQUIRED", "RUNNER", "ROUTINES")] + [
+    rows = [("CELL", "TIER", "REQUIRED", "JOB", "RUNNER", "ROUTINES")] + [
         (
             planned.cell.name,
             "-" if planned.cell.suite else planned.tier,
             "yes" if planned.required else "no",
+            str(number),
             ",".join(planned.runner),
             ",".join(planned.routines) or "all",
         )
-        for planned in found.cells
+        for number, job in enumerate(jobs_of(found.cells), 1)
+        for planned in job.cells
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

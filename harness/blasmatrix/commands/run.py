@@ -1,11 +1,15 @@
 """`blasmatrix run`."""
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 
-from blasmatrix.commands.cells import add_cell_options, planned_cell
+from blasmatrix.ci.build import Builds, settings_of
+from blasmatrix.ci.planned import PlannedCell
+from blasmatrix.commands.cells import add_cell_options, execute_cells
 from blasmatrix.errors import UsageError
 from blasmatrix.options import RUN_OPTIONS, add_options, to_settings
+from blasmatrix.settings import Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,23 +19,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from blasmatrix.ci import build
-    from blasmatrix.commands.run_summary import summary
-    from blasmatrix.pytest_plugin.launch import launch
-    from blasmatrix.results.store import run_path
-
     if args.pytest and not args.pytest[0].startswith("-") and "::" not in args.pytest[0]:
         raise UsageError(
             f"unexpected {args.pytest[0]!r}: a library goes after --library, "
             "and routines after --routines, joined by commas"
         )
     if args.cell:
-        planned = planned_cell(args, "")
-        settings = to_settings(vars(args), build.settings_of(planned))
-        run = launch(settings, args.pytest, partial(build.prepare, planned))
-    else:
-        settings = to_settings(vars(args))
-        run = launch(settings, args.pytest)
+        return execute_cells(args, "", execute_cell)
+    return _check(args, to_settings(vars(args)))
+
+
+def execute_cell(args: argparse.Namespace, planned: PlannedCell, builds: Builds) -> int:
+    settings = to_settings(vars(args), settings_of(planned))
+    return _check(args, settings, partial(builds.prepare, planned))
+
+
+def _check(
+    args: argparse.Namespace, settings: Settings, build: Callable[[], object] = lambda: None
+) -> int:
+    from blasmatrix.commands.run_summary import summary
+    from blasmatrix.pytest_plugin.launch import launch
+    from blasmatrix.results.store import run_path
+
+    run = launch(settings, args.pytest, build)
     print(summary(run))
     print(f"Results: {run_path(run.cell, settings.out).with_suffix('.{xml,txt,json}')}")
     return 0 if run.green else 1
