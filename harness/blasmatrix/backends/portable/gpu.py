@@ -21,7 +21,9 @@ from blasmatrix.toolchain import cache_folder
 def _compile(device: int, source: str) -> bytes:
     """cupy.RawKernel would compile with -ftz=true, and so lose subnormal floats."""
     with cupy.cuda.Device(device) as current:
-        inputs = f"{current.compute_capability}{nvrtc.getVersion()}{cupy.__version__}{source}"
+        # AMD's gfx908 and gfx90a have one compute capability, and cannot run each other's code.
+        target = current.compute_capability, runtime.getDeviceProperties(device).get("gcnArchName")
+        inputs = f"{target}{nvrtc.getVersion()}{cupy.__version__}{source}"
         path = cache_folder() / "portable" / hashlib.sha256(inputs.encode()).hexdigest()
         if not path.exists():
             try:
