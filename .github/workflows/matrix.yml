@@ -178,7 +178,9 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: blasmatrix collect --fetched "$RUNNER_TEMP/fetched" --out "$RUNNER_TEMP/run"
+      # The publish job then needs one download for the whole run.
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        continue-on-error: true
         with:
           name: blasmatrix-collected-${{ github.run_attempt }}
           path: ${{ runner.temp }}/run/*/*.zip

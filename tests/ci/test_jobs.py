@@ -92,6 +92,7 @@ def test_a_job_runs_its_cells_as_planned(include, jobs):
         SMALL | {"routines": "ddot", "without": without},
         SMALL | {"variant": "gone", "device": "/dev/no-such-gpu", "required": False},
         SMALL | {"variant": "typo", "without": {"test_exakt": "x"}, "required": False},
+        SMALL | {"variant": "nosh", "build": "true", "env": {"PATH": "/no"}, "required": False},
         SMALL | {"variant": "elsewhere", "runner": "other"},
     )
     words = jobs("--event", "nightly", "--plan", "plan.json")[0]["command"].split()

@@ -68,7 +68,7 @@ def run_each(tasks: Sequence[Task], out: Path) -> int:
 
 def _run_in_new_process(task: Task, builds: Builds, out: Path) -> int:
     planned = task.planned
-    with suppress(BlasmatrixError):  # The cell meets the same error, and records it.
+    with suppress(BlasmatrixError, OSError):  # The cell meets the same error, and records it.
         builds.prepare(planned)
         if task.base and planned.build:
             builds.prepare_at(planned, task.base)
