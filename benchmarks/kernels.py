@@ -123,9 +123,8 @@ def main() -> None:
             watched(["-m", "blasmatrix", *run, *only], logs / tier).wait()
         assert not any([sampler.wait() for sampler in samplers])  # noqa: C419 - wait for all
         print(f"{args.calls:,} calls of each routine, from seed {args.seed}\n")
-        print(
-            f"| Routine | Reachable | {' | '.join(args.tiers)} |\n|---|--:|{'--:|' * len(args.tiers)}"
-        )
+        print(f"| Routine | Reachable | {' | '.join(args.tiers)} |")
+        print(f"|---|--:|{'--:|' * len(args.tiers)}")
         for name in ROUTINES:
             reachable = kernels(logs / name, "captured")
             ran = (kernels(logs / tier, "ran") & reachable for tier in args.tiers)

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,7 +52,9 @@ _COMPUTE = {
     INT32: _gpu.fixed("cublasComputeType_t", "CUBLAS_COMPUTE_32I", 72),
 }
 _ALGORITHM = _gpu.fixed("cublasGemmAlgo_t", "CUBLAS_GEMM_DEFAULT", -1)
-_ADVICE = "pip install 'blasmatrix[cublas]', or set CUDA_PATH"
+_ADVICE = (
+    "pip install 'blasmatrix[cublas]' or, for CUDA 12, 'blasmatrix[cublas12]'; or set CUDA_PATH"
+)
 _FORMS = {"": "", "strided": "StridedBatched", "grouped": "Batched"}
 # cuBLAS's name for each extension that it has, and the forms that it has it in.
 _EXTENSIONS = {
@@ -73,6 +76,8 @@ class Cublas(_gpu.GpuBackend):
         "host64": replace(_POINTER_MODES["host"], integer=INT64, sampled=True)
     }
     stride_type = "long long"
+    # Streams that share one of the default eight channels would wait for one another.
+    environment = {"CUDA_DEVICE_MAX_CONNECTIONS": "16"}  # noqa: RUF012
     runtime_header = "cuda_runtime_api.h"
     management = _gpu.Management(
         "cublasCreate_v2",
@@ -175,8 +180,10 @@ class Cublas(_gpu.GpuBackend):
 
 
 def _roots() -> list[Path]:
-    """NVIDIA's wheels for CUDA 13 and for CUDA 12, then the toolkit."""
-    names = ("cu13", "cublas", "cuda_runtime", "cuda_nvcc", "cuda_cccl")
+    """NVIDIA's wheels, first those for the release that CuPy is built for, then the toolkit."""
+    names = ["cu13", "cublas", "cuda_runtime", "cuda_nvcc", "cuda_cccl"]
+    if any(metadata.distributions(name="cupy-cuda12x")):
+        names.append(names.pop(0))
     wheels = [folder / name for folder in package_folders("nvidia") for name in names]
     return [*wheels, Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))]
 

@@ -51,7 +51,7 @@ _DEFAULT_SOLUTION = (
 )
 _ADVICE = "install ROCm 7, and set ROCM_HOME if it is not in /opt/rocm"
 _FORMS = {"": "", "strided": "_strided_batched", "grouped": "_batched"}
-_EXTENSIONS = ("iamin", "gemmt", "dgmm", "gemm_mixed", "omatadd")
+_EXTENSIONS = ("iamin", "gemmt", "syrkx", "dgmm", "gemm_mixed", "omatadd")
 _BATCHED = ("axpy", "copy", "gemv", "gemm", "syrk", "trsm")
 _ABSENT = ("sdsdot", "dsdot", "gemm_s8s8f32")
 # This release, that of ROCm 6.0, gave trmm a third matrix under the same symbol.
@@ -63,6 +63,8 @@ class Rocblas(_gpu.GpuBackend):
     modes = tuple(mode for mode in QUEUE_MODES if mode != "graph")  # CuPy cannot capture on ROCm.
     conventions = _gpu.pointer_modes(_HOST)
     stride_type = "rocblas_stride"
+    # Streams that share one of the default four hardware queues would wait for one another.
+    environment = {"GPU_MAX_HW_QUEUES": "8"}  # noqa: RUF012
     runtime_header = "hip/hip_runtime_api.h"
     management = _gpu.Management(
         "rocblas_create_handle",

@@ -11,7 +11,7 @@ from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.errors import UsageError
 from blasmatrix.routines.arguments import Array
-from blasmatrix.routines.elements import Element
+from blasmatrix.routines.elements import INT8, Element
 
 # Gives at least so many bytes, and keeps what they held.
 Memory = Callable[[int], Column]
@@ -216,6 +216,7 @@ class ScratchArena(Arena):
         self.scratch_bytes = np.zeros(len(calls), np.int64)
         self.regions: dict[str, tuple[Column, Column]] = {}
         super().__init__(calls, memory, first)
+        self._reserve(1, INT8)  # An empty arena would have no address.
 
     def _place(self, geometry: Geometry, extent: Column) -> Operand:
         array, width = geometry.array, geometry.array.element.size

@@ -65,6 +65,7 @@ def settings_of(planned: PlannedCell) -> Settings:
         tier=planned.tier,
         routines=",".join(planned.routines) or "*",
         without=planned.without,
+        seconds=planned.search_seconds,
         jobs=planned.jobs,
         expectations=root / planned.expectations if planned.expectations else None,
         variant=cell.variant,

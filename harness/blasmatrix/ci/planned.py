@@ -16,6 +16,7 @@ COMMANDS = {"": "run", "gtest": "gtest", "perf": "bench"}
 SUITES_OF = {
     "tier": ("",),
     "without": ("",),
+    "search_seconds": ("",),
     "shards": ("", "gtest"),  # A benchmark's verdict weighs all of its timings together.
     "jobs": ("", "gtest"),
     "library": ("", "perf"),
@@ -55,6 +56,7 @@ class PlannedCell:
     tier: str = "standard"
     routines: tuple[str, ...] = ()
     without: Mapping[str, str] = field(default_factory=dict)
+    search_seconds: float = 0
     timeout_minutes: int = 60
     jobs: int | None = None
     env: Mapping[str, str] = field(default_factory=dict)

@@ -37,12 +37,13 @@ class BlockRun:
         shared: Column,
         timeout: Callable[[], float],
         after_accident: AfterAccident,
+        singly: bool = False,
     ) -> None:
         self._driver, self._shared, self._timeout = driver, shared, timeout
         self._block, self._arena, self._calls = prepared.block, prepared.arena, prepared.arena.calls
         self._after_accident = after_accident
         self._waiting = np.ones(len(self._calls), bool)
-        self._singly = bool(self._calls.setup.invalid)
+        self._singly = singly or bool(self._calls.setup.invalid)
         self._sent = False
         # A death among other calls, which counts only if no call dies alone.
         self._suspect: Evidence | None = None

@@ -131,8 +131,7 @@ class Checker:
         """What each call would launch, or nothing where that cannot be told. None is run."""
         guilty: list[int] = []
         if self.sees_launches(calls):
-            share = self.backend.info.memory_share
-            arena, block = marshal.without_data(calls, self.prototype(calls), self._memory, share)
+            arena, block = marshal.without_data(calls, self.prototype(calls), self._memory)
             self.share(arena.contents)
             try:
                 return self.driver.send(ListLaunches(block))
@@ -162,10 +161,11 @@ class Checker:
         after_accident: AfterAccident = lambda _: True,
         *,
         expect_hang: bool = False,
+        singly: bool = False,
         prototype: Prototype | None = None,
         added: Mapping[str, int] | None = None,
     ) -> BlockResult:
-        """Make one block of calls, and judge them."""
+        """Make one block of calls, and judge them. Calls that may die are best made `singly`."""
         prepared: PreparedBlock | TiledBlock
         if calls.setup.data is Data.PERIODIC and self.tiles(calls):
             prepared = marshal.prepare_tiles(calls, self.prototype(calls), self._memory)
@@ -175,7 +175,7 @@ class Checker:
         same_driver = self.driver.alive and self.driver.pid == self._history_pid
         earlier = self._history if same_driver else ()
         timeout = partial(self.timeout, calls, expect_hang)
-        run = BlockRun(self.driver, prepared, shared, timeout, after_accident)
+        run = BlockRun(self.driver, prepared, shared, timeout, after_accident, singly)
         run.complete()
         self.note_printed(run.printed)
         evidence = list(run.accidents.values())

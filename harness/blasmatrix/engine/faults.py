@@ -26,6 +26,8 @@ _COSTLY = {
 _MOSTLY_DYING = 25
 # So many deaths from one known deviation are spent in a test. See `_worth_running`.
 _KNOWN_DEATHS = 3
+# A new process costs a device seconds, so there a test spends one known death and three others.
+_DEVICE_DEATHS = 3
 _DISTURBING = {Symptom.HANG, Symptom.CRASH, Symptom.STRAY_WRITE}
 
 
@@ -58,6 +60,7 @@ class CallRunner:
 
     def __init__(self, checker: Checker, deviations: Sequence[Deviation] = ()) -> None:
         self._checker, self._deviations = checker, deviations
+        self._on_host = checker.backend.device == "host"
         self._deaths: Counter[Symptom | Deviation] = Counter()
         self._faults: dict[tuple[Symptom, Deviation | None, str], Fault] = {}
         # The deviations whose other calls are left out, in this block or in all.
@@ -78,6 +81,8 @@ class CallRunner:
         for calls in generated:
             wanted = np.broadcast_to(backend.supports(calls), len(calls))
             self._drop(f"{backend.name} does not claim to take them", ~wanted)
+            disturbing = [each for each in self._deviations if each.symptoms & _DISTURBING]
+            calls = named(self._checker, disturbing, calls) if wanted.all() else calls
             # Calls that are known to die or to write astray are kept away from the others.
             apart = covered(self._deviations, calls, _DISTURBING)
             for chosen in (wanted & ~apart, wanted & apart):
@@ -88,18 +93,21 @@ class CallRunner:
         if self._checker.target.sequential:
             # There a death is cheap, so each block runs until its first. Hangs are never cheap.
             self._spent = {each for each in self._spent if Symptom.HANG in each.symptoms}
-        if not self._worth_running(block).any():
-            self._note_dropped(block, np.ones(len(block), bool))
-            return
+        if not (worth := self._worth_running(block)).all():
+            self._note_dropped(block, ~worth)
+            if not len(block := block.take(worth)):
+                return
         expect_hang = bool(covered(self._deviations, block, {Symptom.HANG}).all())
+        doomed = bool(covered(self._deviations, block, {Symptom.CRASH}).any())
         try:
             after_accident = partial(self._after_accident, block)
-            result = self._checker.check(block, after_accident, expect_hang=expect_hang)
+            result = self._checker.check(
+                block, after_accident, expect_hang=expect_hang, singly=doomed and not self._on_host
+            )
         except OutOfMemoryError as error:
             self.dropped[str(error)] += len(block)
             return
-        on_host = self._checker.backend.device == "host"
-        if on_host and covered(self._deviations, block, {Symptom.CRASH}).any():
+        if self._on_host and doomed:
             # An overrun that happens not to crash has spoilt the heap for some later call.
             self._checker.driver.discard()
         self.checked += int(result.ran.sum())
@@ -128,14 +136,16 @@ class CallRunner:
         dead = named(self._checker, self._deviations, block.take([index]))
         (known,) = explanations(self._deviations, dead, symptom, accident.about)
         self._deaths[known or symptom] += 1
-        if known and (symptom is Symptom.HANG or self._deaths[known] >= _KNOWN_DEATHS):
+        is_cheap = self._on_host and symptom is not Symptom.HANG
+        if known and (not is_cheap or self._deaths[known] >= _KNOWN_DEATHS):
             self._spent.add(known)
         if not known:
             if symptom is Symptom.HANG:
                 self._checker.note_hang(block)
                 self.gave_up |= bool(block.setup.invalid)
             mostly = max(_MOSTLY_DYING, (self.checked + index) / 3)
-            self.gave_up |= self._deaths[symptom] >= min(mostly, _COSTLY[symptom])
+            most = min(mostly if self._on_host else _DEVICE_DEATHS, _COSTLY[symptom])
+            self.gave_up |= self._deaths[symptom] >= most
         return self._worth_running(block)
 
     def _note_dropped(self, block: Calls, left: Column) -> None:
@@ -172,6 +182,7 @@ class CallRunner:
 def named(checker: Checker, deviations: Sequence[Deviation], calls: Calls) -> Calls:
     """The calls with their kernels, if an entry for their routine goes by those."""
     name = calls.routine.name
-    if KERNELS in calls.columns or not any(d.launches and name in d.routines for d in deviations):
+    goes_by_kernels = any(each.launches and name in each.routines for each in deviations)
+    if KERNELS in calls.columns or not goes_by_kernels or not len(calls):
         return calls
     return checker.with_kernels(calls)

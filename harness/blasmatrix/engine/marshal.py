@@ -29,6 +29,8 @@ from blasmatrix.routines.elements import INT64, Element
 
 # No vendor's enumeration has this value, and it is no letter of Fortran's.
 _BAD_CODE = 63
+# A captured kernel may be given any address, but a captured copy must lie in real memory.
+_CHECKED_BY_CAPTURE = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -84,16 +86,14 @@ def prepare_tiles(calls: Calls, prototype: Prototype, memory: Memory) -> TiledBl
     return TiledBlock(arena, tiles, replace(block, tiled=tiled))
 
 
-def without_data(
-    calls: Calls, prototype: Prototype, memory: Memory, most_bytes: int
-) -> tuple[Arena, Block]:
+def without_data(calls: Calls, prototype: Prototype, memory: Memory) -> tuple[Arena, Block]:
     """The calls with their addresses and scalars, which is all that decides what they launch."""
     arena = ScratchArena(calls, memory, _results_on_host(calls, prototype))
     for operand in arena.operands.values():
         if operand.array.scalar and operand.array.role == "in":
             operand.put(arena.image, generate(operand.geometry, precise=False))
     block = _marshal(arena, prototype, argument_values(calls, prototype))
-    size = min(int(arena.scratch_bytes.max()), most_bytes)
+    size = min(int(arena.scratch_bytes.max()), _CHECKED_BY_CAPTURE)
     return arena, replace(block, tiled=TiledOperands(max(size, block.size), ()))
 
 

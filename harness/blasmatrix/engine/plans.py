@@ -9,27 +9,29 @@ from blasmatrix.cases.calls import KERNELS, Calls, Data, HandleSetting, Layout, 
 from blasmatrix.cases.draw import Draw
 from blasmatrix.cases.generators import large, memory, numerics, small
 from blasmatrix.cases.generators.search import Candidates
-from blasmatrix.cases.validity import MAX_FAR_SIZE, MAX_SIZE, is_valid
+from blasmatrix.cases.validity import is_valid
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.search import Effort, Search
 from blasmatrix.engine.target import Target
 from blasmatrix.queues.base import Ability
 from blasmatrix.routines.routine import Routine
 
-_LONGEST = 16_384
+_LONGEST, _GIB = 16_384, 1 << 30
 # For the matrix products and gemv, whose kernels are many and often rare, and for all the rest.
 _RICH = {
-    "standard": Effort(4000, 32_000, 0.03, 3, 30e3, 150e3, 600, MAX_SIZE // 2),
-    "full": Effort(40_000, 300_000, 0.004, 16, 1e6, 3e6, 8000, MAX_SIZE),
+    "standard": Effort(8000, 28_000, 0.03, 2, 30e3, 150e3, 500, _GIB, odd_betas=0.1),
+    "full": Effort(50_000, 200_000, 0.004, 8, 1e6, 3e6, 3000, 2 * _GIB),
 }
 _PLAIN = {
-    "standard": Effort(200, 2000, 0.1, 2, 10e3, 15e3, 600, MAX_SIZE // 8),
-    "full": Effort(2000, 40_000, 0.02, 16, 300e3, 300e3, 8000, MAX_SIZE // 2),
+    "standard": Effort(128, 1500, 0.1, 2, 10e3, 12e3, 500, _GIB // 8),
+    "full": Effort(2000, 30_000, 0.02, 8, 300e3, 300e3, 3000, _GIB),
 }
 # The share of that for other interfaces and layouts, and for the quick tier and other queue modes.
-_OTHER_ROUTES, _SAMPLE = 1 / 8, 1 / 16
-# Where the host makes whole operands, a call has at most so many elements.
-_ON_HOST = 1 << 23
+_SAMPLE = 1 / 16
+# Where the host makes whole operands, and in the guarded region, a call has at most so many bytes.
+_SMALLER = 32 << 20
+# The lines of a far operand. Each takes a page, which is slow to map.
+_FAR_LINES, _FAR_LINES_IF_RICH = 33, 160
 
 
 def is_rich(routine: Routine) -> bool:
@@ -71,25 +73,26 @@ class Plans:
     def kernels(self) -> Iterator[Calls]:
         """Each kernel with varied remainders, and once more with an operand against a guard."""
         for number, setup in enumerate(self._setups()):
-            search = self._search(setup, self._effort(_OTHER_ROUTES if number else 1), "kernels")
+            search = self._search(setup, self._effort(_SAMPLE if number else 1), "kernels")
             yield self._calls_of(search)
             if not number and Ability.GUARDS in self._backend.info.abilities:
                 yield from self._guarded(search.cheapest())
 
     def far(self) -> Iterator[Calls]:
         """Each operand in turn spans more than 2^31 elements."""
-        longest = min(MAX_FAR_SIZE, self._backend.info.page_share // 2)
-        self.shrunk |= longest < MAX_FAR_SIZE
+        wanted = _FAR_LINES_IF_RICH if is_rich(self._routine) else _FAR_LINES
+        longest, effort = min(wanted, self._backend.info.page_share // 2), self._side_effort()
+        self.shrunk |= longest < wanted
         operands = [array.name for array in self._routine.arrays if array.stride]
         # Interfaces that differ only in where scalars lie index their operands alike.
         setups = {self._backend.conventions[s.interface].integer: s for s in self._setups()[::-1]}
         for setup, name in itertools.product(setups.values(), operands):
             placed = replace(setup, place=Placement.FAR, focus=name)
-            yield self._calls_of(self._search(placed, self._effort(_OTHER_ROUTES), "far", longest))
+            yield self._calls_of(self._search(placed, effort, "far", longest))
 
     def handles(self) -> Iterator[Calls]:
         """Each setting of the handle, where it changes what is launched."""
-        setup, effort = self._setups()[0], self._effort(_OTHER_ROUTES)
+        setup, effort = self._setups()[0], self._side_effort()
         usual = self._search(setup, effort, "handles").calls()
         for name in self._backend.conventions[setup.interface].handle_settings:
             setting = HandleSetting(name)
@@ -120,7 +123,7 @@ class Plans:
         generators = [small.exact]
         if routine.dimensions:
             effort = (_RICH if is_rich(routine) else _PLAIN)["standard"]
-            yield self._calls_of(self._search(setup, effort.part(_OTHER_ROUTES), key))
+            yield self._calls_of(self._search(setup, effort.part(_SAMPLE), key))
             generators += [large.sizes, large.threads, numerics.numerics]
         if memory.can_guard(routine):
             generators.append(memory.guarded)
@@ -135,13 +138,18 @@ class Plans:
             setups += [Setup(name, layout) for name, skip in skips.items() if not skip]
         return sorted(setups, key=lambda setup: self._backend.blocks_host(routine, setup.interface))
 
-    def _effort(self, share: float) -> Effort:
+    def _effort(self, share: float, rich: bool = True) -> Effort:
         tier, whole = self._settings.tier, self._settings.queue in ("in_order", "discard_events")
-        efforts = _RICH if is_rich(self._routine) and self._is_gpu else _PLAIN
+        efforts = _RICH if rich and is_rich(self._routine) and self._is_gpu else _PLAIN
         effort = efforts.get(tier, efforts["standard"])
-        if tier == "quick" or not whole:
-            share = min(share, _SAMPLE) if share == 1 else share * _SAMPLE
-        return effort if share == 1 else effort.part(share)
+        return effort.part(share if whole and tier != "quick" else share * _SAMPLE)
+
+    def _side_effort(self) -> Effort:
+        """For each of the many small searches in `far` and `handles`."""
+        if is_rich(self._routine):
+            effort = self._effort(1, rich=False)
+            return replace(effort, least=effort.most // 2)
+        return self._effort(1 / 8, rich=False)
 
     @property
     def _is_gpu(self) -> bool:
@@ -155,7 +163,7 @@ class Plans:
         if self._routine.can_repeat:
             setup = replace(setup, data=Data.PERIODIC)
         if not (self._routine.can_repeat and self._is_gpu):
-            effort = replace(effort, elements=min(effort.elements, _ON_HOST))
+            effort = replace(effort, size=min(effort.size, _SMALLER))
         zero_strides = self._backend.conventions[setup.interface].zero_strides
         candidates = Candidates(self._draw(setup, key), longest, self._transposed, zero_strides)
         return Search(self._checker, candidates, effort)
@@ -173,7 +181,7 @@ class Plans:
             return
         operands = [array.name for array in routine.arrays if not array.scalar]
         first = self._draw(calls.setup, "guarded").random.randint(len(operands))
-        calls = calls.take(calls.footprint() < _ON_HOST)
+        calls = calls.take(calls.footprint() * routine.element.size < _SMALLER)
         for turn, name in enumerate(operands, first):
             # Where kernels are few, each gets every operand.
             own = calls.take(slice(turn % len(operands), None, len(operands)))

@@ -12,7 +12,10 @@ import numpy as np
 
 from blasmatrix.cases.calls import KERNELS, Calls, Column, Data
 from blasmatrix.cases.generators.search import Candidates
+from blasmatrix.cases.geometry import Geometry
+from blasmatrix.cases.validity import MAX_SIZE
 from blasmatrix.engine.checker import Checker, kernel_names
+from blasmatrix.oracle.tiles import can_tile
 from blasmatrix.queues.base import Ability, Launch
 
 _FIRST_ROUND, _LARGEST_ROUND = 64, 4096
@@ -28,7 +31,8 @@ class Effort:
     It explores between `least` and `most` calls, until the later half of them have brought less
     than the share `novelty` of its kernels. It then tries so many `variations` of each path. Each
     kernel gets its cheapest call, if that costs no more than `dearest`. Further calls get `base`,
-    and `per_kernel` for each kernel. No call has more than so many `elements`.
+    and `per_kernel` for each kernel. No call's operands take more than `size` bytes. The share
+    `odd_betas` of new kernels are also tried with a beta other than 0 and 1.
     """
 
     least: int
@@ -38,7 +42,8 @@ class Effort:
     dearest: float
     base: float
     per_kernel: float
-    elements: int
+    size: int
+    odd_betas: float = 1
 
     def part(self, share: float) -> "Effort":
         """A sample of it."""
@@ -98,7 +103,7 @@ class Search:
         self._explore()
         firsts = np.flatnonzero((self._ranks(self._costs) == 0) & np.isfinite(self._costs))
         if parents := firsts.repeat(self._effort.variations).tolist():
-            self._learn(self._candidates.near(self._calls.take(parents)))
+            self._learn(self._fitting(self._candidates.near(self._calls.take(parents))))
         chosen = self._choose()
         names = np.array([" ".join(kernels) for kernels, _ in self._paths], object)
         return self._calls.take(chosen).having(**{KERNELS: names[self._path_of[chosen]]})
@@ -112,7 +117,8 @@ class Search:
         allowed = self._effort.base
         calls = self._supported(self._candidates.fresh(int(allowed / 100) + _FIRST_ROUND))
         costs = self._costs_of(calls)
-        fitting = np.flatnonzero((calls.footprint() > _SMALL) & np.isfinite(costs))
+        is_new = (calls.footprint() > _SMALL) | calls.setup.guarded
+        fitting = np.flatnonzero(is_new & np.isfinite(costs))
         fitting = fitting[costs[fitting] <= max(allowed / 2, costs[fitting].min(initial=np.inf))]
         return calls.take(fitting[np.cumsum(costs[fitting]) - costs[fitting] < allowed])
 
@@ -121,10 +127,15 @@ class Search:
         history = [(0, 0)]
         while tried < effort.most:
             count = min(max(tried // 2, _FIRST_ROUND), _LARGEST_ROUND, effort.most - tried)
-            calls = self._candidates.fresh(count if len(self._launched) < 2 else count // 2 + 1)
+            calls = self._candidates.fresh(count if len(self._launched) < 2 else count * 2 // 5)
             if len(calls) < count:
-                calls = calls.followed_by(self._candidates.near(self._parents(count - len(calls))))
+                near = self._candidates.near(self._parents(count - len(calls)))
+                calls = calls.followed_by(self._fitting(near))
+            known = len(self._launched)
             self._learn(calls)
+            new = self._calls.take(sorted(set(list(self._cheapest.values())[known:])))
+            usual_only = self._random.rand(len(new)) >= effort.odd_betas
+            self._learn(self._fitting(self._candidates.siblings(new, usual_only)))
             tried, found = tried + count, len(self._launched)
             history.append((tried, found))
             halfway = max(then for calls_then, then in history if calls_then <= tried / 2)
@@ -157,16 +168,19 @@ class Search:
 
     def _supported(self, calls: Calls) -> Calls:
         wanted = np.broadcast_to(self._checker.backend.supports(calls), len(calls))
+        if calls.setup.data is Data.PERIODIC and len(calls):
+            wanted = wanted & can_tile(calls)  # Their sums are exact.
         # Past this, a batch's stride or a leading dimension may not fit in the library's integers.
         return calls.take(wanted & (calls.footprint() < 1 << 30))
 
+    def _fitting(self, calls: Calls) -> Calls:
+        return calls.take(np.isfinite(self._costs_of(calls)))
+
     def _costs_of(self, calls: Calls) -> Column:
-        elements = calls.footprint()
-        fits = elements <= self._effort.elements
+        fits = (calls.footprint() <= MAX_SIZE) & (_bytes(calls) <= self._effort.size)
         if share := self._checker.backend.info.memory_share:
-            # Padding and strides take up to as much again.
-            roomy = 2 * elements * calls.routine.outputs[0].element.size <= share
-            self.shrunk |= bool((fits & ~roomy).any())
+            roomy = _bytes(calls) <= share
+            self.shrunk |= share < self._effort.size and bool((fits & ~roomy).any())
             fits &= roomy
         return np.where(fits, cost(calls, self._checker), np.inf)
 
@@ -191,6 +205,14 @@ class Search:
         allowed = effort.base + effort.per_kernel * len(self._launched)
         further = order[np.cumsum(self._costs[order]) <= allowed]
         return np.union1d(self._covering(), further)
+
+
+def _bytes(calls: Calls) -> Column:
+    """Of each call's operands, with their padding and their gaps."""
+    total = np.zeros(len(calls))
+    for array in calls.routine.arrays:
+        total += Geometry(calls, array).extent * float(array.element.size)
+    return np.asarray(total * calls.counts())
 
 
 def _shape(launches: Sequence[Launch]) -> tuple[int, ...]:

@@ -45,6 +45,7 @@ SCHEMA = {
     "required": ["deviations"],
     "properties": {"deviations": {"type": "array", "items": _ENTRY}},
 }
+_REMAINDER = re.compile(r"(\w+) *% *([1-9]\d{0,8})")
 _RANGE = re.compile(r"(-?\d+)?\.\.(-?\d+)?")
 
 
@@ -82,7 +83,7 @@ class Deviation:
                 invalid = calls.setup.invalid
                 covered &= invalid in wanted or any((each,) in wanted for each in invalid)
             else:
-                covered &= np.any([_matches(ids.column(calls, name), v) for v in wanted], axis=0)
+                covered &= np.any([_matches(_column(calls, name), v) for v in wanted], axis=0)
         if self.launches and covered.any():
             kernels = calls.columns.get(KERNELS, np.full(len(calls), ""))
             covered &= np.array(list(map(self._names_one_of, kernels)))
@@ -149,11 +150,14 @@ def _read(entry: Mapping[str, Any], origin: str, unconfirmed: bool) -> Deviation
     for symptom in set(symptoms) - set(Symptom):
         raise UsageError(unknown("symptom", symptom, list(Symptom)))
     when = {}
-    for name, values in entry.get("when", {}).items():
+    for key, values in entry.get("when", {}).items():
+        name, modulus = _split(key)
         owners = [routine for routine in routines if name in ids.names(routine)]
         if not owners:
             raise UsageError(unknown("argument", name, ids.names(routines[0])))
-        when[name] = [
+        if modulus and not isinstance(ids.parse_value(owners[0], name, "0"), int):
+            raise UsageError(f"{name} is no whole number, so it has no remainder")
+        when[f"{name} % {modulus}" if modulus else name] = [
             _span(text) if _RANGE.fullmatch(text) else ids.parse_value(routine, name, text)
             for text in map(str, _listed(values))
             # Each precision rounds a scalar in its own way.
@@ -188,6 +192,17 @@ def _has_version(properties: Mapping[str, str], specifier: str | None) -> bool:
     wanted = SpecifierSet(specifier)
     version = re.search(r"\d+(\.\d+)*", properties.get("library_version", ""))
     return version is not None and Version(version.group()) in wanted
+
+
+def _split(key: str) -> tuple[str, int]:
+    """A key of `when` as a name and a modulus, which is 0 if it has none."""
+    remainder = _REMAINDER.fullmatch(str(key))
+    return (remainder[1], int(remainder[2])) if remainder else (key, 0)
+
+
+def _column(calls: Calls, key: str) -> Column:
+    name, modulus = _split(key)
+    return ids.column(calls, name) % modulus if modulus else ids.column(calls, name)
 
 
 def _spell(value: Any) -> str:

@@ -63,6 +63,21 @@ def work_out(arena: Arena, index_base: int = 1) -> tuple[Inputs, dict[str, Expec
     return given, outputs
 
 
+def overflows(arena: Arena) -> bool:
+    """Whether an input, or a sum on the way to an output, may be too large for its type."""
+    if not isinstance(arena.calls.routine.check, Formula) or arena.calls.setup.data.is_not_finite:
+        return False
+    with np.errstate(all="ignore"):
+        given, outputs = work_out(arena)
+        largest = [*given.items()]
+        for name, expected in outputs.items():
+            largest.append((name, expected.values))
+            if expected.magnitude is not None and not arena.calls.routine.inexact:
+                largest.append((name, expected.magnitude))
+        stored = (values.astype(arena.operands[name].dtype) for name, values in largest)
+        return not all(np.isfinite(values).all() for values in stored)
+
+
 def is_read(operand: Operand) -> Column:
     """In which members the library may read an input. In the others it is left as poison."""
     calls, array = operand.geometry.calls, operand.array

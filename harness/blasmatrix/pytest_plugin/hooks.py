@@ -17,6 +17,12 @@ from blasmatrix.results.text import printable
 from blasmatrix.routines import named_in
 
 
+def _urgency(item: Any) -> int:
+    """Split searches are the longest tests, and those of 16-bit types the longest of them."""
+    route = getattr(item, "callspec", None) and item.callspec.params.get("route")
+    return -1 - route.routine.data[0].element.is_narrow if route and route.transposed else 0
+
+
 class Hooks:
     """Gives each test its routes, and each process its worker."""
 
@@ -54,6 +60,7 @@ class Hooks:
             return has_route and in_shard(item.name, self.target.settings.shard)
 
         items[:] = filter(wanted, items)
+        items.sort(key=_urgency)
         # xdist gives each worker one run of neighbours. Dealt out so, all start on the long tests.
         workers = getattr(config, "workerinput", {}).get("workercount", 1)
         items[:] = [item for first in range(workers) for item in items[first::workers]]

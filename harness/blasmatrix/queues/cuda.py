@@ -6,7 +6,7 @@ from cupy.cuda import runtime
 
 from blasmatrix.queues import cuda_driver
 from blasmatrix.queues.base import Ability, GuardedRegion, Launch
-from blasmatrix.queues.gpu import Gpu, GpuStream
+from blasmatrix.queues.gpu import Gpu, GpuGate, GpuStream
 
 # The first driver that tells a kernel's name.
 _NAMES_KERNELS = 12030
@@ -15,6 +15,13 @@ _NAMES_KERNELS = 12030
 class CudaStream(GpuStream):
     def launches(self, commands: Callable[[], object]) -> list[Launch]:
         return cuda_driver.launches(self.native, commands)
+
+
+class CudaGate(GpuGate):
+    """The stream itself waits for the counter. A kernel that spins would hold up other workers."""
+
+    def hold(self, stream: GpuStream) -> None:
+        cuda_driver.wait_for(stream.native, self.counter, self.ticket)
 
 
 class Cuda(Gpu):
@@ -27,6 +34,9 @@ class Cuda(Gpu):
         if cuda_driver.maps_pages(self.index):
             self.abilities |= Ability.GUARDS
             self.page_share = self.memory_share // cuda_driver.page_bytes(self.index)
+
+    def gate(self) -> GpuGate:
+        return CudaGate(self)
 
     def guarded_region(self, size: int) -> GuardedRegion:
         with self.current():

@@ -1,4 +1,4 @@
-"""Two uses of the CUDA driver's own API: naming a call's kernels, and mapping single pages."""
+"""What takes the CUDA driver's own API: naming kernels, holding streams, mapping single pages."""
 
 import ctypes
 import sys
@@ -84,6 +84,11 @@ def _launch(node: c_void_p) -> Launch | None:
         _call("cuKernelGetName", byref(name), c_void_p(about.kernel))
     x, y, z = about.grid
     return sys.intern((name.value or b"unnamed").decode()), x, y, z
+
+
+def wait_for(stream: int, counter: int, least: int) -> None:
+    """Hold the stream until the 64-bit counter at an address is at least so large."""
+    _call("cuStreamWaitValue64_v2", c_void_p(stream), c_uint64(counter), c_uint64(least), 0)
 
 
 def maps_pages(device: int) -> bool:

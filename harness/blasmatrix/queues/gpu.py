@@ -128,16 +128,17 @@ class GpuGate:
     """A one-thread kernel that watches a counter in pinned host memory."""
 
     def __init__(self, device: "Gpu") -> None:
-        self._kernel, self._memory = device.gatekeeper
-        self._opened = ctypes.c_int64.from_address(self._memory.ptr)
-        self._ticket = self._opened.value + 1
+        self._kernel, memory = device.gatekeeper
+        self.counter = memory.ptr
+        self._opened = ctypes.c_int64.from_address(self.counter)
+        self.ticket = self._opened.value + 1
 
     def hold(self, stream: GpuStream) -> None:
-        arguments = np.uint64(self._memory.ptr), np.int64(self._ticket)
+        arguments = np.uint64(self.counter), np.int64(self.ticket)
         self._kernel((1,), (1,), arguments, stream=stream.in_cupy)
 
     def open(self) -> None:
-        self._opened.value = self._ticket
+        self._opened.value = self.ticket
 
 
 class _Current:
@@ -156,10 +157,9 @@ class _Current:
 
 
 def _allocate(size: int) -> Any:
-    """Some more than that, so that growing a little at a time is not costly."""
     cupy.get_default_memory_pool().free_all_blocks()
     try:
-        return cupy.empty(max(size * 5 // 4, 32 << 20), np.uint8)
+        return cupy.empty(size, np.uint8)
     except cupy.cuda.memory.OutOfMemoryError:
         raise OutOfMemoryError("they need more memory than the GPU has free") from None
 
@@ -203,7 +203,7 @@ class Gpu(Device):
         with self.current():
             if self.memory is None or len(host) > self.memory.size:
                 self.memory = None
-                self.memory = _allocate(len(host))
+                self.memory = _allocate(max(len(host) * 5 // 4, 32 << 20))
             address, stream = self.memory.data.ptr, self._transfers
             kind = runtime.memcpyHostToDevice
             runtime.memcpyAsync(address, address_of(host), len(host), kind, stream.native)
@@ -225,7 +225,8 @@ class Gpu(Device):
         with self.current():
             if self.scratch_memory is None or size > self.scratch_memory.size:
                 self.scratch_memory = None
-                self.scratch_memory = _allocate(size)
+                # Allocating holds up every process on the GPU, so it grows in a few large steps.
+                self.scratch_memory = _allocate(max(min(3 * size, self.memory_share // 2), size))
                 self.load_kernels()
         return int(self.scratch_memory.data.ptr)
 

@@ -147,7 +147,7 @@ class Experiments:
             elements /= _TILED_SPEED_UP
         self.effort -= _PER_ATTEMPT + int(elements)
         if not checker.driver.alive:
-            self.effort -= _PER_PROCESS
+            self.effort -= _PER_PROCESS * (1 if checker.backend.device == "host" else 4)
         evidence = checker.check(calls, lambda _: False).evidence
         if any(found.symptom is Symptom.HANG for found in evidence):
             self.effort -= _PER_HANG

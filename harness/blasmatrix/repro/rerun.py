@@ -6,13 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from blasmatrix.cases import ids
+from blasmatrix.cases.arena import ScratchArena
 from blasmatrix.cases.calls import Calls
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.detect import detect
 from blasmatrix.engine.target import NoInterfaceError, Target
 from blasmatrix.errors import UsageError
 from blasmatrix.oracle.evidence import Detail
+from blasmatrix.oracle.formulas import overflows
 from blasmatrix.repro import shrink
 from blasmatrix.repro.experiments import Counterexample, Experiments
 from blasmatrix.repro.source import reproducer
@@ -56,9 +60,12 @@ def rerun(call_ids: Sequence[str], settings: Settings, shrinking: bool = True) -
 def _routed(call: Calls, target: Target) -> Calls:
     """A call from another vendor's run goes through the first interface here that can make it."""
     try:
-        return target.routed(call)
+        call = target.routed(call)
     except NoInterfaceError as error:
         raise UsageError(f"cannot make the call {ids.format_id(call)}: {error}") from None
+    if overflows(ScratchArena(call, lambda size: np.zeros(size, np.uint8))):
+        raise UsageError(f"not a call that can be checked: {ids.format_id(call)} may overflow")
+    return call
 
 
 def _write(example: Counterexample, checker: Checker, out: Path) -> Path | None:

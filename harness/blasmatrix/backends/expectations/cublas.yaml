@@ -62,7 +62,7 @@ deviations:
     routines: [sgemm_batch, dgemm_batch]
     seen: *seen
     symptom: *nan
-    when: {interface: host, k: 0, beta: 0, groups: 2..}
+    when: {interface: [host, host64], k: 0, beta: 0, groups: 2..}
     example: dgemm_batch:transa=T,transb=T,m=6,n=5,k=0,alpha=1,beta=0,groups=2,batch=3,interface=host
 
   - reason: &subnormal Subnormal elements are lost.
@@ -140,3 +140,17 @@ deviations:
     seen: *seen
     symptom: valid call refused
     example: gemm_s8s8s32:transa=N,transb=N,m=1,n=4,k=2,alpha=-3,lda=4,ldb=16,beta=0,interface=host
+
+  - reason: When k is split, the few terms that are left over after the last whole step are dropped.
+    routines: [hgemm*, gemm_f16f16f32*, gemm_bf16bf16f32*]
+    seen: *seen
+    symptom: wrong value
+    launches: nvjet_*_splitK_*
+    example: gemm_f16f16f32:transa=N,transb=T,m=8,n=8,k=2561,alpha=1,beta=1,data=periodic,interface=host
+
+  - reason: Past k = 128, the terms after the last multiple of 4 are dropped.
+    routines: gemm_s8s8s32*
+    seen: *seen
+    symptom: wrong value
+    when: {k: 129.., k % 4: 1..3}
+    example: gemm_s8s8s32:transa=N,transb=N,m=4,n=32,k=130,alpha=1,lda=4,ldb=132,beta=1,interface=host

@@ -42,7 +42,9 @@ class Candidates:
         for name in routine.dimensions:
             multiple = 2 ** np.where(alike, shared, draw.choose(range(8), count))
             longest = _LONGEST_LINE if routine.level == 1 and not self._far else self.longest
-            columns[name] = -(-self._log_uniform(longest, count) // multiple) * multiple
+            rounded = -(-self._log_uniform(longest, count) // multiple) * multiple
+            # A product with one row or column is often handed to another routine's kernels.
+            columns[name] = np.where(self._chance(0.2 if self._far else 0.03, count), 1, rounded)
         if routine.level > 1 and not self._far:
             # A few are very long one way, and thin the other ways.
             long, which = self._chance(0.02, count), draw.choose(routine.dimensions, count)
@@ -64,6 +66,15 @@ class Candidates:
         calls = self._within_limits(parents.having(**moved, salt=self.draw.salts(count)))
         calls = self._either(0.3, self._with_scalars(calls), calls)
         return self._either(0.15, self._laid_out(calls), self._aligned_as(parents, calls))
+
+    def siblings(self, calls: Calls, usual_only: Column) -> Calls:
+        """The same calls with the other kinds of beta, which may have kernels of their own."""
+        found = calls.take(slice(0))
+        for beta in (0, 1, -1) if "beta" in calls.columns else ():
+            wanted = (calls["beta"] != beta) & ~(usual_only & (beta == -1))
+            others = calls.take(wanted)
+            found = found.followed_by(others.having(beta=others["beta"] * 0 + beta))
+        return found
 
     @property
     def _far(self) -> bool:
@@ -87,14 +98,17 @@ class Candidates:
     def _moved(self, sizes: Column) -> Column:
         random, count = self.draw.random, len(sizes)
         step = np.minimum(sizes & -sizes, 8)  # This keeps the size as round as it was.
-        scaled = np.ceil(sizes * np.exp(random.normal(-0.15, 0.45, count)) / step) * step
+        scaled = np.ceil(sizes * np.exp(random.normal(-0.1, 0.45, count)) / step) * step
+        # The least that a tile can leave over, or lack.
+        tile, rest = self.draw.choose((16, 32, 64, 128), count), self.draw.choose((1, 8), count)
         choices = [
             sizes,
             sizes + step * random.randint(-16, 17, count),
             sizes + random.randint(-64, 65, count),
             scaled.astype(int),
+            sizes - sizes % tile + self.draw.choose((1, 1, 2, -1), count) * rest,
         ]
-        moved = np.choose(self.draw.choose((0, 0, 0, 1, 1, 2, 2, 3, 3, 3), count), choices)
+        moved = np.choose(self.draw.choose((0, 0, 0, 1, 2, 3, 3, 3, 4, 4), count), choices)
         return np.where(moved > 0, moved, sizes)
 
     def _within_limits(self, calls: Calls) -> Calls:
@@ -122,7 +136,7 @@ class Candidates:
         for scalar in routine.of_kind(Scalar):
             if scalar.use != "factor":
                 continue
-            values: list[complex] = [0, 0, 0, 1, 1, 1] if scalar.name == "beta" else [1, 1, 1]
+            values: list[complex] = [0, 1] * 12 if scalar.name == "beta" else [1] * 4
             values += [-1, 2] if routine.digits >= 24 else [-1]
             if scalar.element.is_complex:
                 values += [1j, 1 + 1j]
