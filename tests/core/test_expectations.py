@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -73,7 +74,8 @@ def test_a_mistake_is_named_with_its_line(tmp_path, old, new, cause):
 def test_each_built_in_entry_covers_its_own_example(path):
     for deviation in expectations.load(path, None):
         if deviation.example:
-            assert deviation.covers(ids.parse_id(deviation.example))[0], deviation.origin
+            on_any_kernel = replace(deviation, launches=())
+            assert on_any_kernel.covers(ids.parse_id(deviation.example))[0], deviation.origin
 
 
 def test_a_known_fault_is_skipped_hides_no_other_and_goes_stale(cli, tiny, tmp_path):

@@ -221,6 +221,10 @@ class Backend:
         lines = max((int(calls.size(side).max()) for side in sides), default=0)
         return float(calls.work().max()) / _SLOWEST + lines * _SECONDS_PER_LINE
 
+    def is_slow(self, calls: "Calls") -> "Column | bool":
+        """Which calls take this library so long that only the full tier makes them."""
+        return False
+
     def blocks_host(self, routine: Routine, interface: str) -> bool:
         """Whether a native enqueue waits for the device before it returns."""
         return False

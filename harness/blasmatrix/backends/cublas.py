@@ -76,8 +76,6 @@ class Cublas(_gpu.GpuBackend):
         "host64": replace(_POINTER_MODES["host"], integer=INT64, sampled=True)
     }
     stride_type = "long long"
-    # Streams that share one of the default eight channels would wait for one another.
-    environment = {"CUDA_DEVICE_MAX_CONNECTIONS": "16"}  # noqa: RUF012
     runtime_header = "cuda_runtime_api.h"
     management = _gpu.Management(
         "cublasCreate_v2",
@@ -157,6 +155,9 @@ class Cublas(_gpu.GpuBackend):
             order = float(calls.order().max())
             seconds += order / 3e4 if calls.routine.family == "tbsv" else order**2 / 5e10
         return seconds
+
+    def is_slow(self, calls: "Calls") -> "Column | bool":
+        return calls.routine.banded and calls.order() > 1 << 20
 
     def skip_reason(self, routine: Routine, interface: str, mode: str) -> str:
         if mode == "graph" and routine.name in ("cgemm_batch", "zgemm_batch", "gemm_s8s8s32_batch"):

@@ -58,7 +58,12 @@ def names(routine: Routine) -> list[str]:
 
 
 def column(calls: Calls, name: str) -> Column:
-    """The values of anything that an id can set."""
+    """The values of anything that an id can set, or the `lines` of the operand in focus."""
+    if name == "lines":
+        for array in calls.routine.arrays:
+            if array.name == calls.setup.focus:
+                geometry = Geometry(calls, array)
+                return geometry.lines if array.matrix else geometry.rows
     if name in _SETUP:
         value = getattr(calls.setup, name)
         return np.full(len(calls), value if isinstance(value, int) else spell(value))

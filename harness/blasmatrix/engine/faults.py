@@ -79,15 +79,31 @@ class CallRunner:
     def run(self, generated: Iterable[Calls]) -> None:
         backend = self._checker.backend
         for calls in generated:
+            self._spare_deaths(calls)
             wanted = np.broadcast_to(backend.supports(calls), len(calls))
             self._drop(f"{backend.name} does not claim to take them", ~wanted)
+            if self._checker.target.settings.tier != "full":
+                slow = wanted & backend.is_slow(calls)
+                self._drop(f"each takes {backend.name} long, so they are for the full tier", slow)
+                wanted = wanted & ~slow
+            if not wanted.all():
+                calls = calls.take(wanted)
             disturbing = [each for each in self._deviations if each.symptoms & _DISTURBING]
-            calls = named(self._checker, disturbing, calls) if wanted.all() else calls
+            calls = named(self._checker, disturbing, calls)
             # Calls that are known to die or to write astray are kept away from the others.
             apart = covered(self._deviations, calls, _DISTURBING)
-            for chosen in (wanted & ~apart, wanted & apart):
+            for chosen in (~apart, apart):
                 for block in self._checker.blocks(calls if chosen.all() else calls.take(chosen)):
                     self._check(block)
+
+    def _spare_deaths(self, calls: Calls) -> None:
+        """Below the full tier, a device shows a known crash only in the routine of its example."""
+        if self._on_host or self._checker.target.settings.tier == "full":
+            return
+        for each in self._deviations:
+            elsewhere = each.example and not each.example.startswith(f"{calls.routine.name}:")
+            if elsewhere and Symptom.CRASH in each.symptoms:
+                self._spent.add(each)
 
     def _check(self, block: Calls) -> None:
         if self._checker.target.sequential:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from blasmatrix.cases import ids
 from blasmatrix.cases.arena import Arena, Memory, Operand, ScratchArena, dtype_of
 from blasmatrix.cases.calls import Calls, Column, LetterCase, Placement
 from blasmatrix.cases.data import generate
-from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import invalid_values
 from blasmatrix.dispatch.prototype import CHAR, Param, Prototype
 from blasmatrix.messages import (
@@ -110,9 +110,8 @@ def far_stride(calls: Calls, prototype: Prototype) -> Column:
     two, so that calls touch the same few pages, and the stride keeps the id's alignment.
     """
     (array,) = (array for array in calls.routine.arrays if array.name == calls.setup.focus)
-    geometry = Geometry(calls, array)
-    lines = geometry.lines if array.matrix else geometry.rows
-    span = 1 << 32 if prototype.param("n").element.size == 8 else 1 << 31
+    lines = ids.column(calls, "lines")
+    span = 1 << 32 if prototype.param(array.stride).element.size == 8 else 1 << 31
     small = calls.shapes().max(axis=(0, 1)) <= 5
     steps = 2 ** np.log2(np.maximum(lines - 1, 2)).astype(int)
     return np.where(small, span // 2 + 64, span // steps + 64 + abs(calls[array.stride]) % 64)

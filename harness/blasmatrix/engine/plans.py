@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from blasmatrix.cases.calls import KERNELS, Calls, Data, HandleSetting, Layout, Placement, Setup
 from blasmatrix.cases.draw import Draw
@@ -16,20 +17,22 @@ from blasmatrix.engine.target import Target
 from blasmatrix.queues.base import Ability
 from blasmatrix.routines.routine import Routine
 
-_LONGEST, _GIB = 16_384, 1 << 30
+_GIB = 1 << 30
 # For the matrix products and gemv, whose kernels are many and often rare, and for all the rest.
 _RICH = {
-    "standard": Effort(8000, 28_000, 0.03, 2, 30e3, 150e3, 500, _GIB, odd_betas=0.1),
+    "standard": Effort(6000, 19_000, 0.03, 1, 30e3, 150e3, 400, _GIB, odd_betas=0.03),
     "full": Effort(50_000, 200_000, 0.004, 8, 1e6, 3e6, 3000, 2 * _GIB),
 }
 _PLAIN = {
-    "standard": Effort(128, 1500, 0.1, 2, 10e3, 12e3, 500, _GIB // 8),
+    "standard": Effort(128, 800, 0.1, 2, 10e3, 12e3, 500, _GIB // 8),
     "full": Effort(2000, 30_000, 0.02, 8, 300e3, 300e3, 3000, _GIB),
 }
 # The share of that for other interfaces and layouts, and for the quick tier and other queue modes.
-_SAMPLE = 1 / 16
+_SAMPLE = 1 / 32
 # Where the host makes whole operands, and in the guarded region, a call has at most so many bytes.
 _SMALLER = 32 << 20
+# With other settings, a library may take a batch's members one by one.
+_FEW_MEMBERS = 6
 # The lines of a far operand. Each takes a page, which is slow to map.
 _FAR_LINES, _FAR_LINES_IF_RICH = 33, 160
 
@@ -83,17 +86,21 @@ class Plans:
         wanted = _FAR_LINES_IF_RICH if is_rich(self._routine) else _FAR_LINES
         longest, effort = min(wanted, self._backend.info.page_share // 2), self._side_effort()
         self.shrunk |= longest < wanted
-        operands = [array.name for array in self._routine.arrays if array.stride]
         # Interfaces that differ only in where scalars lie index their operands alike.
-        setups = {self._backend.conventions[s.interface].integer: s for s in self._setups()[::-1]}
-        for setup, name in itertools.product(setups.values(), operands):
-            placed = replace(setup, place=Placement.FAR, focus=name)
-            yield self._calls_of(self._search(placed, effort, "far", longest))
+        conventions = self._backend.conventions
+        by_width = {conventions[each.interface].integer.size: each for each in self._setups()[::-1]}
+        for array in filter(lambda array: array.stride, self._routine.arrays):
+            # BLAS indexes so long a vector only with 64-bit integers.
+            widths = sorted(width for width in by_width if array.matrix or width == 8)
+            for width in widths if self._settings.tier == "full" else widths[:1]:
+                placed = replace(by_width[width], place=Placement.FAR, focus=array.name)
+                yield self._calls_of(self._search(placed, effort, "far", longest=longest))
 
     def handles(self) -> Iterator[Calls]:
         """Each setting of the handle, where it changes what is launched."""
         setup, effort = self._setups()[0], self._side_effort()
-        usual = self._search(setup, effort, "handles").calls()
+        search = partial(self._search, effort=effort, largest_batch=_FEW_MEMBERS)
+        usual = search(setup, key="handles").calls()
         for name in self._backend.conventions[setup.interface].handle_settings:
             setting = HandleSetting(name)
             calls = usual.without(KERNELS).under(handle=setting)
@@ -102,7 +109,7 @@ class Plans:
             elif len(calls) and self._launch_otherwise(calls, usual):
                 changed = replace(setup, handle=setting)
                 if is_valid(calls):
-                    yield self._calls_of(self._search(changed, effort, name))
+                    yield self._calls_of(search(changed, key=name))
                 if setting in (HandleSetting.TF32, HandleSetting.EMULATED):
                     yield from _random_data(self._draw(changed, name))
 
@@ -148,7 +155,7 @@ class Plans:
         """For each of the many small searches in `far` and `handles`."""
         if is_rich(self._routine):
             effort = self._effort(1, rich=False)
-            return replace(effort, least=effort.most // 2)
+            return replace(effort, least=effort.most)
         return self._effort(1 / 8, rich=False)
 
     @property
@@ -159,13 +166,13 @@ class Plans:
         settings, key = self._settings, f"{key}/{self._transposed}/{setup.focus}"
         return Draw(self._routine, setup, settings.tier, settings.seed, key)
 
-    def _search(self, setup: Setup, effort: Effort, key: str, longest: int = _LONGEST) -> Search:
+    def _search(self, setup: Setup, effort: Effort, key: str, **limits: int) -> Search:
         if self._routine.can_repeat:
             setup = replace(setup, data=Data.PERIODIC)
         if not (self._routine.can_repeat and self._is_gpu):
             effort = replace(effort, size=min(effort.size, _SMALLER))
         zero_strides = self._backend.conventions[setup.interface].zero_strides
-        candidates = Candidates(self._draw(setup, key), longest, self._transposed, zero_strides)
+        candidates = Candidates(self._draw(setup, key), self._transposed, zero_strides, **limits)
         return Search(self._checker, candidates, effort)
 
     def _calls_of(self, search: Search) -> Calls:

@@ -67,7 +67,9 @@ def cost(calls: Calls, checker: Checker) -> Column:
     if checker.backend.device == "host":
         return np.asarray(5 + numbers / 150 + work / 1e4)
     narrow = routine.data[0].element.size <= 2
-    on_device = work / (1e8 if narrow else 2e7) + (calls.order() / 2 if routine.solves else 0)
+    on_device = (
+        work / (1e8 if narrow else 2e7) + calls.order() * calls.counts() / 2 * routine.solves
+    )
     if calls.setup.data is Data.PERIODIC and Ability.TILES in checker.backend.info.abilities:
         return np.asarray(50 + 15 * calls.counts() + numbers / 1e5 + on_device)
     return np.asarray(50 + numbers / 60 + on_device)
@@ -128,7 +130,10 @@ class Search:
         while tried < effort.most:
             count = min(max(tried // 2, _FIRST_ROUND), _LARGEST_ROUND, effort.most - tried)
             calls = self._candidates.fresh(count if len(self._launched) < 2 else count * 2 // 5)
-            if len(calls) < count:
+            if calls.setup.data is not Data.PERIODIC:
+                # These may work block by block, and a huge call would take long even to capture.
+                calls = self._fitting(calls)
+            if len(calls) < count and len(self._launched) > 1:
                 near = self._candidates.near(self._parents(count - len(calls)))
                 calls = calls.followed_by(self._fitting(near))
             known = len(self._launched)

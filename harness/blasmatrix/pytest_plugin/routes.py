@@ -15,6 +15,8 @@ from blasmatrix.settings import TIERS
 # The share of the costly calls for row-major ones and for a sampled interface. Both lead to
 # kernels that other routes test.
 _SAMPLE = (0, 5)
+# The same where each call waits for the device, which on a shared GPU costs it a time slice.
+_SMALL_SAMPLE = (0, 16)
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,13 @@ def all_routes(target: Target) -> Iterator[Route]:
     backend, mode = target.backend, target.settings.queue
     for routine in select(target.settings.routines):
         skips = backend.interfaces(routine, Layout.COLUMN, mode)
-        sampled = [name for name in skips if backend.conventions[name].sampled]
-        working = [name for name, skip in skips.items() if not skip and name not in sampled]
+        waits = {name: backend.blocks_host(routine, name) for name in skips}
+        working = [name for name in skips if not (skips[name] or backend.conventions[name].sampled)]
+        working = [name for name in working if not waits[name]] or working
         for name, skip in skips.items():
-            part = (working.index(name), len(working)) if name in working else _SAMPLE
+            part = _SMALL_SAMPLE if waits[name] else _SAMPLE
+            if name in working:
+                part = working.index(name), len(working)
             yield Route(routine, Setup(name), skip, part)
         if routine.has_layout:
             lacking = (next(iter(skips)), f"{backend.name} has no row-major interface")

@@ -13,6 +13,7 @@ from blasmatrix.queues.base import Device, Launch, LibraryError
 _OUT_OF_MEMORY = 2
 _RELAXED_CAPTURE, _KERNEL_NODE = 2, 0
 _MAPS_PAGES = 102
+_SMALLEST_REGION = 1 << 37
 _PINNED, _ON_DEVICE, _READ, _READ_WRITE = 1, 1, 1, 3
 
 
@@ -117,7 +118,8 @@ class SparseRegion:
         self._pages: dict[int, c_uint64] = {}
         self._mapped: set[int] = set()
         self._page = page_bytes(device.index)
-        self.size = max(1 << (size - 1).bit_length(), self._page)
+        # Addresses cost nothing, and a larger region would have to map its pages again.
+        self.size = max(1 << (size - 1).bit_length(), _SMALLEST_REGION)
         start, zero = c_uint64(), c_uint64()
         _call("cuMemAddressReserve", byref(start), c_size_t(5 * self.size), zero, zero, zero)
         self._start = start.value

@@ -141,16 +141,104 @@ deviations:
     symptom: valid call refused
     example: gemm_s8s8s32:transa=N,transb=N,m=1,n=4,k=2,alpha=-3,lda=4,ldb=16,beta=0,interface=host
 
-  - reason: When k is split, the few terms that are left over after the last whole step are dropped.
-    routines: [hgemm*, gemm_f16f16f32*, gemm_bf16bf16f32*]
+  - reason: &split When k is split, terms that are fewer than the splits and left over are dropped.
+    routines: &mixed [gemm_f16f16f32*, gemm_bf16bf16f32*]
     seen: *seen
     symptom: wrong value
     launches: nvjet_*_splitK_*
-    example: gemm_f16f16f32:transa=N,transb=T,m=8,n=8,k=2561,alpha=1,beta=1,data=periodic,interface=host
+    when: {k: ..16384, k % 64: 1..15}
+    sometimes: true
+    example: gemm_f16f16f32:transa=N,transb=T,m=8,n=8,k=2561,alpha=1,beta=0,data=periodic,interface=host
+  - reason: *split
+    routines: *mixed
+    seen: *seen
+    symptom: wrong value
+    launches: nvjet_*_splitK_*
+    when: {k: 16385.., k % 64: 1..63}
+    sometimes: true
+    example: gemm_f16f16f32:transa=T,transb=N,m=8,n=8,k=34968,alpha=1,beta=0,data=periodic,interface=host
 
-  - reason: Past k = 128, the terms after the last multiple of 4 are dropped.
+  - reason: In sums of several steps, the terms after the last multiple of 4 are dropped.
     routines: gemm_s8s8s32*
     seen: *seen
     symptom: wrong value
-    when: {k: 129.., k % 4: 1..3}
+    launches: &igemm "*cutlass1x*Igemm*"
+    when: {k: 33.., k % 4: 1..3}
     example: gemm_s8s8s32:transa=N,transb=N,m=4,n=32,k=130,alpha=1,lda=4,ldb=132,beta=1,interface=host
+
+  - reason: With no workspace, the kernels are launched all the same.
+    routines: [izamax, izamin]
+    seen: *seen
+    symptom: crash
+    when: {handle: no-workspace}
+    example: izamax:n=1,interface=device,handle=no-workspace
+
+  # Operands that span more than 2^31 elements.
+  - reason: The kernels of gemv, which thin products use too, index in 32 bits.
+    routines: ["?gemv", "?gemm", "?gemm3m", gemm_f16f16f32, gemm_bf16bf16f32, gemm_s8s8f32]
+    seen: *seen
+    symptom: &astray [crash, wrong value, unexpected NaN or infinity]
+    launches: ["*gemv2[NT]_kernel*", "*gemvx*", "*gemmSN_*64addr*"]
+    when: {place: far}
+    example: sgemm:transa=N,transb=N,m=1,n=136,k=7,alpha=1,beta=1,interface=host,focus=c,place=far
+
+  - reason: A leading dimension of 2^31 bytes or more is cut short.
+    routines: [gemm_f16f16f32, gemm_bf16bf16f32]
+    seen: *seen
+    symptom: *astray
+    launches: nvjet_*
+    when: {place: far, lines: ..8}
+    sometimes: true
+    example: gemm_f16f16f32:transa=N,transb=T,m=48,n=80,k=2,alpha=1,beta=0,interface=host,focus=a,place=far
+
+  - reason: The kernel for leading dimensions past 2^31 elements gives wrong results.
+    routines: [gemm_f16f16f32, gemm_bf16bf16f32]
+    seen: *seen
+    symptom: [wrong value, unexpected NaN or infinity]
+    launches: "*batch_gemm_kernel_64addr*"
+    when: {place: far, interface: host64}
+    example: gemm_f16f16f32:transa=N,transb=T,m=31,n=8,k=3,alpha=1,beta=1,interface=host64,focus=a,place=far
+
+  - reason: &narrow The kernel indexes in 32 bits.
+    routines: gemm_s8s8s32
+    seen: *seen
+    symptom: *astray
+    launches: *igemm
+    when: {place: far}
+    example: gemm_s8s8s32:transa=N,transb=N,m=4,n=160,k=1,alpha=2,lda=16,ldb=16,beta=0,ldc=16,interface=host,focus=c,place=far
+  - reason: *narrow
+    routines: ["?syr2k", "?her2k"]
+    seen: *seen
+    symptom: *astray
+    launches: sm90_xmma_*2k_*
+    when: {place: far}
+    example: ssyr2k:uplo=U,trans=T,n=32,k=32,alpha=1,beta=1,interface=host,focus=b,place=far
+  - reason: *narrow
+    routines: ["?trsv", "?trsm"]
+    seen: *seen
+    symptom: *astray
+    launches: ["*trsv_ln_exec_up_64addr*", "*trsm_ln_up_kernel*"]
+    when: {place: far, focus: a}
+    example: strsv:uplo=U,trans=N,diag=N,n=1,interface=host,focus=a,place=far
+  - reason: *narrow
+    routines: "?trmm"
+    seen: *seen
+    symptom: [wrong value, unexpected NaN or infinity]
+    launches: "*trmm_right_kernel_core*"
+    when: {place: far, interface: host64}
+    example: strmm:side=R,uplo=U,transa=N,diag=U,m=33,n=33,alpha=1,interface=host64,focus=a,place=far
+  - reason: *narrow
+    routines: ["?omatadd", "?omatcopy"]
+    seen: *seen
+    symptom: *astray
+    launches: "*scal_kernel*"
+    when: {place: far}
+    example: somatadd:transa=N,transb=N,m=1,n=8,alpha=1,beta=0,interface=host,focus=a,place=far
+
+  - reason: Some calls with so large a matrix are not supported, which the manual does not say.
+    routines: [zgemv, gemm_s8s8f32]
+    seen: *seen
+    symptom: valid call refused
+    when: {place: far}
+    sometimes: true
+    example: zgemv:trans=T,m=8,n=32,alpha=1,incx=-2,beta=1,interface=host,focus=a,place=far

@@ -11,7 +11,7 @@ from blasmatrix.cases.validity import can_be_shared, member_span
 from blasmatrix.routines.arguments import Scalar
 from blasmatrix.routines.routine import Routine
 
-_LONGEST_LINE, _LARGEST_BATCH = 1 << 23, 512
+_LONGEST_LINE = 1 << 23
 # Libraries choose kernels by the alignment of lines, up to this many elements.
 _ALIGNMENT = 16
 
@@ -30,9 +30,10 @@ class Candidates:
     """
 
     draw: Draw
-    longest: int
     transposed: str = ""
     zero_strides: bool = False
+    longest: int = 16_384
+    largest_batch: int = 512
 
     def fresh(self, count: int) -> Calls:
         """Sizes are even on a log scale, and rounded up to multiples of 1 to 128."""
@@ -54,7 +55,7 @@ class Candidates:
                 stretched = np.where(which == name, line + columns[name] % 64, thin)
                 columns[name] = np.where(long & self._has_thin_shapes, stretched, columns[name])
         if routine.batch:
-            columns["batch"] = self._log_uniform(_LARGEST_BATCH, count)
+            columns["batch"] = self._log_uniform(self.largest_batch, count)
         calls = self._with_options(draw.calls(columns))
         return self._laid_out(self._with_scalars(self._within_limits(calls)))
 
@@ -118,7 +119,7 @@ class Candidates:
             longest = _LONGEST_LINE
         sizes = {name: np.minimum(calls[name], longest) for name in routine.dimensions}
         if routine.batch:
-            sizes["batch"] = np.minimum(calls["batch"], _LARGEST_BATCH)
+            sizes["batch"] = np.minimum(calls["batch"], self.largest_batch)
         return calls.having(**sizes)
 
     def _with_options(self, calls: Calls) -> Calls:
