@@ -25,7 +25,7 @@ class Cause:
     """Failures that seem to come from one bug."""
 
     symptom: str
-    # New ones first.
+    # The best example first.
     failures: list[Failure]
     where: str
     arguments: str
@@ -44,11 +44,16 @@ class Cause:
 
     @cached_property
     def tests(self) -> int:
-        return len({(failure.result, failure.index) for failure in self.failures})
+        return len({failure.test for failure in self.failures})
 
     @cached_property
     def new(self) -> int:
-        return len({(failure.result, failure.index) for failure in self.failures if failure.new})
+        return len({failure.test for failure in self.failures if failure.new})
+
+    @cached_property
+    def statuses(self) -> Counter[str]:
+        """Its tests, by how they compare with the baseline."""
+        return Counter({failure.test: failure.status for failure in self.failures}.values())
 
     @property
     def calls(self) -> int:
@@ -88,7 +93,7 @@ def find_causes(
 
 
 def _cause(groups: list[list[Failure]], coverage: Coverage) -> Cause:
-    failures = sorted((f for group in groups for f in group), key=lambda failure: not failure.new)
+    failures = sorted((f for group in groups for f in group), key=_example_order)
     return Cause(
         listed(list(dict.fromkeys(symptom_of(group[0]) for group in groups)), 3),
         failures,
@@ -97,13 +102,18 @@ def _cause(groups: list[list[Failure]], coverage: Coverage) -> Cause:
     )
 
 
+def _example_order(failure: Failure) -> tuple[bool, bool, bool]:
+    """The best example fails again when it is repeated, is new, and has a C file."""
+    return not failure.repeats, not failure.new, not failure.reproducer
+
+
 def _same_tests(groups: list[list[Failure]]) -> list[list[list[Failure]]]:
     """Join each group to a larger one that shares half of its tests: a bug has several symptoms."""
     merged: list[list[list[Failure]]] = []
     sizes: list[int] = []
     owner: dict[tuple[CellResults, int], int] = {}
     for group in sorted(groups, key=len, reverse=True):
-        tests = {(failure.result, failure.index) for failure in group}
+        tests = {failure.test for failure in group}
         overlaps = Counter(owner[test] for test in tests if test in owner)
         hosts = [host for host, shared in overlaps.items() if 2 * shared >= sizes[host]]
         if hosts:

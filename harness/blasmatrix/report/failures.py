@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from blasmatrix.report.compare import NEW, STILL
+from blasmatrix.report.pairing import TestRef
 from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.model import Finding
 from blasmatrix.results.names import Subject, gtest_name
@@ -26,6 +28,18 @@ class Failure:
     subject: Subject
     finding: Finding | None
     new: bool
+
+    @property
+    def test(self) -> TestRef:
+        return self.result, self.index
+
+    @property
+    def status(self) -> str:
+        return NEW if self.new else STILL
+
+    @property
+    def reproducer(self) -> str:
+        return self.finding.reproducer if self.finding else ""
 
     @property
     def message(self) -> str:

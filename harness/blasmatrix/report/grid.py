@@ -31,6 +31,15 @@ class CellState:
     totals: dict[str, int] = field(default_factory=lambda: dict.fromkeys(OUTCOMES, 0))
 
     @property
+    def whole_name(self) -> str:
+        """The name that it shares with its cell's other shards."""
+        return self.result.name_as(self.cell.whole) if self.result else self.cell.whole.name
+
+    @property
+    def failing(self) -> int:
+        return self.totals["failed"] + self.totals["errors"]
+
+    @property
     def narrowed(self) -> bool:
         return bool(self.result and self.result.work.narrowing and not self.result.run.obstacle)
 
@@ -43,8 +52,11 @@ class Tile:
     state: str
     text: str
     required: bool
-    cells: list[str]
     narrowed: bool
+    # The tests that failed or had an error, in all shards.
+    failing: int
+    # The shard that gives the tile its state.
+    worst: CellState
 
 
 @dataclass
@@ -150,13 +162,14 @@ def queues_of(rows: list[Row]) -> list[str]:
 
 
 def _tile(api: str, shards: list[CellState]) -> Tile:
-    state, totals = min((shard.state for shard in shards), key=STATES.index), add_up(shards)
-    failing = totals["failed"] + totals["errors"]
+    worst = min(shards, key=lambda shard: STATES.index(shard.state))
+    state, totals = worst.state, add_up(shards)
+    failing = sum(shard.failing for shard in shards)
     texts = {
         "passed": f"{totals['passed']:,} passed",
         "failed": f"{failing:,} failed" if failing else "slower",
         "unavailable": "could not run here",
     }
     required = any(shard.required for shard in shards)
-    names, narrowed = [shard.name for shard in shards], any(shard.narrowed for shard in shards)
-    return Tile(api, state, texts.get(state, state), required, names, narrowed)
+    narrowed = any(shard.narrowed for shard in shards)
+    return Tile(api, state, texts.get(state, state), required, narrowed, failing, worst)

@@ -1,5 +1,6 @@
 """Timings for the summary and the page, each with the earlier runs that it may be set beside."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from blasmatrix.results.readers.documents import joined
 from blasmatrix.results.sources import UNREADABLE, find
 
 VERDICTS = ("slower", "faster", "inconclusive", "same", "")
+# The chance that all the intervals of a run hold their true ratios.
+CONFIDENCE = 0.99
 
 
 @dataclass
@@ -30,6 +33,27 @@ class Speed:
         ratio, low, high = self.timing.ratio, self.timing.low, self.timing.high
         interval = "" if low is None or high is None else f" ({low:.3f} to {high:.3f})"
         return "" if ratio is None else f"{ratio:.3f}×{interval}"
+
+
+@dataclass(frozen=True, order=True)
+class SlowerLimits:
+    """What a ratio, and the lower end of its interval, must exceed to count as slower."""
+
+    threshold: float
+    ratio: float
+    low: float
+
+
+def slower_limits(results: list[CellResults]) -> dict[SlowerLimits, list[str]]:
+    """The limits that follow from each threshold, with the cells that were judged by it."""
+    cells: defaultdict[SlowerLimits, list[str]] = defaultdict(list)
+    for result in results:
+        percent = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)%", result.run.properties.get("threshold", ""))
+        if percent and result.run.timings:
+            threshold = float(percent[1]) / 100
+            limits = SlowerLimits(threshold, (1 + threshold) ** 0.5, (1 + threshold) ** 0.25)
+            cells[limits].append(result.name)
+    return dict(sorted(cells.items()))
 
 
 def duration(seconds: float | None) -> str:

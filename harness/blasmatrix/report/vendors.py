@@ -45,6 +45,9 @@ class Vendors:
     # Question -> backend -> answers, those on which backends differ first.
     behaviour: dict[str, dict[str, list[str]]]
 
+    def failed(self, family: str) -> int:
+        return sum(each.failed for routines in self.routines[family].values() for each in routines)
+
     def differ(self, question: str) -> bool:
         return len(set(map(tuple, self.behaviour[question].values()))) > 1
 
