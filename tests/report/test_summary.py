@@ -131,13 +131,13 @@ def test_symptoms_in_the_same_tests_are_one_cause(report):
 
 @pytest.mark.parametrize(
     ("now", "kind"),
-    [({"count": 2}, "still"), ({"count": 3}, "newly"), ({"symptom": "crash"}, "newly")],
+    [({"count": 2}, "still_failing"), ({"count": 3}, "worse"), ({"symptom": "crash"}, "worse")],
 )
 def test_an_old_failure_in_a_test_does_not_hide_a_new_one(report, now, kind):
     write("base", [failing("dgemm", count=2)])
     report("base", out="earlier")
     write("head", [failing("dgemm", **now)])
-    assert report(baseline="earlier").counts == {f"{kind}_failing": 1}
+    assert report(baseline="earlier").counts == {kind: 1}
 
 
 def test_only_is_said_only_where_something_else_ran(report):

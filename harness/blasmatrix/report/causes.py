@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from blasmatrix.report.compare import NEW, STATUSES, STILL
 from blasmatrix.report.failure_extent import Coverage, footprint, shared_arguments
 from blasmatrix.report.failures import Failure, failures_of, symptom_of
+from blasmatrix.report.pairing import TestRef
 from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.names import split_routine
 from blasmatrix.results.readers.gtest import UNFINISHED
@@ -47,13 +49,18 @@ class Cause:
         return len({failure.test for failure in self.failures})
 
     @cached_property
-    def new(self) -> int:
-        return len({failure.test for failure in self.failures if failure.new})
-
-    @cached_property
-    def statuses(self) -> Counter[str]:
+    def statuses(self) -> dict[str, int]:
         """Its tests, by how they compare with the baseline."""
-        return Counter({failure.test: failure.status for failure in self.failures}.values())
+        found = Counter({failure.test: failure.status for failure in self.failures}.values())
+        return {status: found[status] for status in STATUSES if found[status]}
+
+    @property
+    def new(self) -> int:
+        return self.statuses.get(NEW, 0)
+
+    @property
+    def unchanged(self) -> bool:
+        return self.statuses.keys() == {STILL}
 
     @property
     def calls(self) -> int:
@@ -65,12 +72,10 @@ class Cause:
         return f"{subject}: {self.symptom}" if self.symptom else subject
 
 
-def find_causes(
-    results: list[CellResults], still_failing: Collection[tuple[CellResults, int]]
-) -> list[Cause]:
+def find_causes(results: list[CellResults], status_of: Callable[[TestRef], str]) -> list[Cause]:
     """Group the failures by symptom and family, then merge families that fail in the same cells."""
     alike: defaultdict[tuple[str, str], list[Failure]] = defaultdict(list)
-    for failure in failures_of(results, still_failing):
+    for failure in failures_of(results, status_of):
         symptom = _NUMBER.sub("#", symptom_of(failure))
         family = split_routine(failure.subject.routine)[0]
         # Without a routine or a message, only the test's suite is left to go by.
@@ -89,7 +94,7 @@ def find_causes(
         apart = vague and len(groups) < widespread
         grouped += groups if apart else [[failure for group in groups for failure in group]]
     causes = [_cause(groups, coverage) for groups in _same_tests(grouped)]
-    return sorted(causes, key=lambda cause: (not cause.new, -cause.tests, cause.title))
+    return sorted(causes, key=lambda cause: (cause.unchanged, -cause.tests, cause.title))
 
 
 def _cause(groups: list[list[Failure]], coverage: Coverage) -> Cause:
@@ -103,8 +108,8 @@ def _cause(groups: list[list[Failure]], coverage: Coverage) -> Cause:
 
 
 def _example_order(failure: Failure) -> tuple[bool, bool, bool]:
-    """The best example fails again when it is repeated, is new, and has a C file."""
-    return not failure.repeats, not failure.new, not failure.reproducer
+    """The best example fails when repeated, differs from the baseline, and has a C file."""
+    return not failure.repeats, failure.status == STILL, not failure.reproducer
 
 
 def _same_tests(groups: list[list[Failure]]) -> list[list[list[Failure]]]:

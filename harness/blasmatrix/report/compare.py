@@ -1,35 +1,41 @@
 """What changed since the baseline, and what could not be compared with it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from blasmatrix.report.expectations import widened
+from blasmatrix.report.failures import gist
 from blasmatrix.report.pairing import Shards, TestRef, by_cell, pair_cells, pair_tests
 from blasmatrix.report.remarks import Remarks
 from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.model import Cell
 from blasmatrix.results.names import Subject, interface_of, subject_of
 from blasmatrix.results.parsed import DEVIATES, FAILING, FLAKY, PASSED, PASSING, SKIPPED
-from blasmatrix.results.text import one_line
+from blasmatrix.results.text import listed, one_line
 
-NEW, STILL = "newly failing", "still failing"
+NEW, WORSE, STILL, NO_BASELINE = "newly failing", "worse", "still failing", "no baseline"
+# How a failing test compares with the baseline.
+STATUSES = (NEW, WORSE, STILL, NO_BASELINE)
 NEWLY_SKIPPED, FIXED, GONE, FLAKES = "newly skipped", "fixed", "gone", "flaky"
 KNOWN, NEWLY_KNOWN = "known deviations", "new known deviations"
 ANSWERS, CELLS_GONE, WIDENED = "changed answers", "cells gone", "new or wider expectations"
-KINDS = (NEW, STILL, FIXED, FLAKES, NEWLY_SKIPPED, GONE, CELLS_GONE, WIDENED, NEWLY_KNOWN, ANSWERS)
+KINDS = (*STATUSES, FIXED, FLAKES, NEWLY_SKIPPED, GONE, CELLS_GONE, WIDENED, NEWLY_KNOWN, ANSWERS)
 _SINGULAR = {
     NEWLY_KNOWN: "new known deviation",
     ANSWERS: "changed answer",
     CELLS_GONE: "cell gone",
     WIDENED: "new or wider expectation",
 }
+_WORDING = {NO_BASELINE: "failing with no baseline"}
+_TESTS_KEPT = 1000
 # The aspects of a run's work that decide which tests it has. The others only change their calls.
 _SELECTING = ("symbols", "tier", "routines", "without", "filter", "args", "shapes")
 
 
 def counted(kind: str, count: int) -> str:
-    return f"{count:,} {_SINGULAR.get(kind, kind) if count == 1 else kind}"
+    wording = _WORDING.get(kind, kind)
+    return f"{count:,} {_SINGULAR.get(kind, wording) if count == 1 else wording}"
 
 
 @dataclass
@@ -47,7 +53,8 @@ class Comparison:
 
     def __init__(self, results: list[CellResults]) -> None:
         self.counts: Counter[str] = Counter()
-        self.still_failing: set[TestRef] = set()
+        # For each kind of change, its first tests with their reasons.
+        self.tests: defaultdict[str, list[tuple[TestRef, str]]] = defaultdict(list)
         # The cells with a test that passed and is now skipped.
         self.regressed: set[CellResults] = set()
         # For each cell, the tests that passed and are gone with their routine or interface.
@@ -55,6 +62,7 @@ class Comparison:
         self.not_compared: Remarks = {}
         self.notes: list[str] = []
         self._results = results
+        self._statuses: dict[TestRef, str] = {}
         self._rows: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
         for result in results:
             for kind, state in ((FLAKES, FLAKY), (KNOWN, DEVIATES)):
@@ -73,6 +81,7 @@ class Comparison:
         for shards, earlier in pair_cells(now, before):
             if not earlier:
                 self._cannot_compare(shards, "the baseline has no run of the cell")
+                self._statuses |= dict.fromkeys(_failing(shards), NO_BASELINE)
             elif shards:
                 self._compare_cell(shards, earlier)
             elif earlier[0].run.cell.whole in asked:
@@ -80,11 +89,17 @@ class Comparison:
             elif earlier[0].run.cell.whole not in unselected:
                 why = "the matrix no longer has it" if planned or idle else "no results were given"
                 self._note(CELLS_GONE, _name(earlier), "all", why)
-        failing = sum(result.states.count(state) for result in self._results for state in FAILING)
-        self.counts[STILL] = len(self.still_failing)
-        self.counts[NEW] = failing - len(self.still_failing)
+        self.counts.update(self.statuses(self._results))
         # One entry applies to many cells.
         self.counts[WIDENED] = len({reason for kind, reason, _ in self._rows if kind == WIDENED})
+
+    def status(self, test: TestRef) -> str:
+        """One of `STATUSES`, for a failing test."""
+        return self._statuses.get(test, NEW)
+
+    def statuses(self, results: Iterable[CellResults]) -> dict[str, int]:
+        found = Counter(map(self.status, _failing(results)))
+        return {status: found[status] for status in STATUSES}
 
     def changes(self, kind: str) -> list[Change]:
         rows: dict[object, Change] = {}
@@ -102,6 +117,8 @@ class Comparison:
     def _note_test(self, kind: str, test: TestRef, reason: str = "") -> None:
         result, index = test
         self._note(kind, result.name, _routine(test) or result.names()[index], reason)
+        if len(self.tests[kind]) < _TESTS_KEPT:
+            self.tests[kind].append((test, reason))
 
     def _cannot_compare(self, shards: Shards, why: str) -> None:
         self.not_compared.setdefault(why, []).append(_name(shards))
@@ -111,6 +128,9 @@ class Comparison:
         for who, shortfall in (("this run", less_now), ("the baseline", less_before)):
             if shortfall:
                 self._cannot_compare(shards, f"{who} holds less: {'; '.join(shortfall.values())}")
+        if less_before:
+            # This stands for the tests that the baseline turns out not to have.
+            self._statuses |= dict.fromkeys(_failing(shards), NO_BASELINE)
         absent, fixed, known_before = self._compare_tests(shards, earlier)
         if absent and less_now.keys() <= {"tier", "routines"}:
             self._note_gone(absent, shards, same_tier="tier" not in less_now)
@@ -121,30 +141,31 @@ class Comparison:
                 self._note_test(NEWLY_KNOWN, test, _headline(test))
         # A test also passes once its failing calls are excused.
         excused = {_routine(test) for test in newly_known}
-        for test in fixed:
+        for test, was in fixed.items():
             if _routine(test) not in excused:
-                self._note_test(FIXED, test)
+                self._note_test(FIXED, test, was)
         self._compare_expectations(shards, earlier)
         self._compare_answers(shards, earlier)
 
     def _compare_tests(
         self, shards: Shards, earlier: Shards
-    ) -> tuple[list[TestRef], list[TestRef], set[TestRef]]:
+    ) -> tuple[list[TestRef], dict[TestRef, str], set[TestRef]]:
         """The tests that ran and are absent, those that now pass, and those that still deviate."""
-        absent, fixed, still_known = [], [], set()
+        absent, fixed, still_known = [], {}, set()
         for old, new in pair_tests(earlier, shards):
             before = _state(old)
             if new is None:
                 if before not in (SKIPPED, DEVIATES):
                     absent.append(old)
             elif before in FAILING and _state(new) in FAILING:
-                if not _worse(old, new):
-                    self.still_failing.add(new)
+                self._statuses[new] = WORSE if _worse(old, new) else STILL
+            elif _state(new) in FAILING:
+                self._statuses[new] = NEW
             elif before == _state(new) == DEVIATES:
                 if not _worse(old, new):
                     still_known.add(new)
             elif before in (*FAILING, DEVIATES) and _state(new) == PASSED:
-                fixed.append(new)
+                fixed[new] = _former_symptom(old)
             elif before != SKIPPED and _state(new) == SKIPPED:
                 self._note_test(NEWLY_SKIPPED, new, new[0].messages.get(new[1], ""))
                 if before in PASSING:
@@ -213,6 +234,18 @@ def _routine(test: TestRef) -> str:
 def _headline(test: TestRef) -> str:
     """The first line of a test's message. The others describe one call, and would split rows."""
     return test[0].messages.get(test[1], "").partition("\n")[0]
+
+
+def _failing(results: Iterable[CellResults]) -> Iterator[TestRef]:
+    return ((result, index) for result in results for index in result.where(FAILING))
+
+
+def _former_symptom(test: TestRef) -> str:
+    """A baseline that is a summary.json has the symptoms of findings, and no messages."""
+    result, index = test
+    symptom = listed(sorted(result.symptoms.get(index, ()))) or gist(result.messages.get(index, ""))
+    was = "was a known deviation" if _state(test) == DEVIATES else "was failing"
+    return f"{was}: {symptom}" if symptom else was
 
 
 def _shortfall(shards: Shards, other: Shards) -> dict[str, str]:

@@ -80,9 +80,7 @@ def failures_csv(summary: Summary) -> str:
     writer.writerow(_COLUMNS.split())
     for number, cause in enumerate(summary.causes, 1):
         for each in cause.failures:
-            status = "failing"
-            if summary.baseline_commit is not None:
-                status = "newly failing" if each.new else "still failing"
+            status = "failing" if summary.baseline_commit is None else each.status
             texts = (each.result.name, each.name, *each.subject, each.message, each.command)
             repeats = "yes" if each.repeats else "maybe not"
             writer.writerow((number, status, *map(csv_cell, (*texts, each.rule)), repeats))

@@ -2,11 +2,10 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from blasmatrix.report.compare import NEW, STILL
 from blasmatrix.report.pairing import TestRef
 from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.model import Finding
@@ -27,15 +26,12 @@ class Failure:
     name: str
     subject: Subject
     finding: Finding | None
-    new: bool
+    # How its test compares with the baseline.
+    status: str
 
     @property
     def test(self) -> TestRef:
         return self.result, self.index
-
-    @property
-    def status(self) -> str:
-        return NEW if self.new else STILL
 
     @property
     def reproducer(self) -> str:
@@ -74,22 +70,24 @@ class Failure:
 
 
 def failures_of(
-    results: list[CellResults], old: Collection[tuple[CellResults, int]]
+    results: list[CellResults], status_of: Callable[[TestRef], str]
 ) -> Iterator[Failure]:
     for result in results:
         indexes = sorted(result.where(FAILING))
         names = result.names() if indexes else []
         for index in indexes:
-            new = (result, index) not in old
+            status = status_of((result, index))
             for finding in result.findings.get(index) or (None,):
-                yield Failure(result, index, names[index], result.subjects[index], finding, new)
+                yield Failure(result, index, names[index], result.subjects[index], finding, status)
 
 
 def symptom_of(failure: Failure) -> str:
-    """A finding's symptom, else the message's first line that is more than a source location."""
-    if failure.finding:
-        return one_line(failure.finding.symptom, 160)
-    lines = (line.strip()[:300] for line in failure.message.split("\n", 8)[:8])
+    return one_line(failure.finding.symptom, 160) if failure.finding else gist(failure.message)
+
+
+def gist(message: str) -> str:
+    """The message's first line that is more than a source location."""
+    lines = (line.strip()[:300] for line in message.split("\n", 8)[:8])
     return one_line(
         next((line for line in lines if line and not _LOCATION.fullmatch(line)), ""), 160
     )

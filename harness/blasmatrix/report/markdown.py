@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from blasmatrix.report.causes import Cause
-from blasmatrix.report.compare import FIXED, KNOWN, Change
+from blasmatrix.report.compare import FIXED, KNOWN, Change, counted
 from blasmatrix.report.escape import code, fenced, table_row
 from blasmatrix.report.failures import MAY_NOT_REPEAT
 from blasmatrix.report.grid import Tile, queues_of
@@ -125,8 +125,8 @@ class _Writer:
         example = cause.failures[0]
         age = ""
         if self.summary.baseline_commit is not None:
-            ages = {0: "still failing", cause.tests: "newly failing"}
-            age = f" ({ages.get(cause.new, f'{cause.new:,} newly failing')})"
+            ages = [s if n == cause.tests else counted(s, n) for s, n in cause.statuses.items()]
+            age = f" ({', '.join(ages)})"
         calls = f" ({plural(cause.calls, 'call')})" if cause.calls else ""
         size = f"{plural(cause.tests, 'test')}{calls} in {plural(len(cause.cells), 'cell')}"
         lines = [f"{size}: {code(cause.where)}"]

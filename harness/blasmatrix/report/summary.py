@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from blasmatrix.report import compare, grid
 from blasmatrix.report.causes import Cause, find_causes
 from blasmatrix.report.inputs import Inputs
+from blasmatrix.report.pairing import TestRef
 from blasmatrix.report.plan import ExpectedCell
 from blasmatrix.report.remarks import NOT_COMPARED, NOT_RUN, Remarks, remarks_of
 from blasmatrix.report.speed import Speed, speeds
@@ -69,6 +70,8 @@ class Summary:
     counts: Counter[str]
     causes: list[Cause]
     changes: dict[str, list[compare.Change]]
+    # The first tests of each kind of change, with their reasons.
+    changed_tests: Mapping[str, list[tuple[TestRef, str]]]
     # By heading.
     remarks: dict[str, Remarks]
     speeds: list[Speed]
@@ -81,11 +84,12 @@ class Summary:
 
     @property
     def tally(self) -> str:
-        totals, calls = self.verdict.totals, sum(result.calls for result in self.results)
-        parts = [f"{totals['passed']:,} passed", f"{totals['failed']:,} failed"]
-        parts += [plural(totals["errors"], "error"), f"{totals['skipped']:,} skipped"]
-        checked = f", with {plural(calls, 'checked call')}" if calls else ""
-        return f"{', '.join(parts)} in {plural(len(self.cells), 'cell')}{checked}"
+        """The headline counts the required cells, so the optional ones are counted apart."""
+        required = [cell for cell in self.cells if cell.required]
+        text = _tally(required, "cell" if len(required) == len(self.cells) else "required cell")
+        if optional := [c for c in self.cells if not c.required and any(c.totals.values())]:
+            text += f"; {_tally(optional, 'optional cell')}"
+        return text
 
     @property
     def against_baseline(self) -> str:
@@ -109,7 +113,7 @@ def summarise(
     comparison = compare.Comparison(results)
     if baseline:
         comparison.against(baseline.results, plan, idle)
-    causes = find_causes(results, comparison.still_failing)
+    causes = find_causes(results, comparison.status)
     notes = [*_commit_notes(results), *comparison.notes, *inputs.notes]
     if baseline:
         notes += [f"in the baseline, {path}: {why}" for path, why in baseline.damaged.items()]
@@ -129,11 +133,20 @@ def summarise(
         comparison.counts,
         causes,
         {kind: comparison.changes(kind) for kind in LISTS},
+        {kind: comparison.tests[kind] for kind in LISTS},
         {NOT_COMPARED: comparison.not_compared, **remarks_of(results), NOT_RUN: not_run},
         timings,
         compare_vendors(results),
         [one_line(note) for note in notes],
     )
+
+
+def _tally(cells: list[grid.CellState], noun: str) -> str:
+    totals, calls = grid.add_up(cells), sum(cell.result.calls for cell in cells if cell.result)
+    parts = [f"{totals['passed']:,} passed", f"{totals['failed']:,} failed"]
+    parts += [plural(totals["errors"], "error"), f"{totals['skipped']:,} skipped"]
+    checked = f", with {plural(calls, 'checked call')}" if calls else ""
+    return f"{', '.join(parts)} in {plural(len(cells), noun)}{checked}"
 
 
 def _commit(results: list[CellResults]) -> str:
@@ -200,15 +213,25 @@ def _failing(
 ) -> list[str]:
     """The required cells' failing tests and slower benchmarks, counted."""
     results = {cell.result for cell in required if cell.result}
-    totals, parts = grid.add_up(required), []
-    if failing := totals["failed"] + totals["errors"]:
+    parts = []
+    if failing := sum(cell.failing for cell in required):
         mine = [cause for cause in causes if any(f.result in results for f in cause.failures)]
-        new = failing - sum(result in results for result, _ in comparison.still_failing)
-        since = f" ({new:,} new)" if compare.NEW in comparison.counts else ""
+        since = _since(comparison.statuses(results)) if compare.NEW in comparison.counts else ""
         parts.append(f"{plural(failing, 'test')} failing{since} from {plural(len(mine), 'cause')}")
-    if slower := sum(result.slower for result in results):
-        parts.append(f"{plural(slower, 'benchmark')} slower")
+    # A slower benchmark is usually a failing test too, and is then not counted again.
+    findings = (f.finding for cause in causes for f in cause.failures if f.result in results)
+    tested = sum(finding.symptom == "slower" for finding in findings if finding)
+    if tested:
+        parts.append(f"including {plural(tested, 'slower benchmark')}")
+    if (untested := sum(result.slower for result in results) - tested) > 0:
+        parts.append(f"{plural(untested, 'benchmark')} slower")
     return parts
+
+
+def _since(statuses: Mapping[str, int]) -> str:
+    words = {compare.NEW: "new", compare.WORSE: "worse", compare.NO_BASELINE: "with no baseline"}
+    parts = [f"{statuses[status]:,} {word}" for status, word in words.items() if statuses[status]]
+    return f" ({', '.join(parts) or '0 new'})"
 
 
 def _asides(cells: list[grid.CellState], comparison: compare.Comparison) -> list[str]:

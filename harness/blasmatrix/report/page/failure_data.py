@@ -92,7 +92,7 @@ def _cause(cause: Cause) -> _Record:
         "id": short_id((cause.title, cause.where, cause.cells)),
         "title": shortened(cause.title),
         "tests": cause.tests,
-        "statuses": cause.statuses.most_common(),
+        "statuses": list(cause.statuses.items()),
         "facts": _pairs(facts),
         "details": _pairs(details),
     }

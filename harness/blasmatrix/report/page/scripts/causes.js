@@ -48,7 +48,7 @@ function causeNode([index, failures], { filtered, alone }) {
   const cause = data.causes[index];
   const tests = filtered ? countTests(failures) : cause.tests;
   const statuses = (data.compared ? cause.statuses : []).map(([status, count]) =>
-    el("span", { className: `tag ${STATUS_STYLES[status] ?? "muted"}` }, count < cause.tests ? `${number(count)} ${status}` : status));
+    el("span", { className: `tag ${STATUS_STYLES[status] ?? "muted"}` }, count < cause.tests ? `${status}: ${number(count)}` : status));
   const summary = [
     el("b", {}, `${index + 1}. ${cause.title}`),
     el("span", { className: "size" },
