@@ -71,14 +71,19 @@ def measure(command, output):
 
 def seconds_until_usable(page_file):
     """From opening the page until a search has been answered and painted."""
-    from playwright.sync_api import sync_playwright
+    from selenium import webdriver
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(f"{page_file.as_uri()}#q=gemm", wait_until="commit")
-        page.wait_for_selector(".failure")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    options.add_argument("--headless")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        driver.get(f"{page_file.as_uri()}#q=gemm")
+        driver.find_element("css selector", ".cause")
         painted = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
-        return page.evaluate(f"{painted}.then(() => performance.now())") / 1000
+        return driver.execute_script(f"return {painted}.then(() => performance.now())") / 1000
 
 
 def check_corpus(folder):
@@ -122,9 +127,9 @@ def main():
             rows = {"blasmatrix report": ours, "junitparser merge": theirs, "ratio": ratios}
             for tool, (wall, cpu, memory) in rows.items():
                 print(f"| {len(chosen)} | {tool} | {wall:.2f} | {cpu:.2f} | {memory:.1f} |")
-        usable = (
-            f", usable after {seconds_until_usable(page):.2f} s" if shutil.which("chromium") else ""
-        )
+        usable = ""
+        if shutil.which("chromium") and shutil.which("chromedriver"):
+            usable = f", usable after {seconds_until_usable(page):.2f} s"
         print(f"\nindex.html: {page.stat().st_size / 1e6:.1f} MB{usable}")
 
 
