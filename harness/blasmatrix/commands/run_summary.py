@@ -24,6 +24,10 @@ def summary(run: Run) -> str:
         f"left out: {each.count:,} {each.kind} ({each.subject}): {each.reason}"
         for each in run.left_out
     ]
+    if run.kernels:
+        checked = sum(len(each.checked) for each in run.kernels.values())
+        unchecked = sum(len(each.unchecked) for each in run.kernels.values())
+        lines.append(f"kernels: {checked:,} checked, and {unchecked:,} more seen")
     if others := _other_libraries(run):
         lines.append(f"also loaded: {listed(others, 8)}")
     if doubtful := sum(entry.unconfirmed for entry in run.expectations or ()):

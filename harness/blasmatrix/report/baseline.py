@@ -10,7 +10,7 @@ from blasmatrix.report.inputs import Inputs, read_inputs
 from blasmatrix.report.plan import assign
 from blasmatrix.results.cell_results import CellResults, digest, inflate
 from blasmatrix.results.manifest import REPORT_FORMAT, Header, decode
-from blasmatrix.results.model import Cell, Expectation, Run
+from blasmatrix.results.model import Cell, Expectation, Kernels, Run
 from blasmatrix.results.parsed import STATES, ParsedFile
 from blasmatrix.results.readers import text_of
 from blasmatrix.results.readers.documents import joined
@@ -34,6 +34,8 @@ class _CellOutcomes(msgspec.Struct):
     answers: list[tuple[str, str]]
     ran_as: Cell | None = None
     started: str = ""
+    # `Run.kernels`, as JSON.
+    kernels: bytes = b""
 
 
 class _Outcomes(msgspec.Struct):
@@ -70,10 +72,15 @@ def outcomes_of(results: list[CellResults]) -> object:
             answers=result.answers(),
             ran_as=result.run.cell,
             started=result.run.started,
+            kernels=_packed(result.run.kernels),
         )
         for result in results
     ]
     return _Outcomes(list(names), cells)
+
+
+def _packed(kernels: dict[str, Kernels]) -> bytes:
+    return zlib.compress(msgspec.json.encode(kernels), 6) if kernels else b""
 
 
 def read_baseline(path: Path) -> Inputs:
@@ -111,6 +118,8 @@ def _read_summary(text: str, source: str) -> list[CellResults]:
         run = Run(stored.ran_as or stored.cell, stored.properties, stored.commit)
         run.completed = entry.state not in ("cut off", "unreadable")
         run.started, run.expectations = stored.started, entry.expectations
+        if stored.kernels:
+            run.kernels = decode(inflate(stored.kernels).decode(), dict[str, Kernels])
         result = digest(ParsedFile(names, states), run, source)
         result.cell, result.imported, result.foreign = stored.cell, stored.imported, stored.foreign
         result.symptoms = stored.symptoms

@@ -35,6 +35,7 @@ def summary_json(summary: Summary) -> str:
         "not_run": summary.remarks[remarks.NOT_RUN],
         "stale_expectations": summary.remarks[remarks.STALE],
         "timings": [{"cell": speed.cell, **asdict(speed.timing)} for speed in summary.speeds],
+        "kernels": summary.kernels,
         "notes": summary.notes,
         "outcomes": baseline.outcomes_of(summary.results),
     }

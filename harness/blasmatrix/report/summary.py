@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from blasmatrix.report import compare, grid
 from blasmatrix.report.causes import Cause, find_causes
 from blasmatrix.report.inputs import Inputs
+from blasmatrix.report.kernels import KernelRow, kernel_remarks, kernel_rows
 from blasmatrix.report.pairing import TestRef
 from blasmatrix.report.plan import ExpectedCell
 from blasmatrix.report.remarks import NOT_COMPARED, NOT_RUN, Remarks, remarks_of
@@ -76,6 +77,7 @@ class Summary:
     remarks: dict[str, Remarks]
     speeds: list[Speed]
     vendors: Vendors
+    kernels: list[KernelRow]
     notes: list[str]
 
     @property
@@ -120,6 +122,8 @@ def summarise(
     not_run: Remarks = {}
     for cell in sorted(idle.keys() - {result.run.cell for result in results}):
         not_run.setdefault(idle[cell], []).append(cell.name)
+    kernels = kernel_rows(results, baseline.results if baseline else [])
+    remarks = {NOT_COMPARED: comparison.not_compared, **remarks_of(results), NOT_RUN: not_run}
     timings = speeds(results, history, notes)
     verdict = _verdict(inputs, cells, causes, comparison, allow_new_skips)
     if allow_empty and not cells and not inputs.damaged:
@@ -134,9 +138,10 @@ def summarise(
         causes,
         {kind: comparison.changes(kind) for kind in LISTS},
         {kind: comparison.tests[kind] for kind in LISTS},
-        {NOT_COMPARED: comparison.not_compared, **remarks_of(results), NOT_RUN: not_run},
+        remarks | kernel_remarks(kernels),
         timings,
         compare_vendors(results),
+        kernels,
         [one_line(note) for note in notes],
     )
 

@@ -30,6 +30,7 @@ SECTIONS = (
     "skipped",
     "routines",
     "changes",
+    "kernels",
     "speed",
     "accuracy",
     "behaviour",

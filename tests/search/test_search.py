@@ -1,0 +1,87 @@
+"""The search, on a simulated GPU whose sgemm has four kernels and, on request, one fault."""
+
+from dataclasses import replace
+
+import pytest
+
+from blasmatrix import api
+from blasmatrix.cases import ids
+from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.detect import detect
+from blasmatrix.engine.plans import Plans
+from blasmatrix.routines import ROUTINES
+from search import device
+
+KERNELS = [f"product<{kind}>" for kind in ("ALIGNED", "ANY", "DEEP", "ONE_ROW")]
+
+
+@pytest.fixture
+def settings(simulated, tmp_path):
+    library = device.build('#include "planted.cu"')
+    env = {"SIMULATED_LIBRARY": str(library)}
+    return api.Settings("planted", library, routines="sgemm", jobs=1, env=env, out=tmp_path)
+
+
+def run(settings, tests, planted="", **changes):
+    settings = replace(settings, env={**settings.env, "PLANTED": planted}, **changes)
+    return api.run(settings, ["-k", tests])
+
+
+def test_a_sound_library_has_every_kernel_checked_and_a_note_on_its_small_memory(settings):
+    result = run(settings, "kernels or far or memory")
+    assert result.green
+    assert result.kernels["sgemm"].checked == KERNELS
+    assert "sizes" in [omission.kind for omission in result.left_out]
+
+
+@pytest.mark.parametrize(
+    ("planted", "tests", "symptom", "kernel", "shrunk"),
+    [
+        ("overread", "kernels and NN", "crash", "ALIGNED", {"focus": "b", "place": "end"}),
+        ("narrow-index", "far", "crash", "ONE_ROW", {"m": "1", "focus": "c", "place": "far"}),
+        ("dropped-tail", "kernels and NT", "wrong value", "DEEP", {"m": "8", "k": "1101"}),
+        ("stray-write", "kernels and NT", "stray write", "DEEP", {"n": "9", "k": "1101"}),
+    ],
+)
+def test_a_planted_fault_is_found_shrunk_and_named_by_its_kernel(
+    settings, planted, tests, symptom, kernel, shrunk
+):
+    (failure,) = run(settings, tests, planted).failures
+    (finding,) = failure.findings
+    assert (finding.symptom, finding.kernels) == (symptom, [f"product<{kernel}>"])
+    assert finding.arguments.items() >= shrunk.items()
+
+
+@pytest.mark.parametrize(
+    ("entry", "green"),
+    [
+        ('launches: "*DEEP*", when: {k % 8: 5}', True),
+        ('launches: "*ANY*"', False),
+        ('launches: "*DEEP*", when: {k % 8: 0..4}', False),
+    ],
+)
+def test_an_expectation_may_name_a_kernel_and_a_remainder(settings, tmp_path, entry, green):
+    file = tmp_path / "known.yaml"
+    file.write_text(f"deviations: [{{reason: x, routines: sgemm, symptom: wrong value, {entry}}}]")
+    assert run(settings, "kernels and NT", "dropped-tail", expectations=file).green == green
+
+
+def searched(settings):
+    with Checker(detect(settings)) as checker:
+        groups = Plans(checker, ROUTINES["sgemm"], "NT").kernels()
+        return [ids.format_id(calls, row) for calls in groups for row in range(0, len(calls), 20)]
+
+
+def test_the_seed_alone_decides_the_calls_and_other_modes_take_a_sample(settings):
+    first = searched(settings)
+    assert first == searched(settings) != searched(replace(settings, seed=2))
+    assert 0 < len(searched(replace(settings, queue="out_of_order"))) < len(first) / 4
+
+
+def test_seconds_go_on_checking_new_calls_on_any_backend(tmp_path):
+    settings = api.Settings(tier="quick", routines="ddot,drotg,strsm", jobs=1, out=tmp_path)
+    plain, longer = api.run(settings), api.run(replace(settings, seconds=0.5))
+    more = [test for test in longer.tests if test.name.startswith("test_more")]
+    assert longer.green
+    assert len(longer.tests) == len(plain.tests) + len(more)
+    assert {test.routine for test in more if test.calls} == {"ddot", "drotg", "strsm"}
