@@ -26,6 +26,8 @@ _COSTLY = {
 _MOSTLY_DYING = 25
 # So many deaths from one known deviation are spent in a test. See `_worth_running`.
 _KNOWN_DEATHS = 3
+# After those, a CPU takes a block up again at so many places.
+_RESUMPTIONS = 8
 # A new process costs a device seconds, so there a test spends one known death and three others.
 _DEVICE_DEATHS = 3
 _DISTURBING = {Symptom.HANG, Symptom.CRASH, Symptom.STRAY_WRITE}
@@ -65,6 +67,7 @@ class CallRunner:
         self._faults: dict[tuple[Symptom, Deviation | None, str], Fault] = {}
         # The deviations whose other calls are left out, in this block or in all.
         self._spent: set[Deviation] = set()
+        self._resumed_at = 0
         self.checked = 0
         self.gave_up = False
         self.dropped: Counter[str] = Counter()
@@ -155,6 +158,11 @@ class CallRunner:
         is_cheap = self._on_host and symptom is not Symptom.HANG
         if known and (not is_cheap or self._deaths[known] >= _KNOWN_DEATHS):
             self._spent.add(known)
+            # Where some of its calls return, the entry could hide another fault among them.
+            some_return = known in self.exercised or index not in (0, self._resumed_at)
+            if is_cheap and some_return and self._checker.target.sequential:
+                self._resumed_at = index + 1 + len(block) // _RESUMPTIONS
+                return self._worth_running(block) | (np.arange(len(block)) >= self._resumed_at)
         if not known:
             if symptom is Symptom.HANG:
                 self._checker.note_hang(block)
