@@ -17,6 +17,8 @@ from blasmatrix import linux
 from blasmatrix.errors import BlasmatrixError, UnavailableError
 
 _COMPILERS = {"c": ("CC", "cc"), "c++": ("CXX", "c++")}
+# AdaptiveCpp's compiler tells a source by its name, and a GPU's compiler reads it more than once.
+_SOURCES = {"c": "generated.c", "c++": "generated.cpp"}
 # A line that blames the code. Without one it is the machine that failed, as with a full disk.
 _MISTAKE = re.compile(r"^(?!collect2).*(?:error|undefined reference).*", re.MULTILINE)
 _ADVICE = "set XDG_CACHE_HOME to another folder"
@@ -56,10 +58,10 @@ class Toolchain:
         `linking` holds the linker's options, and the libraries to link to as paths.
         """
         command = [*self.compiler(), "-fPIC", "-w", "-fno-strict-aliasing", *flags]
-        command += [*(f"-I{folder}" for folder in folders), "-x", self.language, "-"]
+        command += [*(f"-I{folder}" for folder in folders), _SOURCES[self.language]]
         # The preprocessed text stands for every header that it includes, at whatever depth.
         seen = _compile([*command, "-E", "-P"], text)
-        command += ["-x", "none", "-shared", *map(str, linking)]
+        command += ["-shared", *map(str, linking)]
         files = (item.stat() for item in linking if isinstance(item, Path))
         inputs = repr((command, [(file.st_mtime_ns, file.st_size) for file in files], seen))
         stem = f"{self.machine}-{hashlib.sha256(inputs.encode()).hexdigest()[:24]}"
@@ -85,9 +87,13 @@ def _name(stem: str, file: Path) -> str:
 
 
 def _compile(command: list[str], text: str) -> str:
-    done = subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
+    with tempfile.TemporaryDirectory() as folder:
+        name = next(word for word in command if word in _SOURCES.values())
+        Path(folder, name).write_text(text)
+        words = [f"{folder}/{word}" if word == name else word for word in command]
+        done = subprocess.run(words, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        errors = _MISTAKE.findall(done.stderr)
+        errors = _MISTAKE.findall(done.stderr.replace(f"{folder}/", ""))
         kind = UnavailableError if "-E" in command or not errors else BlasmatrixError
         shown = "\n".join(errors[:10]) or done.stderr[-2000:]
         raise kind(f"the generated code does not build:\n{shown}")
