@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+# How a backend begins its description of a status by which the library says that it lacks a call.
+UNIMPLEMENTED = "unimplemented: "
+
 
 class Symptom(StrEnum):
     """How a failing call shows. Expectations name these."""
@@ -18,6 +21,7 @@ class Symptom(StrEnum):
     EXIT = "exit"
     SANITIZER = "sanitizer report"
     REFUSED = "valid call refused"
+    UNIMPLEMENTED = "unimplemented"
     ACCEPTED = "invalid call accepted"
     MISNUMBERED = "wrong argument blamed"
     MODE_CHANGED = "floating-point mode changed"

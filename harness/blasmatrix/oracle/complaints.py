@@ -5,7 +5,7 @@ import re
 from blasmatrix.cases.calls import Calls
 from blasmatrix.cases.validity import position
 from blasmatrix.results.text import clipped
-from blasmatrix.rules import Symptom
+from blasmatrix.rules import UNIMPLEMENTED, Symptom
 
 # How xerbla complains in netlib, OpenBLAS, BLIS, MKL, Accelerate and cuBLAS. After some CBLAS
 # calls MKL gives the same number with a minus, as LAPACK's INFO has it.
@@ -35,6 +35,8 @@ def quoted(printed: str) -> str:
 def judge_answer(calls: Calls, status: str, printed: str) -> tuple[Symptom, str] | None:
     """What is wrong with the way in which one of these calls was accepted or refused."""
     invalid, complaint = calls.setup.invalid, _COMPLAINT.search(printed)
+    if not invalid and status.startswith(UNIMPLEMENTED):
+        return Symptom.UNIMPLEMENTED, status.removeprefix(UNIMPLEMENTED).strip()
     if not invalid and (status or complaint):
         return Symptom.REFUSED, f"the library answered: {quoted(printed) if complaint else status}"
     if invalid and not status and not printed:
