@@ -17,8 +17,9 @@ Native = Callable[..., int | None]
 Row = tuple[Any, ...]
 
 # value: by value. host, device: by an address in that memory. buffer, offset: as OpenCL wants an
-# operand. context: supplied by the vendor's handle.
-Passing = Literal["value", "host", "device", "buffer", "offset", "context"]
+# operand. extent: how many elements from an operand's address on are its own. context: supplied by
+# the vendor's handle.
+Passing = Literal["value", "host", "device", "buffer", "offset", "extent", "context"]
 CHAR = replace(INT8, ctype="char")
 SIZE = Element("uint64", "size_t", 8, 64)
 

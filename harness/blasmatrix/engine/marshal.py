@@ -153,6 +153,9 @@ def _marshal(arena: Arena, prototype: Prototype, values: Mapping[str, Column]) -
             base, (column, guarded) = Base.GUARDED, _guarded(arena, operand, far)
         elif operand and param.passing == "offset":
             base, column = Base.ZERO, operand.addresses[firsts] // operand.dtype.itemsize
+        elif operand and param.passing == "extent":
+            starts = operand.addresses[firsts]
+            base, column = Base.ZERO, np.diff(starts, append=operand.end) // operand.dtype.itemsize
         elif operand and param.passing == "buffer":
             column = np.zeros(len(calls), int)
         elif operand:
