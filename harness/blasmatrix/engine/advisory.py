@@ -11,7 +11,7 @@ from blasmatrix.engine.process import Died
 from blasmatrix.messages import RunBlock
 
 
-def ask(checker: Checker, question: Question, call: Calls) -> str:
+def ask(checker: Checker, question: Question, call: Calls, expect_hang: bool = False) -> str:
     """What the outputs hold afterwards. Raises `Died` if the library dies without a complaint."""
     if not np.all(checker.backend.supports(call)):
         return "cannot be asked"
@@ -20,7 +20,7 @@ def ask(checker: Checker, question: Question, call: Calls) -> str:
     for name, values in question.operands(call.routine):
         operands[name].put(shared, np.broadcast_to(values, operands[name].geometry.shape))
     try:
-        ran = driver.send(RunBlock(prepared.block, [0]), checker.timeout(call))
+        ran = driver.send(RunBlock(prepared.block, [0]), checker.timeout(call, expect_hang))
     except Died as death:
         if stopped_on_purpose(death, driver.output()):
             return "refused"

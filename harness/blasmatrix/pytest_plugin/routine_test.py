@@ -18,7 +18,7 @@ from blasmatrix.engine.plans import Plans
 from blasmatrix.engine.process import Died
 from blasmatrix.messages import Problem
 from blasmatrix.oracle.complaints import quoted
-from blasmatrix.oracle.expectations import explanations
+from blasmatrix.oracle.expectations import covered, explanations
 from blasmatrix.pytest_plugin.record import Record
 from blasmatrix.pytest_plugin.routes import Route
 from blasmatrix.pytest_plugin.worker import Worker
@@ -198,9 +198,10 @@ class RoutineTest:
 
     def _answer(self, question: Question, call: Calls) -> tuple[str, Sequence[Problem]]:
         answers: list[str] = []
+        expect_hang = bool(covered(self.deviations, call, {Symptom.HANG}).all())
 
         def ask() -> Sequence[Problem]:
-            answers.append(advisory.ask(self.checker, question, call))
+            answers.append(advisory.ask(self.checker, question, call, expect_hang))
             return []
 
         problems = [p._replace(message=f"{question.text}: {p.message}") for p in self.trial(ask)]
