@@ -21,6 +21,7 @@ class LibraryInfo:
 
     `absent` says why a routine cannot be called. `linked` names, for routines that the library
     only passes on from another, that other's file. `thread_setter` is a symbol, if it has one.
+    `absent_layouts` says why a (routine, interface, layout) cannot be called.
     The last three fields are its device's.
     """
 
@@ -30,6 +31,7 @@ class LibraryInfo:
     absent: Mapping[tuple[str, str], str]
     linked: Mapping[str, str] = field(default_factory=dict)
     thread_setter: str = ""
+    absent_layouts: Mapping[tuple[str, str, str], str] = field(default_factory=dict)
     abilities: Ability = Ability.NONE
     memory_share: int = 0
     page_share: int = 0
