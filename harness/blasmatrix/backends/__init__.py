@@ -28,10 +28,6 @@ def kind(name: str) -> type[Backend]:
 
 def create(name: str, library: Path | None = None, symbols: SymbolSet | None = None) -> Backend:
     """Find a backend's library, or take the one given in its place. Nothing is loaded yet."""
-    if library and not library.is_file():
-        raise UsageError(
-            f"the library {library} {'is a folder' if library.exists() else 'does not exist'}"
-        )
-    backend = kind(name)(name, library.absolute() if library else None)
+    backend = kind(name).given(name, library) if library else kind(name)(name, None)
     backend.symbols = symbols
     return backend

@@ -4,7 +4,7 @@ import copy
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -39,10 +39,15 @@ class NoRoutinesError(UsageError):
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a C reproducer gets at a library.
+    """How a reproducer gets at a library.
 
     `threads` is the function that sets its thread count. A GPU library names its `runtime` (cuda
     or hip), the type of its `handle`, and an expression that `open`s it and is 0 on success.
+
+    With the `runtime` sycl it is C++, and `flags` name its libraries too. It calls the namespace
+    `space` of `oneapi`, with a plain queue or through the oneMath backend `selector`, on operands
+    in `memory` that is shared or the device's. Where it `can_delay` them, it also shows a call
+    that runs out of order.
     """
 
     compiler: str = "cc"
@@ -52,6 +57,30 @@ class Dialect:
     runtime: str = ""
     handle: str = ""
     open: str = ""
+    space: str = ""
+    selector: str = ""
+    memory: str = "device"
+    can_delay: bool = False
+
+    @property
+    def is_sycl(self) -> bool:
+        return self.runtime == "sycl"
+
+    @property
+    def suffix(self) -> str:
+        return ".cpp" if self.is_sycl else ".c"
+
+
+@dataclass(frozen=True)
+class KnownDeviations:
+    """An expectations file, which need not exist, and the properties that choose its entries.
+
+    The file of a library underneath has the `interface` through which that library is called.
+    """
+
+    path: Path
+    properties: Mapping[str, str]
+    interface: str = ""
 
 
 class Backend:
@@ -71,14 +100,28 @@ class Backend:
     preload: tuple[str, ...] = ()
     # Variables for the driver, unless the user has set them.
     environment: Mapping[str, str] = {}
+    # Whether each interface has code of its own in each layout, even in level 1.
+    separate_routes = False
+    # Whether it declares routines that it then calls unimplemented, so that only a call can tell.
+    declines = False
     # The set of symbols that the user chose, if any.
     symbols: SymbolSet | None = None
+    # The cell's API. Only the engine's object knows it.
+    api = "rt"
     info: LibraryInfo
 
     def __init__(self, name: str, replacement: Path | None = None) -> None:
         self.name = name
         self.replaced = replacement is not None
         self.path = replacement or self.find()
+
+    @classmethod
+    def given(cls, name: str, library: Path) -> "Backend":
+        """The backend for a library that the user has named."""
+        if not library.is_file():
+            problem = "is a folder" if library.exists() else "does not exist"
+            raise UsageError(f"the library {library} {problem}")
+        return cls(name, library.absolute())
 
     def find(self) -> Path:
         """The vendor's library. If it is absent, `UnavailableError` says how to get it."""
@@ -164,6 +207,9 @@ class Backend:
         """`info` with what only trial calls can tell, such as the width of integers."""
         return self.info
 
+    def check_reached(self, files: Sequence[Path]) -> None:
+        """Raise if the files that a first call has loaded show that it reached another library."""
+
     @property
     def properties(self) -> Mapping[str, str]:
         return self.info.properties
@@ -191,8 +237,9 @@ class Backend:
 
     def interfaces(self, routine: Routine, layout: str = "col", mode: str = "") -> dict[str, str]:
         """Each interface that has the layout, with why the routine cannot go through it, if so."""
+        absent = self.info.absent_layouts
         return {
-            name: self.skip_reason(routine, name, mode)
+            name: absent.get((routine.name, name, layout)) or self.skip_reason(routine, name, mode)
             for name, convention in self.conventions.items()
             if layout in convention.layouts or not routine.has_layout
         }
@@ -242,8 +289,12 @@ class Backend:
         module = Path(inspect.getfile(type(self)))
         return module.parent / "expectations" / f"{module.stem}.yaml"
 
+    def known_deviations(self) -> list[KnownDeviations]:
+        """The shipped files that apply. None does to a library that the user has named."""
+        return [] if self.replaced else [KnownDeviations(self.expectations(), self.properties)]
+
     def dialect(self, interface: str) -> Dialect | None:
-        """How a reproducer reaches the library, or None if plain C cannot."""
+        """How a reproducer reaches the library, or None if none can."""
         return Dialect(threads=self.info.thread_setter) if self.device == "host" else None
 
 
