@@ -24,7 +24,8 @@ class Route:
     """A routine, an interface and a layout. `skip` says why the library cannot be tested so.
 
     `part` is its share of the routine's costly calls, as (which, of how many). A search may take
-    only one of the ways in which the operands are `transposed`.
+    only one of the ways in which the operands are `transposed`. A `separate` route has code of its
+    own in the library, so no other stands for it.
     """
 
     routine: Routine
@@ -32,10 +33,13 @@ class Route:
     skip: str = ""
     part: tuple[int, int] = (0, 1)
     transposed: str = ""
+    separate: bool = False
 
     @property
     def layout(self) -> str:
-        return str(self.setup.layout) if self.routine.has_layout else ""
+        if self.routine.has_layout or self.setup.layout is Layout.ROW:
+            return str(self.setup.layout)
+        return ""
 
     @property
     def id(self) -> str:
@@ -54,8 +58,11 @@ def all_routes(target: Target) -> Iterator[Route]:
             part = _SMALL_SAMPLE if waits[name] else _SAMPLE
             if name in working:
                 part = working.index(name), len(working)
-            yield Route(routine, Setup(name), skip, part)
-        if routine.has_layout:
+            yield Route(routine, Setup(name), skip, part, separate=backend.separate_routes)
+        if backend.separate_routes:
+            for name, skip in backend.interfaces(routine, Layout.ROW, mode).items():
+                yield Route(routine, Setup(name, Layout.ROW), skip, _SAMPLE, separate=True)
+        elif routine.has_layout:
             lacking = (next(iter(skips)), f"{backend.name} has no row-major interface")
             name, skip = next(iter(backend.interfaces(routine, Layout.ROW, mode).items()), lacking)
             yield Route(routine, Setup(name, Layout.ROW), skip, _SAMPLE)
@@ -68,6 +75,7 @@ class Scope:
     A test is `once` for each routine, or `once_per_layout`, or else for each working route. In the
     quick tier it is once for each routine unless it says otherwise. The one test for `every` route
     also gets sampled interfaces, and the routes that cannot run, which it skips with their reason.
+    To be `once_per_layout` is also to be once for each separate route.
     A test may need something of the cell, such as a device with guard pages. One that is long for
     some routines is `split` for those, into one test for each way of transposing their operands.
     """
@@ -99,7 +107,9 @@ class Scope:
             return chosen
         first: dict[object, Route] = {}
         for route in chosen:
-            key = route.routine, route.layout if self.once_per_layout else ""
+            key: object = route.routine
+            if self.once_per_layout:
+                key = route.id if route.separate else (route.routine, route.layout)
             first.setdefault(key, replace(route, part=(0, 1)))
         return [part for route in first.values() for part in self._parts(route, target)]
 
