@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from blasmatrix import backends
-from blasmatrix.backends.base import Backend, NoRoutinesError
+from blasmatrix.backends.base import Backend, KnownDeviations, NoRoutinesError
 from blasmatrix.backends.info import LibraryInfo, SymbolSet
 from blasmatrix.cases.calls import Setup
 from blasmatrix.cases.draw import Draw
 from blasmatrix.dispatch import call_loop
 from blasmatrix.dispatch.prototype import Prototype
-from blasmatrix.engine import omissions
+from blasmatrix.engine import omissions, unimplemented
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.process import Died
 from blasmatrix.engine.target import Target
@@ -49,6 +49,8 @@ def detect(settings: Settings, loops: bool = False) -> Target:
         with Checker(target) as checker:
             try:
                 target = _described(target, checker)
+                if target.backend.declines:
+                    target = _implemented(target, checker)
                 if loops:
                     target = _with_loops(target, checker)
                 if settings.api == "ct":
@@ -66,6 +68,7 @@ def _backend(settings: Settings) -> Backend:
     if settings.prefix is not None or settings.suffix is not None:
         symbols = SymbolSet(settings.prefix or "", settings.suffix or "")
     backend = backends.create(settings.backend_name, settings.library, symbols)
+    backend.api = settings.api
     if settings.queue not in backend.modes:  # They may depend on the device that it found.
         raise _no_such_mode(settings, backend.modes)
     if symbols and backend.device != "host":
@@ -91,6 +94,12 @@ def _described(target: Target, checker: Checker) -> Target:
     info = _with_properties(info, interfaces=list(info.conventions), loaded_files=files)
     warm_up = 2 * trials.first_seconds
     return replace(target, backend=target.backend.described(info), warm_up_seconds=warm_up)
+
+
+def _implemented(target: Target, checker: Checker) -> Target:
+    checker.backend = target.backend
+    info = unimplemented.without_unimplemented(checker)
+    return replace(target, backend=target.backend.described(info))
 
 
 def _with_properties(info: LibraryInfo, **lists: list[str]) -> LibraryInfo:
@@ -139,8 +148,12 @@ def _with_loops(target: Target, checker: Checker) -> Target:
 
 def _deviations(target: Target) -> tuple[expectations.Deviation, ...]:
     settings, backend = target.settings, target.backend
-    files = [settings.expectations] if settings.expectations else []
-    if not settings.library and (own := backend.expectations()).exists():
-        files.append(own)
-    properties = {**backend.properties, "queue": settings.queue, "variant": settings.variant}
-    return tuple(entry for file in files for entry in expectations.load(file, properties))
+    files = [file for file in backend.known_deviations() if file.path.exists()]
+    if settings.expectations:
+        files.insert(0, KnownDeviations(settings.expectations, backend.properties))
+    cell = {"queue": settings.queue, "variant": settings.variant}
+    found: list[expectations.Deviation] = []
+    for file in files:
+        entries = expectations.load(file.path, {**file.properties, **cell})
+        found += expectations.inherited(entries, file.interface) if file.interface else entries
+    return tuple(found)

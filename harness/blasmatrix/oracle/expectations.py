@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -141,6 +141,19 @@ def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
                 found.append(deviation)
         except (UsageError, InvalidSpecifier) as error:
             raise document.error(str(error), "deviations", index) from None
+    return found
+
+
+def inherited(entries: Sequence[Deviation], interface: str) -> list[Deviation]:
+    """A library's entries as they hold for a layer that calls it through one interface.
+
+    The layer may avoid a fault, so none of them is ever stale.
+    """
+    found = []
+    for entry in entries:
+        when = dict(entry.when)
+        if interface in when.pop("interface", [interface]):
+            found.append(replace(entry, when=when, sometimes=True))
     return found
 
 
