@@ -49,8 +49,8 @@ def test_each_known_deviation_shows_in_its_example(start, backend):
 
 def test_onemkl_lacks_no_routine_for_a_misspelt_overload(start):
     backend = start("onemkl_sycl").backend
-    absent = {r.family for r in ROUTINES.values() if isinstance(backend.prototype(r, "usm"), str)}
-    assert absent == {"sum", "gemm3m", "omatcopy2"}
+    absent = {ROUTINES[name].family for name, _ in backend.info.absent}
+    assert absent == {"sum", "gemm3m", "omatcopy2", "syrkx"}
 
 
 def test_clblast_defines_every_symbol_that_is_spelled(start):
@@ -122,7 +122,7 @@ def test_sub_buffers_last_until_the_next_upload_and_go_newest_first(saxpy):
     ("backend", "variable", "value", "words"),
     [
         ("clblast", "PYOPENCL_CTX", "no such platform", "no OpenCL device"),
-        ("onemkl_sycl", "CXX", "no-such-compiler", "C++ compiler"),
+        ("onemkl_sycl", "CXX", "no-such-compiler", "needs a compiler"),
     ],
 )
 def test_what_is_missing_is_named(start, monkeypatch, backend, variable, value, words):

@@ -11,13 +11,22 @@ from blasmatrix.cases.calls import Calls
 from blasmatrix.cases.draw import Draw
 from blasmatrix.cases.generators.trials import candidates
 from blasmatrix.messages import Block, Problem, Request, TrialResult, TryLeaks, TryOrdering
+from blasmatrix.oracle.evidence import Detail
 from blasmatrix.oracle.expectations import covered
 from blasmatrix.pytest_plugin.routine_test import RoutineTest
-from blasmatrix.rules import Symptom
+from blasmatrix.repro.experiments import Counterexample
+from blasmatrix.rules import Rule, Symptom
 
 _CALLS = 3
 # Calls that are known to go wrong in these ways say nothing about the queue.
-_WRONG_BY_THEMSELVES = set(Symptom) - {Symptom.UNORDERED, Symptom.BLOCKS, Symptom.LEAK}
+_WRONG_BY_THEMSELVES = set(Symptom) - {
+    Symptom.UNORDERED,
+    Symptom.BLOCKS,
+    Symptom.LEAK,
+    Symptom.UNIMPLEMENTED,  # Its entry covers every call, and only making one can tell.
+}
+# The rules that a reproducer can show to be broken, by filling a call's operands late.
+_SHOWN_BY_DELAY = (Rule.WAITS_FOR_DEPENDENCIES, Rule.STREAM_ORDER)
 # By level. Vectors this long are reduced in two kernels. Integer kernels want multiples of four.
 _SIZES = {1: (40, 300, 1100), 2: (8, 12, 20), 3: (8, 12, 16)}
 Trial = Callable[[Calls, Block], Request[TrialResult]]
@@ -25,6 +34,8 @@ Trial = Callable[[Calls, Block], Request[TrialResult]]
 
 def try_ordering(test: RoutineTest) -> None:
     routine, backend = test.routine, test.checker.backend
+    if reason := backend.properties.get("no_gates"):
+        test.skip(reason)
 
     def trial(calls: Calls, block: Block) -> TryOrdering:
         risky = covered(test.deviations, calls.under(callers=4), _WRONG_BY_THEMSELVES).any()
@@ -46,9 +57,12 @@ def try_leaks(test: RoutineTest, times: int) -> None:
 
 
 def _interfaces(test: RoutineTest) -> list[str]:
-    """A device's interfaces differ in where scalars lie, so each is tried. A CPU's do not."""
+    """A device's interfaces differ in where scalars lie, so each is tried. A CPU's do not.
+
+    A separate route has a test of its own.
+    """
     backend, setup = test.checker.backend, test.route.setup
-    if backend.device == "host":
+    if backend.device == "host" or test.route.separate:
         return [setup.interface]
     skips = backend.interfaces(test.routine, setup.layout, test.settings.queue)
     return [name for name in skips if not skips[name] and not backend.conventions[name].sampled]
@@ -74,4 +88,11 @@ def _try(test: RoutineTest, trial: Trial, interface: str, sizes: Sequence[int], 
         return result.problems
 
     # An expectation must cover all that were drawn: where these are known, the next are tried.
+    earlier = len(test.record.findings)
     test.add_problems(calls, test.trial(send), drawn)
+    for finding in test.record.findings[earlier:]:
+        if finding.rule in _SHOWN_BY_DELAY:
+            from blasmatrix.repro.source import reproducer
+
+            example = Counterexample(calls.take([0]), Symptom.UNORDERED, Detail(finding.message))
+            finding.reproducer = reproducer(example, checker)

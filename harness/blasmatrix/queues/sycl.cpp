@@ -1,18 +1,64 @@
-// The SYCL runtime behind a C interface. It is host code only, so any C++17 compiler builds it.
+// The SYCL runtime behind a C interface. For DPC++ it is host code only, so any C++17 compiler
+// builds it. With SHARED_MEMORY, the host can reach all that it allocates.
 #include "sycl.h"
 
 #include <future>
 #include <string>
 
+#ifdef SHARED_MEMORY
+constexpr auto memory_kind = sycl::usm::alloc::shared;
+#else
+constexpr auto memory_kind = sycl::usm::alloc::device;
+#endif
+
+#ifdef ADAPTIVECPP
+static const std::string implementation = "AdaptiveCpp";
+
+// AdaptiveCpp has no host tasks, so a kernel watches a count of the gates that have opened.
+struct Gate {
+    volatile uint64_t *opened;
+    uint64_t number;
+
+    explicit Gate(sycl::queue &device) {
+        static uint64_t made = 0, *count = new (sycl::malloc_host<uint64_t>(1, device)) uint64_t(0);
+        opened = count, number = ++made;
+    }
+    void hold(sycl::handler &group) {
+        group.single_task([opened = opened, number = number] {
+            while (*opened < number) {}
+        });
+    }
+    void open() { *opened = number; }
+};
+
+static void do_nothing(sycl::handler &group) {
+    group.single_task([] {});
+}
+#else
+static const std::string implementation = "DPC++";
+
 struct Gate {
     std::promise<void> opening;
     std::shared_future<void> opened = opening.get_future().share();
+
+    explicit Gate(sycl::queue &) {}
+    void hold(sycl::handler &group) {
+        group.host_task([opened = opened] { opened.wait(); });
+    }
+    void open() { opening.set_value(); }
 };
+
+static void do_nothing(sycl::handler &group) {
+    group.host_task([] {});
+}
+#endif
 
 static thread_local std::string text;
 
-static void rethrow(sycl::exception_list errors) {
-    for (auto &error : errors) std::rethrow_exception(error);
+static void *allocate(size_t size, sycl::queue &device) {
+    void *memory = sycl::aligned_alloc(256, size, device, memory_kind);
+    if (!memory) throw std::bad_alloc();
+    return memory;
 }
 
 // A queue stands for its device and context. It also carries the arena to and fro.
@@ -26,7 +72,7 @@ int blasmatrix_fail(const char *message) { return text = message, 1; }
 
 const char *blasmatrix_text() { return text.c_str(); }
 
-// Leaves the device's name, its kind, its driver and the types that it lacks as lines of text.
+// Leaves as lines of text: the SYCL, and the device's name, kind, driver and the types that it lacks.
 int device_open(sycl::queue **opened, size_t index) {
     return guarded([&] {
         namespace info = sycl::info;
@@ -35,7 +81,7 @@ int device_open(sycl::queue **opened, size_t index) {
         auto alike = platform.get_devices(best.get_info<info::device::device_type>());
         auto device = alike[index % alike.size()];
         *opened = new sycl::queue(like(sycl::context(device), device));
-        text = device.get_info<info::device::name>() + "\n" +
+        text = implementation + "\n" + device.get_info<info::device::name>() + "\n" +
                (device.is_cpu() ? "cpu\n" : device.is_gpu() ? "gpu\n" : "other\n") +
                platform.get_info<info::platform::name>() + " " +
                device.get_info<info::device::driver_version>() + "\n" +
@@ -46,9 +92,8 @@ int device_open(sycl::queue **opened, size_t index) {
 
 int device_reallocate(void **memory, sycl::queue *device, void *old, size_t size) {
     return guarded([&] {
-        sycl::free(old, *device);
-        *memory = sycl::aligned_alloc_device(256, size, *device);
-        if (!*memory) throw std::bad_alloc();
+        if (old) sycl::free(old, *device);
+        *memory = allocate(size, *device);
     });
 }
 
@@ -57,7 +102,10 @@ int device_copy(sycl::queue *device, void *target, const void *source, size_t si
 }
 
 int stream_open(Stream **opened, sycl::queue *device) {
-    return guarded([&] { *opened = new Stream{like(device->get_context(), device->get_device())}; });
+    return guarded([&] {
+        auto cell = static_cast<int64_t *>(allocate(256, *device));
+        *opened = new Stream{like(device->get_context(), device->get_device()), cell};
+    });
 }
 
 int stream_close(Stream *stream) {
@@ -72,7 +120,7 @@ int stream_mark(Stream *stream) {
     return stream->submit([&] {
         return stream->queue.submit([&](sycl::handler &group) {
             group.depends_on(stream->dependencies);
-            group.host_task([] {});
+            do_nothing(group);
         });
     });
 }
@@ -86,13 +134,17 @@ int stream_hold(Stream *stream, Gate *gate) {
     return stream->submit([&] {
         return stream->queue.submit([&](sycl::handler &group) {
             group.depends_on(stream->dependencies);
-            group.host_task([opened = gate->opened] { opened.wait(); });
+            gate->hold(group);
         });
     });
 }
 
 int stream_wait(Stream *stream) {
-    return guarded([&] { stream->queue.wait_and_throw(); });
+    return guarded([&] {
+        stream->queue.wait_and_throw();
+        if (stream->beside) stream->beside->wait_and_throw();
+        stream->buffers.clear();
+    });
 }
 
 // The last command's event, or null if it has been taken.
@@ -115,9 +167,11 @@ int event_wait(sycl::event *event) {
 
 int event_close(sycl::event *event) { return delete event, 0; }
 
-int gate_make(Gate **made) { return *made = new Gate, 0; }
+int gate_make(Gate **made, sycl::queue *device) {
+    return guarded([&] { *made = new Gate(*device); });
+}
 
-int gate_open(Gate *gate) { return gate->opening.set_value(), 0; }
+int gate_open(Gate *gate) { return gate->open(), 0; }
 
 int gate_close(Gate *gate) { return delete gate, 0; }
 }

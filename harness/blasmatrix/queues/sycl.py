@@ -2,9 +2,7 @@
 
 import ctypes
 import os
-import sys
 import weakref
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,59 +11,20 @@ from blasmatrix.dispatch.rt import Library, ffi
 from blasmatrix.errors import UnavailableError
 from blasmatrix.linux import address_of
 from blasmatrix.queues.base import Device, Stream
-from blasmatrix.toolchain import Toolchain
+from blasmatrix.queues.sycl_compilers import BUILT_RUNTIME
 
-# Names the built sycl.cpp to the driver, which would take seconds to look it up.
-_BUILT = "BLASMATRIX_SYCL_RUNTIME"
+# The variables that narrow the choice of devices.
+_CHOOSING = ("ONEAPI_DEVICE_SELECTOR", "ACPP_VISIBILITY_MASK", "OCL_ICD_VENDORS")
+_ONE_LANE = "on a CPU AdaptiveCpp runs all queues' kernels in one line, so none can be held back"
 
 
 class SyclError(Exception):
     """An exception of the SYCL runtime."""
 
 
-class Installation:
-    """The SYCL runtime that belongs to `$CXX`, or else to oneAPI's setvars or this environment."""
-
-    def __init__(self) -> None:
-        self._toolchain = Toolchain("c++")
-        compiler = Path(self._toolchain.compiler()[0])
-        roots = [compiler.parents[1], os.environ.get("CMPLR_ROOT"), sys.prefix]
-        found = [Path(r) for r in roots if r and Path(r, "include/sycl/sycl.hpp").exists()]
-        if not found:
-            raise UnavailableError("no SYCL runtime: install blasmatrix's extra `onemkl_sycl`")
-        self.root = found[0]
-
-    def build(
-        self,
-        text: str,
-        folders: Sequence[Path] = (),
-        flags: Sequence[str] = (),
-        linking: Sequence[str | Path] = (),
-    ) -> Path:
-        lib = self.root / "lib"
-        # Intel's OpenCL loader has no run path of its own, so it needs the old, inherited kind.
-        search = (f"-L{lib}", "-Xlinker", f"-rpath={lib}", "-Wl,--disable-new-dtags")
-        return self._toolchain.build(
-            text,
-            (Path(__file__).parent, *folders, self.root / "include"),
-            ("-std=c++17", *flags),
-            ("-Wl,--no-as-needed", *search, *linking, "-lsycl", *lib.glob("libOpenCL.so.1")),
-        )
-
-    def runtime(self) -> Path:
-        return self.build('#include "sycl.cpp"\n')
-
-    def environment(self, runtime: Path) -> dict[str, str]:
-        # With the default of one thread for host tasks, a held stream holds every other too.
-        variables = {_BUILT: str(runtime), "SYCL_QUEUE_THREAD_POOL_SIZE": "8"}
-        # The .icd file in the wheel of Intel's CPU driver holds a placeholder for this path.
-        driver = self.root / "lib/libintelocl.so"
-        return variables | ({"OCL_ICD_FILENAMES": str(driver)} if driver.exists() else {})
-
-
 def built_runtime() -> Path:
     """In the driver: the build of sycl.cpp."""
-    return Path(os.environ[_BUILT])
+    return Path(os.environ[BUILT_RUNTIME])
 
 
 @cache
@@ -132,8 +91,8 @@ class SyclStream(Stream):
 
 
 class SyclGate:
-    def __init__(self) -> None:
-        self._address = _make("gate_make")
+    def __init__(self, device: "Sycl") -> None:
+        self._address = _make("gate_make", device.address)
         weakref.finalize(self, _call, "gate_close", self._address)
 
     def hold(self, stream: SyclStream) -> None:
@@ -151,11 +110,15 @@ class Sycl(Device):
         try:
             self.address = _make("device_open", index)
         except SyclError as error:
-            raise UnavailableError(f"no usable SYCL device: {error}") from None
+            given = ", ".join(f"{v}={os.environ[v]}" for v in _CHOOSING if v in os.environ)
+            among = f" with {given}" if given else ""
+            raise UnavailableError(f"no usable SYCL device{among}: {error}") from None
         lines = map(str.strip, message().split("\n"))
         self.properties = dict(
-            zip(("device", "device_type", "driver", "lacks"), lines, strict=True)
+            zip(("sycl", "device", "device_type", "driver", "lacks"), lines, strict=True)
         )
+        if (self.properties["sycl"], self.properties["device_type"]) == ("AdaptiveCpp", "cpu"):
+            self.properties["no_gates"] = _ONE_LANE
         self.memory = self._size = 0
 
     def upload(self, host: memoryview) -> int:
@@ -173,7 +136,7 @@ class Sycl(Device):
         return SyclStream(self)
 
     def gate(self) -> SyclGate:
-        return SyclGate()
+        return SyclGate(self)
 
 
 def open_device(index: int) -> Sycl:

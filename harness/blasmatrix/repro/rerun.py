@@ -70,8 +70,10 @@ def _routed(call: Calls, target: Target) -> Calls:
 
 def _write(example: Counterexample, checker: Checker, out: Path) -> Path | None:
     digest = hashlib.sha256(example.id.encode()).hexdigest()[:8]
-    path = out / f"repro-{example.calls[0].routine.name}-{digest}.c"
-    if not (source := reproducer(example, checker, path.name)):
+    stem = f"repro-{example.calls[0].routine.name}-{digest}"
+    dialect = checker.backend.dialect(example.call.setup.interface)
+    if not dialect or not (source := reproducer(example, checker, stem)):
         return None
+    path = out / f"{stem}{dialect.suffix}"
     write_atomically(path, os.fsencode(source))
     return path

@@ -1,4 +1,4 @@
-"""Writes a counterexample as a C file that needs nothing but the library."""
+"""Writes a counterexample as a C or SYCL file that needs nothing but the library."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from blasmatrix.backends.base import Dialect
 from blasmatrix.cases.arena import Arena, Operand, dtype_of
 from blasmatrix.cases.calls import Calls, Placement
 from blasmatrix.cases.data import parts, tile
@@ -18,6 +19,7 @@ from blasmatrix.dispatch.prototype import Param, Prototype
 from blasmatrix.engine import marshal
 from blasmatrix.engine.checker import Checker
 from blasmatrix.oracle.values import ExpectedValues, written
+from blasmatrix.repro import sycl_call
 from blasmatrix.repro.experiments import Counterexample, repeated
 from blasmatrix.repro.literals import compress, listing, literal
 from blasmatrix.routines.elements import D
@@ -29,7 +31,8 @@ _CHECKED_WHOLE = 2048
 # A reproducer gets published, so no wider prefix: NVIDIA_ would take in NVIDIA_API_KEY.
 _LIBRARY_VARIABLES = (
     "OPENBLAS_", "MKL_", "BLIS_", "OMP_NUM", "NVIDIA_TF32_", "CUBLAS_", "ROCBLAS_",
-    "LD_LIBRARY_PATH",
+    "LD_LIBRARY_PATH", "OCL_ICD_", "ONEAPI_DEVICE_SELECTOR", "SYCL_QUEUE_", "ACPP_RT_",
+    "ACPP_VISIBILITY_MASK",
 )  # fmt: skip
 
 
@@ -46,15 +49,18 @@ class _Memory:
     place: str
 
 
-def reproducer(example: Counterexample, checker: Checker, file: str = "repro.c") -> str:
-    """The C file, or nothing if the backend cannot be driven from plain C."""
+def reproducer(example: Counterexample, checker: Checker, stem: str = "repro") -> str:
+    """The file, or nothing if the backend has no dialect that can show the example."""
     backend, call = checker.backend, example.call
     dialect = backend.dialect(call.setup.interface)
     # A GPU's handle is opened for one interface.
     if dialect is None or any(backend.dialect(c.setup.interface) != dialect for c in example.calls):
         return ""
+    if example.symptom is Symptom.UNORDERED and not dialect.can_delay:
+        return ""
     variants = repeated(call, min(example.rounds, 2))
-    library = [str(backend.path), f"-Wl,-rpath,{backend.path.parent}"]
+    library = [] if dialect.is_sycl else [str(backend.path), f"-Wl,-rpath,{backend.path.parent}"]
+    file = stem + dialect.suffix
     build = [dialect.compiler, file, "-o", "repro", *library, *dialect.flags, "-lm"]
     variables = sorted(_environment(example, checker).items())
     seconds = checker.target.timeout + example.rounds * sum(map(backend.allowance, example.calls))
@@ -67,8 +73,10 @@ def reproducer(example: Counterexample, checker: Checker, file: str = "repro.c")
         run=shell_line([*(["env"] if variables else []), *map("=".join, variables), "./repro"]),
         dialect=dialect,
         prototype=checker.prototype(call),
-        earlier=[_step(each, checker, None) for each in example.earlier],
-        attempts=[_step(variants.take([i]), checker, example) for i in range(len(variants))],
+        earlier=[_step(each, checker, dialect, None) for each in example.earlier],
+        attempts=[
+            _step(variants.take([i]), checker, dialect, example) for i in range(len(variants))
+        ],
         seconds=int(seconds + checker.target.warm_up_seconds) + 5,
         position=position(call) if example.symptom is Symptom.MISNUMBERED else 0,
         given={
@@ -89,7 +97,9 @@ def _environment(example: Counterexample, checker: Checker) -> dict[str, str]:
     return {**chosen, **checker.target.settings.env, **heap_checks}
 
 
-def _step(call: Calls, checker: Checker, judged: Counterexample | None) -> dict[str, Any]:
+def _step(
+    call: Calls, checker: Checker, dialect: Dialect, judged: Counterexample | None
+) -> dict[str, Any]:
     """One call for the template. Only that of a `judged` example has its outputs checked."""
     prototype, prepared = checker.prototype(call), checker.prepare(call)
     arena, answers = prepared.arena, prepared.answers
@@ -98,14 +108,18 @@ def _step(call: Calls, checker: Checker, judged: Counterexample | None) -> dict[
         untouched = list(_untouched(arena, judged))
     if judged and isinstance(answers, ExpectedValues):
         checks = [check for name in answers.outputs for check in _checks(answers, name, judged)]
-    return {
+    step = {
         "prototype": prototype,
-        "declaration": [_declared(param) for param in prototype.params],
         "setup": call.setup,
         "memories": list(_memories(arena, prototype)),
-        "arguments": list(_arguments(arena, prototype, checker.backend.device != "host")),
         "checks": checks,
         "untouched": untouched,
+    }
+    if dialect.is_sycl:
+        return step | {"sycl_call": sycl_call.spell(arena, prototype, dialect)}
+    return step | {
+        "declaration": [_declared(param) for param in prototype.params],
+        "arguments": list(_arguments(arena, prototype, checker.backend.device != "host")),
     }
 
 
