@@ -143,7 +143,7 @@ class GuardedRegion(Protocol):
 class Device:
     """A CPU or an accelerator: its memory, its streams and its gates."""
 
-    # `device`, and `driver` where there is one.
+    # `device`, and `driver` where there is one. `no_gates` says why a gate would hold every stream.
     properties: dict[str, str]
     abilities = Ability.NONE
     # If it has memory of its own: the bytes of one worker's scratch, and the pages of its guarded
