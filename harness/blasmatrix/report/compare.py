@@ -13,6 +13,7 @@ from blasmatrix.results.model import Cell
 from blasmatrix.results.names import Subject, interface_of, subject_of
 from blasmatrix.results.parsed import DEVIATES, FAILING, FLAKY, PASSED, PASSING, SKIPPED
 from blasmatrix.results.text import listed, one_line
+from blasmatrix.rules import Symptom
 
 NEW, WORSE, STILL, NO_BASELINE = "newly failing", "worse", "still failing", "no baseline"
 # How a failing test compares with the baseline.
@@ -139,6 +140,7 @@ class Comparison:
         if not less_before:
             for test in newly_known:
                 self._note_test(NEWLY_KNOWN, test, _headline(test))
+            self._note_unimplemented(newly_known, earlier)
         # A test also passes once its failing calls are excused.
         excused = {_routine(test) for test in newly_known}
         for test, was in fixed.items():
@@ -171,6 +173,18 @@ class Comparison:
                 if before in PASSING:
                     self.regressed.add(new[0])
         return absent, fixed, still_known
+
+    def _note_unimplemented(self, newly_known: list[TestRef], earlier: Shards) -> None:
+        """Calls that the library now declines are newly skipped, though their test passes."""
+        declined = [t for t in newly_known if Symptom.UNIMPLEMENTED in t[0].symptoms.get(t[1], ())]
+        served, then = set(_reached(earlier) if declined else ()), earlier[0].work
+        for result, index in declined:
+            name = result.names()[index]
+            # Another seed or tier may be the first to ask for them.
+            same = result.work.seed == then.seed and result.work.tier == then.tier
+            if same and (subject_of(name), interface_of(name)) in served:
+                self._note_test(NEWLY_SKIPPED, (result, index), _headline((result, index)))
+                self.regressed.add(result)
 
     def _note_gone(self, absent: list[TestRef], shards: Shards, *, same_tier: bool) -> None:
         """Note the absent tests that were selected. A lower tier lacks tests, but no routine."""
