@@ -45,11 +45,12 @@ function failureHeading({ test, symptom, calls }) {
 
 function failureBody(failure) {
   const { id, message, command, reproducer, rule, caution, noFile } = failure;
+  const isSycl = /^#include <sycl/m.test(reproducer ?? "");
   const download = reproducer && el("a", {
     className: "button",
     href: URL.createObjectURL(new Blob([reproducer], { type: "text/plain" })),
-    download: `repro-${failure.test.routine.replace(/\W/g, "_")}-${id}.c`,
-  }, "Download the C file");
+    download: `repro-${failure.test.routine.replace(/\W/g, "_")}-${id}.${isSycl ? "cpp" : "c"}`,
+  }, `Download the ${isSycl ? "C++" : "C"} file`);
   const link = el("a", { href: `#failure=${id}` }, "Link to this failure");
   return el("div", { className: "detail" },
     el("div", {},
