@@ -14,8 +14,8 @@ from blasmatrix.settings import APIS, QUEUE_MODES
 _BACKEND_WORDS = {
     "cublas": "cublas|nvidia|cuda",
     "rocblas": "rocblas|amd|rocm|hip",
-    "onemkl_sycl": "onemkl_sycl|mklgpu",
-    "mkl": "mkl|mklcpu",
+    # oneMath's backends on oneMKL are neither of ours.
+    **{name: name for name in ("mklcpu", "mklgpu", "onemkl_sycl", "mkl")},
     **{name: name for name in ("openblas64", "openblas", "blis", "netlib", "clblast", "portable")},
 }
 _GPUS = {
