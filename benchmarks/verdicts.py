@@ -27,7 +27,6 @@ from slowed import library
 from blasmatrix.engine.detect import detect
 from blasmatrix.perf import shapes
 from blasmatrix.perf.bench import BenchPlan
-from blasmatrix.perf.benchmark import on_gpu
 from blasmatrix.perf.options import BenchOptions
 from blasmatrix.perf.verdicts import LOOKS, DecisionRule, Pair, paired
 from blasmatrix.routines import ROUTINES
@@ -50,7 +49,7 @@ class Recorder:
     def __init__(self, backend, folder, scratch):
         self.settings, self.folder, self.scratch = Settings(backend=backend), folder, scratch
         target = detect(self.settings)
-        self.backend, self.gpu = target.backend, on_gpu(target)
+        self.backend, self.gpu = target.backend, target.backend.uses_cupy
         self.plantable = PLANTABLE[self.gpu].split()
 
     def itself(self):

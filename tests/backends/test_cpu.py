@@ -1,10 +1,13 @@
 """The vendors' own libraries for the CPU, and their headers."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from blasmatrix import backends
 from blasmatrix.cases.ids import parse_id
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.detect import detect
@@ -84,3 +87,17 @@ def test_mkl_may_number_a_bad_argument_with_a_minus(installed):
     steps = [(call, "fortran"), *((f"{call},invalid=incx", each) for each in ("cblas", "fortran"))]
     with Checker(Target(Settings("mkl"), installed("mkl"))) as checker:
         assert [checker.check(parse_id(*step)).evidence for step in steps] == [[]] * 3
+
+
+def test_what_an_interface_cannot_spell_is_not_called():
+    backend = backends.create("openblas")
+    cblas = backend.conventions["cblas"]
+    spellings = {kind: each for kind, each in cblas.enumerations.items() if kind != "side"}
+    members = {key: each for key, each in spellings["trans"].members.items() if key != "C"}
+    spellings["trans"] = replace(spellings["trans"], members=members)
+    backend.conventions = {"cblas": replace(cblas, enumerations=spellings)}
+    backend = backend.described(backend.inspect())
+    assert "no spelling for the option side" in backend.skip_reason(ROUTINES["dsymm"], "cblas", "")
+    for trans, served in ("T", True), ("C", False):
+        call = parse_id(f"dgemv:trans={trans},m=2,n=2,alpha=1,beta=0", "cblas")
+        assert np.all(backend.supports(call)) == served

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,8 @@ def repeatable(path, properties):
 def test_each_entry_covers_its_example(name):
     assert repeatable(FOLDER / f"{name}.yaml", {"library_version": VERSIONS[name]})
     for deviation in repeatable(FOLDER / f"{name}.yaml", None):
-        assert deviation.covers(parse_id(deviation.example)).all(), deviation.origin
+        anywhere = replace(deviation, launches=())  # Only a GPU can tell what a call launches.
+        assert anywhere.covers(parse_id(deviation.example)).all(), deviation.origin
 
 
 def test_the_documented_faults_are_examples():

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from blasmatrix import backends
+from blasmatrix.backends._cublas_handle import SETTINGS_IN_C
 from blasmatrix.backends.base import package_folders
 from blasmatrix.cases.ids import parse_id
 from blasmatrix.engine import marshal
@@ -109,8 +110,13 @@ def test_a_long_band_may_take_far_longer_than_on_an_h100(cublas, call, seconds):
 
 def test_the_reproducers_of_cublas_compile(cublas, tmp_path):
     with Checker(Target(Settings("cublas"), cublas)) as checker:
-        for known in expectations.load(cublas.expectations(), cublas.properties):
-            failure = Counterexample(parse_id(known.example), Symptom(min(known.symptoms)))
+        known = expectations.load(cublas.expectations(), cublas.properties)
+        examples = {entry.example: Symptom(min(entry.symptoms)) for entry in known}
+        small = "sgemv:trans=N,m=2,n=2,alpha=1,beta=0,interface=host"
+        others = ["focus=a,place=end", *(f"handle={each}" for each in SETTINGS_IN_C)]
+        examples |= {f"{small},{other}": Symptom.CRASH for other in others}
+        for call, symptom in examples.items():
+            failure = Counterexample(parse_id(call), symptom)
             source = reproducer(failure, checker)
             (tmp_path / "repro.c").write_text(source)
             build = re.search(r"^ \*   (cc .*)", source, re.MULTILINE)[1]

@@ -14,7 +14,7 @@ import pytest
 from blasmatrix.ci import matrix
 from blasmatrix.ci.build import Builds
 from blasmatrix.cli import main
-from blasmatrix.commands.several import Task, run_each
+from blasmatrix.commands.several import CellCommand, run_each
 from blasmatrix.errors import BlasmatrixError
 from blasmatrix.results import store
 from ci.tools import ROOT, blasmatrix
@@ -166,7 +166,7 @@ def test_a_cell_that_dies_or_hangs_takes_no_other_with_it(include):
         return 0
 
     cells[1] = replace(cells[1], timeout_minutes=0.02)
-    assert run_each([Task(planned, command) for planned in cells], Path("reports")) == 1
+    assert run_each([CellCommand(planned, command) for planned in cells], Path("reports")) == 1
     dies, hangs, early, sound = map(result, cells)
     assert "killed by SIGKILL" in dies.failures[0].message
     assert "passed its limit" in hangs.failures[0].message

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from blasmatrix import queues
 from blasmatrix.backends.portable.kernels import REDUCTIONS, KernelVariant
 
 
@@ -31,9 +32,10 @@ def test_every_routine_and_every_option_compiles(compiler, option):
         replace(plain, reduction=reduction, **change).source()
         for reduction, change in zip(REDUCTIONS.values(), cycle(changes))
     ]
+    sources.append(Path(queues.__file__).with_name("tiles.cu").read_text())
     broken = plain.source().replace("BARRIER();", "undefined_name;")
     command = [sys.executable, Path(__file__).with_name("compile_kernels.py"), compiler, option]
     output = subprocess.check_output(command, input=json.dumps([*sources, broken]), text=True)
     *errors, planted = json.loads(output)
-    assert errors == [None] * len(REDUCTIONS)
+    assert errors == [None] * len(sources)
     assert "undefined_name" in planted

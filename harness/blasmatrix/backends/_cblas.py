@@ -1,6 +1,7 @@
 """How libraries for the CPU pass arguments, and the names under which they export a routine."""
 
 from dataclasses import replace
+from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
 from blasmatrix.backends.info import SymbolSet
@@ -37,7 +38,7 @@ CBLAS = Convention(
     },
     index_base=0,
 )
-_LETTERS = _characters(**{letter: letter for letter in "NTCULR"})
+_LETTERS = _characters(**{letter: letter for letter in ascii_uppercase})
 FORTRAN = Convention(
     dict.fromkeys(("trans", "uplo", "diag", "side"), _LETTERS),
     integers="host",
@@ -135,8 +136,9 @@ def has_room_in_place(calls: "Calls") -> "Column | bool":
     """MKL wants the members of a strided imatcopy further apart than they are long."""
     if (calls.routine.family, calls.routine.batch) != ("imatcopy", "strided"):
         return True
-    longest: Column = calls["lda"].clip(calls["ldb"]) * calls["m"].clip(calls["n"])
-    return calls["stridea"] >= longest
+    # The larger of each pair. The driver loads this module, and must not import NumPy.
+    room: Column = calls["lda"].clip(min=calls["ldb"]) * calls["m"].clip(min=calls["n"])
+    return calls["stridea"] >= room
 
 
 def with_layout_type(convention: Convention, ctype: str) -> Convention:

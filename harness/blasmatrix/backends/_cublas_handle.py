@@ -15,6 +15,19 @@ _EAGER = 2
 _EMULATION = "cublasSetEmulationStrategy"
 
 
+_WORKSPACE_IN_C = "cublasSetWorkspace_v2(handle, dirty_memory({0}), {0})"
+# The same settings as a reproducer makes them.
+SETTINGS_IN_C = {
+    **{name: _WORKSPACE_IN_C.format(size) for name, size in WORKSPACES.items()},
+    "no-workspace": "cublasSetWorkspace_v2(handle, NULL, 0)",
+    "atomics": "cublasSetAtomicsMode(handle, CUBLAS_ATOMICS_ALLOWED)",
+    "tf32": "cublasSetMathMode(handle, CUBLAS_TF32_TENSOR_OP_MATH)",
+    "emulated": (
+        f"cublasSetMathMode(handle, {MATH_MODES['emulated']}) || {_EMULATION}(handle, {_EAGER})"
+    ),
+}
+
+
 def settings_of(library: Library) -> tuple[str, ...]:
     """Those that this release has."""
     if not library.defines("cublasSetWorkspace_v2"):

@@ -5,7 +5,7 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +17,7 @@ from blasmatrix.dispatch.rt import Library
 from blasmatrix.errors import UnavailableError, UsageError
 from blasmatrix.queues.base import Ability, Handle
 from blasmatrix.routines import ROUTINES
+from blasmatrix.routines.arguments import Flag
 from blasmatrix.routines.routine import Routine
 from blasmatrix.rules import Symptom
 from blasmatrix.toolchain import Toolchain
@@ -43,6 +44,7 @@ class Dialect:
 
     `threads` is the function that sets its thread count. A GPU library names its `runtime` (cuda
     or hip), the type of its `handle`, and an expression that `open`s it and is 0 on success.
+    `settings` has such an expression for each value of a call's key `handle`.
 
     With the `runtime` sycl it is C++, and `flags` name its libraries too. It calls the namespace
     `space` of `oneapi`, with a plain queue or through the oneMath backend `selector`, on operands
@@ -57,6 +59,7 @@ class Dialect:
     runtime: str = ""
     handle: str = ""
     open: str = ""
+    settings: Mapping[str, str] = field(default_factory=dict)
     space: str = ""
     selector: str = ""
     memory: str = "device"
@@ -158,8 +161,8 @@ class Backend:
         properties = {"library": str(self.path), **self.versions()}
         prototypes, absent = {}, {}
         for name, routine in ROUTINES.items():
-            for interface in self.conventions:
-                spelled = self.spell(routine, interface)
+            for interface, convention in self.conventions.items():
+                spelled = convention.lacks(routine) or self.spell(routine, interface)
                 if isinstance(spelled, str):
                     absent[name, interface] = spelled
                 elif reason := self.lack(routine, spelled.symbol):
@@ -185,8 +188,11 @@ class Backend:
         """The vendor's state for one stream."""
         return Handle()
 
-    def placed(self, device: Any, prototype: Prototype, rows: list[Row], callers: int) -> list[Row]:
-        """The calls of one upload as the library is to get them, before any of them is made."""
+    def placed(self, device: Any, prototype: Prototype, rows: list[Row], alone: bool) -> list[Row]:
+        """The calls of one upload as the library is to get them, before any of them is made.
+
+        They are `alone` if nothing else uses the upload's memory while one of them runs.
+        """
         return rows
 
     def set_threads(self, count: int) -> None:
@@ -213,6 +219,11 @@ class Backend:
     @property
     def properties(self) -> Mapping[str, str]:
         return self.info.properties
+
+    @property
+    def uses_cupy(self) -> bool:
+        """Whether its device is a CUDA or HIP one."""
+        return self.device in ("cuda", "hip")
 
     @property
     def exported(self) -> frozenset[str]:
@@ -260,13 +271,16 @@ class Backend:
         if calls.routine.batch == "strided" and not convention.zero_strides:
             for array in calls.routine.arrays:
                 served = served & (calls.get(array.batch_stride, 1) != 0)
+        for flag in calls.routine.of_kind(Flag):
+            for letter in set(flag.letters) - set(convention.enumerations[flag.kind].members):
+                served = served & (calls[flag.name] != letter)
         return served
 
     def allowance(self, calls: "Calls") -> float:
         """Seconds that the slowest of these calls may take, on top of `patience`."""
         sides = calls.routine.dimensions if calls.routine.level == 3 else ()
         lines = max((int(calls.size(side).max()) for side in sides), default=0)
-        return float(calls.work().max()) / _SLOWEST + lines * _SECONDS_PER_LINE
+        return float(calls.multiply_adds().max()) / _SLOWEST + lines * _SECONDS_PER_LINE
 
     def is_slow(self, calls: "Calls") -> "Column | bool":
         """Which calls take this library so long that only the full tier makes them."""

@@ -151,15 +151,16 @@ class Clblast(Backend):
 
         return ClblastHandle(stream)
 
-    def placed(self, device: Any, prototype: Prototype, rows: list[Row], callers: int) -> list[Row]:
+    def placed(self, device: Any, prototype: Prototype, rows: list[Row], alone: bool) -> list[Row]:
         from blasmatrix.backends._clblast import in_sub_buffers
 
         if prototype.has_tables:
             return rows
         most = len(rows)
-        if "NVIDIA" in device.properties["driver"]:
-            # Each live sub-buffer slows every call, and with several callers they crash the driver.
-            most = _CALLS_IN_SUB_BUFFERS if callers == 1 else 0
+        if not alone:
+            most = 0  # OpenCL leaves it undefined to use overlapping sub-buffers at the same time.
+        elif "NVIDIA" in device.properties["driver"]:
+            most = _CALLS_IN_SUB_BUFFERS  # Each live sub-buffer slows every call.
         return in_sub_buffers(device, prototype.inputs, rows, most)
 
     def describe_status(self, status: int) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from blasmatrix.backends import _cublas_handle, _gpu
-from blasmatrix.backends.base import locate, package_folders
+from blasmatrix.backends.base import Dialect, locate, package_folders
 from blasmatrix.backends.info import LibraryInfo
 from blasmatrix.dispatch.ct import Headers
 from blasmatrix.dispatch.prototype import Convention, Enumeration, Param, Prototype
@@ -172,6 +172,9 @@ class Cublas(_gpu.GpuBackend):
 
     def runtime_library(self) -> Path:
         return locate(_folders(), "libcudart.so*", _ADVICE)
+
+    def dialect(self, interface: str) -> Dialect:
+        return replace(super().dialect(interface), settings=_cublas_handle.SETTINGS_IN_C)
 
     def headers(self) -> Headers:
         folders = (self.path.parents[1] / "include", *(root / "include" for root in _roots()))

@@ -176,7 +176,7 @@ class Calls:
         """The longer side of a level 2 routine's matrix."""
         return np.asarray(np.maximum(self.size("n"), self.get("m")))
 
-    def work(self) -> Column:
+    def multiply_adds(self) -> Column:
         """Multiply-adds per call, counting a triangle as its square."""
         routine = self.routine
         work = self.counts().astype(float)

@@ -75,7 +75,7 @@ class Draw:
             return np.asarray(values.start + values.step * places)
         return np.asarray(values)[places]
 
-    def spread(self, values: Any, count: int) -> Column:
+    def in_turn(self, values: Any, count: int) -> Column:
         """`count` of the values, none a second time before each has come once."""
         order = self.random.permutation(values)
         return np.tile(order, -(-count // len(order)))[:count]
@@ -97,7 +97,7 @@ class Draw:
         """
         count = max(np.size(column) for column in sizes.values())
         routine = self.routine
-        turn = self.spread(self.options, count) if options is None else options % self.options
+        turn = self.in_turn(self.options, count) if options is None else options % self.options
         columns = {name: letters[turn] for name, letters in self._flags.items()}
         columns["salt"] = self.salts(count)
         for scalar in routine.of_kind(Scalar):

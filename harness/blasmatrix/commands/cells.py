@@ -33,7 +33,9 @@ def execute_cells(args: argparse.Namespace, suite: str, command: CellCommand) ->
 
     cells = matrix.load(args.matrix).select(args.cell, suite)
     given = vars(args)
-    tasks = [several.Task(each, partial(command, args, each), given.get("base")) for each in cells]
+    tasks = [
+        several.CellCommand(each, partial(command, args, each), given.get("base")) for each in cells
+    ]
     if len(tasks) == 1:
         return several.run_alone(tasks[0])
     for axis in ("backend", "queue", "api"):

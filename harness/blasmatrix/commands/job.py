@@ -10,7 +10,7 @@ from blasmatrix.ci import matrix
 from blasmatrix.ci.jobs import jobs_of
 from blasmatrix.ci.planned import PlannedCell, seed_for
 from blasmatrix.commands.matrix import add_selection_options
-from blasmatrix.commands.several import Task, run_each
+from blasmatrix.commands.several import CellCommand, run_each
 from blasmatrix.errors import UsageError
 
 
@@ -32,7 +32,7 @@ def execute(args: argparse.Namespace) -> int:
     return run_each([_task(replace(each, seed=seed), args) for each in job.cells], args.out)
 
 
-def _task(planned: PlannedCell, args: argparse.Namespace) -> Task:
+def _task(planned: PlannedCell, args: argparse.Namespace) -> CellCommand:
     """The cell's own command, as if it had been typed."""
     name, *words = planned.command()
     words += [f"--matrix={args.file}", f"--out={args.out}"]
@@ -42,4 +42,6 @@ def _task(planned: PlannedCell, args: argparse.Namespace) -> Task:
     command = importlib.import_module(f"blasmatrix.commands.{name}")
     parser = argparse.ArgumentParser()
     command.configure(parser)
-    return Task(planned, partial(command.execute_cell, parser.parse_args(words), planned), base)
+    return CellCommand(
+        planned, partial(command.execute_cell, parser.parse_args(words), planned), base
+    )

@@ -25,7 +25,7 @@ _VERDICTS = {0: "clean", 1: "RED", 2: "refused", 3: "cannot run here"}
 
 
 @dataclass(frozen=True)
-class Task:
+class CellCommand:
     """A cell, the command that runs it, and the commit that it also builds to compare with."""
 
     planned: PlannedCell
@@ -37,16 +37,16 @@ class Task:
             return self.command(builds)
 
 
-def run_alone(task: Task) -> int:
+def run_alone(task: CellCommand) -> int:
     """Run one cell in this process. It keeps no other waiting, so only its build is limited."""
     with Builds() as builds:
         return task.run(builds)
 
 
-def run_each(tasks: Sequence[Task], out: Path) -> int:
+def run_each(tasks: Sequence[CellCommand], out: Path) -> int:
     """Run the cells, and return the exit status of the required ones or, with none, of all."""
     # Two builds may use one folder, so each is followed by all of its cells.
-    by_build: dict[object, list[Task]] = {}
+    by_build: dict[object, list[CellCommand]] = {}
     for task in tasks:
         by_build.setdefault(task.planned.build_key, []).append(task)
     ordered = [task for sharing in by_build.values() for task in sharing]
@@ -66,7 +66,7 @@ def run_each(tasks: Sequence[Task], out: Path) -> int:
     return min((status for status in required or optional if status), default=0)
 
 
-def _run_in_new_process(task: Task, builds: Builds, out: Path) -> int:
+def _run_in_new_process(task: CellCommand, builds: Builds, out: Path) -> int:
     planned = task.planned
     with suppress(BlasmatrixError, OSError):  # The cell meets the same error, and records it.
         builds.prepare(planned)
@@ -98,7 +98,7 @@ def _run_in_new_process(task: Task, builds: Builds, out: Path) -> int:
     return 1
 
 
-def _be_the_cell(task: Task, builds: Builds, unstarted: Run, out: Path) -> None:
+def _be_the_cell(task: CellCommand, builds: Builds, unstarted: Run, out: Path) -> None:
     def command() -> int:
         try:
             return task.run(builds)

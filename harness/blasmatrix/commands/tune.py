@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 
 from blasmatrix.errors import UsageError
+from blasmatrix.routines import listed_patterns
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,7 @@ def execute(args: argparse.Namespace) -> int:
     from blasmatrix.backends.portable.kernels import REDUCTIONS
 
     chosen = set()
-    for pattern in args.routines.lower().replace(",", " ").split() or [""]:
+    for pattern in listed_patterns(args.routines) or [""]:
         if not (names := [name for name in REDUCTIONS if fnmatchcase(name, pattern)]):
             raise UsageError(f"no routine matches '{pattern}'; there are {', '.join(REDUCTIONS)}")
         chosen |= {REDUCTIONS[name].tuned_as for name in names}

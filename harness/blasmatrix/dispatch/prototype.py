@@ -140,6 +140,13 @@ class Convention:
     def layouts(self) -> tuple[str, ...]:
         return ("col", "row") if "layout" in self.enumerations else ("col",)
 
+    def lacks(self, routine: Routine) -> str:
+        """Why it cannot spell the routine, or nothing if it can."""
+        for flag in routine.of_kind(Flag):
+            if flag.kind not in self.enumerations:
+                return f"the interface has no spelling for the option {flag.name}"
+        return ""
+
     def prototype(self, routine: Routine, symbol: str) -> Prototype:
         params = [*self.context, *self._params(routine)]
         result = next((param for param in params if param.source == "result"), None)

@@ -64,7 +64,7 @@ class BoundBlock:
         # Each column, after the address that its numbers count from.
         self.columns = [(bases[base], values) for base, values in block.columns]
 
-    def placed(self) -> Self:
+    def placed(self, alone: bool = True) -> Self:
         """Work out what Python is to pass in each call. `caller` needs that."""
         library, block, chosen = self.library, self.block, self.chosen
         columns: list[Any] = []
@@ -72,7 +72,8 @@ class BoundBlock:
             values = column if len(chosen) == len(column) else [column[i] for i in chosen]
             columns.append(map(base.__add__, values) if base else values)
         rows = list(zip(*columns, strict=True))
-        placed = library.backend.placed(library.device, block.prototype, rows, block.callers)
+        alone = alone and block.callers == 1 and library.queue.ordered
+        placed = library.backend.placed(library.device, block.prototype, rows, alone)
         self._rows: dict[int, Row] = dict(zip(chosen, placed, strict=True))
         return self
 

@@ -10,7 +10,7 @@ from functools import partial
 from blasmatrix.driver.bound import BoundBlock, upload
 from blasmatrix.driver.library import LoadedLibrary
 from blasmatrix.messages import Block, PointerTable
-from blasmatrix.queues.base import Event, Handle, Stream, Work
+from blasmatrix.queues.base import Event, Handle, Stream, Submission
 
 _SETTLING_SECONDS = 0.0002, 0.02
 
@@ -60,7 +60,7 @@ class OrderingFixture:
         library.progress[0] += 1
         self._memory[:] = self._image
         address = upload(self.device, self._memory, self._tables)
-        self._bound = BoundBlock(library, self._block, self._memory, address).placed()
+        self._bound = BoundBlock(library, self._block, self._memory, address).placed(alone=False)
         self._relocated = self._memory[: self._size].tobytes()
         if live is not Region.INPUTS:
             self.copy_now(Region.LIVE, live)
@@ -82,7 +82,7 @@ class OrderingFixture:
             table = slice(start, start + 8 * entries)
             self._memory[table] = self._image[table]
 
-    def call(self, index: int, handle: Handle, once_bound: Work | None = None) -> None:
+    def call(self, index: int, handle: Handle, once_bound: Submission | None = None) -> None:
         call = self._bound.caller(handle)
         if once_bound:
             once_bound(handle)

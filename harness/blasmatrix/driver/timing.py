@@ -12,7 +12,7 @@ from blasmatrix.dispatch.prototype import Row
 from blasmatrix.driver.bound import BoundBlock, upload
 from blasmatrix.driver.library import LoadedLibrary
 from blasmatrix.messages import EstimateTime, RoughTime, Sample, StartTiming, TakeSample
-from blasmatrix.queues.base import Handle, LibraryError, Work
+from blasmatrix.queues.base import Handle, LibraryError, Submission
 from blasmatrix.queues.modes import Queue
 from blasmatrix.queues.timing import timer
 
@@ -65,7 +65,7 @@ def _launch_seconds(library: LoadedLibrary) -> float:
     return min(run(_LAUNCH_HOLD_SECONDS)[0] for _ in range(3)) / _LAUNCHES
 
 
-def _first_time(queue: Queue, work: Work) -> None:
+def _first_time(queue: Queue, work: Submission) -> None:
     """Run it outside any graph and behind no gate: a first call may load kernels or allocate."""
     queue.lanes[0].submit(work, record=False)
     queue.wait()

@@ -88,11 +88,11 @@ def _described(target: Target, checker: Checker) -> Target:
         others = omissions.symbol_sets(target.backend.path, frozenset())
         hints = "".join(f"\n  it has {each.subject}: {each.reason}" for each in others)
         raise UsageError(f"{error}{hints}") from None
-    trials = _TrialCalls(checker)
-    info = target.backend.described(info).calibrate(trials.attempt)
+    probes = _Probes(checker)
+    info = target.backend.described(info).calibrate(probes.attempt)
     files = checker.driver.send(ListFiles())
     info = _with_properties(info, interfaces=list(info.conventions), loaded_files=files)
-    warm_up = 2 * trials.first_seconds
+    warm_up = 2 * probes.first_seconds
     return replace(target, backend=target.backend.described(info), warm_up_seconds=warm_up)
 
 
@@ -107,7 +107,7 @@ def _with_properties(info: LibraryInfo, **lists: list[str]) -> LibraryInfo:
     return replace(info, properties={**info.properties, **joined})
 
 
-class _TrialCalls:
+class _Probes:
     """Makes the small calls by which a backend learns its library's conventions."""
 
     def __init__(self, checker: Checker) -> None:

@@ -193,10 +193,10 @@ class CallRunner:
         operand = block.setup.focus if symptom is Symptom.CRASH and block.setup.guarded else ""
         for known in dict.fromkeys(knowns):
             own = evidence.calls[[each is known for each in knowns]]
-            index = int(own[block.work()[own].argmin()])
+            index = int(own[block.multiply_adds()[own].argmin()])
             key, smallest = (symptom, known, operand), block.take([index]).without(KERNELS)
             fault = self._faults.get(key)
-            if fault is None or smallest.work()[0] < fault.smallest.work()[0]:
+            if fault is None or smallest.multiply_adds()[0] < fault.smallest.multiply_adds()[0]:
                 detail, earlier = evidence.describe(index), result.history(index)
                 calls = fault.calls if fault else []
                 fault = self._faults[key] = Fault(symptom, known, smallest, detail, earlier, calls)

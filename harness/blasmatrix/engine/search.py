@@ -63,7 +63,7 @@ def cost(calls: Calls, checker: Checker) -> Column:
     """The microseconds that checking each call takes, roughly, on a large GPU or on one core."""
     routine = calls.routine
     parts = 1 + routine.element.is_complex
-    numbers, work = calls.footprint() * parts, calls.work() * parts**2
+    numbers, work = calls.footprint() * parts, calls.multiply_adds() * parts**2
     if checker.backend.device == "host":
         return np.asarray(5 + numbers / 150 + work / 1e4)
     narrow = routine.data[0].element.size <= 2

@@ -176,8 +176,10 @@ class Blas:
             if buffer.form.place != "host" and buffer.device != self._device.index:
                 raise UsageError(f"{name} is on device {buffer.device}, not {self._device.index}")
             # On a CPU, C aligns a complex number as it does the parts.
-            halves = buffer.form.place == "host" and buffer.form.element.startswith("complex")
-            if buffer.address % (buffer.width >> halves):
+            alignment = buffer.width
+            if buffer.form.place == "host" and buffer.form.element.startswith("complex"):
+                alignment //= 2
+            if buffer.address % alignment:
                 raise UsageError(f"{name} is not aligned to its elements")
             spans[name] = buffer.address + low, buffer.address + high
         for output in recipe.routine.outputs:

@@ -10,7 +10,7 @@ from blasmatrix.engine import device_lock
 from blasmatrix.engine.detect import detect, validate
 from blasmatrix.errors import UsageError, unknown
 from blasmatrix.perf import outcomes, shapes, stored
-from blasmatrix.perf.benchmark import Benchmark, on_gpu
+from blasmatrix.perf.benchmark import Benchmark
 from blasmatrix.perf.options import BenchOptions
 from blasmatrix.perf.sampling import at_once
 from blasmatrix.progress import Progress, unseen
@@ -58,7 +58,9 @@ class BenchPlan:
         baseline = (
             stored.Baseline(self._earlier, run, options.any_device) if self._earlier else None
         )
-        benchmark = Benchmark(targets, shapes.choose(options, on_gpu(ours)), options, baseline)
+        benchmark = Benchmark(
+            targets, shapes.choose(options, ours.backend.uses_cupy), options, baseline
+        )
         if benchmark.compares:
             run.properties["threshold"] = f"{100 * benchmark.rule.threshold:g}%"
         return benchmark

@@ -48,10 +48,6 @@ class ConfigurationResult:
     timing: Timing | None = None
 
 
-def on_gpu(target: Target) -> bool:
-    return target.backend.device in ("cuda", "hip")
-
-
 class Benchmark:
     """Times the first target, alone or against the second or a stored baseline."""
 
@@ -67,7 +63,7 @@ class Benchmark:
         self.compares = len(targets) > 1 or baseline is not None
         threshold = (options.threshold or (25 if baseline else 5)) / 100
         self.rule = DecisionRule(threshold, len(configurations) * options.cells)
-        usual = (45 if on_gpu(targets[0]) else 90) * max(1, len(configurations) / _GROUP)
+        usual = (45 if targets[0].backend.uses_cupy else 90) * max(1, len(configurations) / _GROUP)
         self._seconds = options.seconds or usual
         self.printed: list[str] = []
 

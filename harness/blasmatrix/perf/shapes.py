@@ -87,7 +87,10 @@ def choose(options: BenchOptions, gpu: bool) -> list[Configuration]:
     named = named_in(",".join([options.routines or "", *(t.partition(":")[0] for t in texts)]))
     wanted = None if options.routines is None else select(options.routines)
     if not texts:
-        usual = [routine.name for routine in wanted] if wanted else _DEFAULT.split()[gpu::2]
+        on_cpu, on_gpu = zip(*map(str.split, _DEFAULT.strip().splitlines()), strict=True)
+        usual = list(on_gpu if gpu else on_cpu)
+        if wanted:
+            usual = [routine.name for routine in wanted]
         texts = dict.fromkeys(usual, "")
     chosen: dict[str, Configuration] = {}
     for text, place in texts.items():

@@ -112,7 +112,7 @@ def _jobs(target: Target) -> int:
     weight = sum(each.level * (1 + each.element.is_complex) for each in select(settings.routines))
     useful = weight // (24 if settings.tier == "quick" else 3)
     jobs = min(len(linux.cores()), useful, fitting)
-    if target.backend.device in ("cuda", "hip"):
+    if target.backend.uses_cupy:
         on_gpus = worker_environments(None, settings.env)
         return min(jobs, len(on_gpus), _WORKERS_PER_GPU * len(set(map(repr, on_gpus))))
     return jobs

@@ -61,7 +61,7 @@ class Handle:
 # Makes the vendor's handle for a native stream. It is called with the device current.
 Handles = Callable[[Any], Handle]
 # Vendor calls, to be made with the handle that the queue passes in.
-Work = Callable[[Handle], object]
+Submission = Callable[[Handle], object]
 
 
 class Stream:

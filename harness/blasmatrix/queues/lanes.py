@@ -8,7 +8,7 @@ from typing import Any
 
 from blasmatrix.dispatch.prototype import Native
 from blasmatrix.errors import UsageError
-from blasmatrix.queues.base import Device, Event, Handles, Stream, Work
+from blasmatrix.queues.base import Device, Event, Handles, Stream, Submission
 
 
 class Task:
@@ -80,7 +80,9 @@ class Lane:
             self.handle = handles(stream.native)
         self._home: int | None = device.index
 
-    def submit(self, work: Work, after: Sequence[Event] = (), record: bool = True) -> Event | None:
+    def submit(
+        self, work: Submission, after: Sequence[Event] = (), record: bool = True
+    ) -> Event | None:
         with self.device.current():
             for event in after:
                 if isinstance(event, Task):
@@ -142,7 +144,9 @@ class TaskLane(Lane):
         super().__init__(device, stream, handles)
         self.thread = Thread()
 
-    def submit(self, work: Work, after: Sequence[Event] = (), record: bool = True) -> Event | None:
+    def submit(
+        self, work: Submission, after: Sequence[Event] = (), record: bool = True
+    ) -> Event | None:
         task = self.thread.submit(partial(self._run, work, after))
         return task if record else None
 
@@ -153,7 +157,7 @@ class TaskLane(Lane):
         self.thread.close()
         super().close()
 
-    def _run(self, work: Work, after: Sequence[Event]) -> None:
+    def _run(self, work: Submission, after: Sequence[Event]) -> None:
         for event in after:
             event.wait()
         try:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import cycle
 
-from blasmatrix.queues.base import Device, Event, Handle, Handles, Stream, Work
+from blasmatrix.queues.base import Device, Event, Handle, Handles, Stream, Submission
 from blasmatrix.queues.lanes import Lane, TaskLane
 
 
@@ -24,7 +24,7 @@ class Queue:
         self.path = kind.path
         self._turns = cycle(self.lanes)
 
-    def submit(self, work: Work, after: Sequence[Event] = ()) -> Event | None:
+    def submit(self, work: Submission, after: Sequence[Event] = ()) -> Event | None:
         """Run `work` after the events, with the device current and a handle for the stream."""
         return next(self._turns).submit(work, after, self.records)
 
@@ -67,7 +67,7 @@ class HostTask(Queue):
     uses_host_tasks = True
     _last: Event | None = None
 
-    def submit(self, work: Work, after: Sequence[Event] = ()) -> Event | None:
+    def submit(self, work: Submission, after: Sequence[Event] = ()) -> Event | None:
         self._last = super().submit(work, (*after, self._last) if self._last else after)
         return self._last
 
@@ -83,10 +83,10 @@ class Graph(Queue):
         super().__init__(device, handles)
         self._in_flight: list[Callable[[], object]] = []
 
-    def submit(self, work: Work, after: Sequence[Event] = ()) -> Event | None:
+    def submit(self, work: Submission, after: Sequence[Event] = ()) -> Event | None:
         return self.replay(self.capture(work), after)
 
-    def capture(self, work: Work) -> Callable[[], object]:
+    def capture(self, work: Submission) -> Callable[[], object]:
         (lane,) = self.lanes
         lane.submit(
             lambda handle: self._in_flight.append(lane.stream.capture(partial(work, handle))),

@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from blasmatrix.queues.base import Handle, Work
+from blasmatrix.queues.base import Handle, Submission
 from blasmatrix.queues.modes import Graph, Queue
 from blasmatrix.queues.timed_gate import TimedGate
 
 
-def timer(queue: Queue, work: Work) -> Callable[[float], tuple[float, float]]:
+def timer(queue: Queue, work: Submission) -> Callable[[float], tuple[float, float]]:
     """Each call of the result runs `work` once, and gives its seconds on the device and the host.
 
     The stream is stalled until the work is enqueued, but for no more seconds than the argument

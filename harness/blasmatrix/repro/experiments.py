@@ -142,7 +142,7 @@ class Experiments:
         return self.attempt(replace(victim, earlier=earlier))
 
     def _check(self, checker: Checker, calls: Calls) -> list[Evidence]:
-        elements = calls.footprint().sum() + calls.work().max() // 200
+        elements = calls.footprint().sum() + calls.multiply_adds().max() // 200
         if checker.tiles(calls):
             elements /= _TILED_SPEED_UP
         self.effort -= _PER_ATTEMPT + int(elements)

@@ -22,12 +22,14 @@ from blasmatrix.oracle.values import ExpectedValues, written
 from blasmatrix.repro import sycl_call
 from blasmatrix.repro.experiments import Counterexample, repeated
 from blasmatrix.repro.literals import compress, listing, literal
+from blasmatrix.routines.checks import Formula, Rotation
 from blasmatrix.routines.elements import D
 from blasmatrix.rules import Symptom
 from blasmatrix.shell import shell_line
 
 # An output up to this size is checked whole. Of a larger one, only the elements that were wrong.
 _CHECKED_WHOLE = 2048
+_CHECKED_IN_C = (Formula, Rotation)
 # A reproducer gets published, so no wider prefix: NVIDIA_ would take in NVIDIA_API_KEY.
 _LIBRARY_VARIABLES = (
     "OPENBLAS_", "MKL_", "BLIS_", "OMP_NUM", "NVIDIA_TF32_", "CUBLAS_", "ROCBLAS_",
@@ -56,6 +58,8 @@ def reproducer(example: Counterexample, checker: Checker, stem: str = "repro") -
     # A GPU's handle is opened for one interface.
     if dialect is None or any(backend.dialect(c.setup.interface) != dialect for c in example.calls):
         return ""
+    if not isinstance(call.routine.check, _CHECKED_IN_C):
+        return ""
     if example.symptom is Symptom.UNORDERED and not dialect.can_delay:
         return ""
     variants = repeated(call, min(example.rounds, 2))
@@ -73,6 +77,7 @@ def reproducer(example: Counterexample, checker: Checker, stem: str = "repro") -
         run=shell_line([*(["env"] if variables else []), *map("=".join, variables), "./repro"]),
         dialect=dialect,
         prototype=checker.prototype(call),
+        places={each.setup.place.name for each in example.calls},
         earlier=[_step(each, checker, dialect, None) for each in example.earlier],
         attempts=[
             _step(variants.take([i]), checker, dialect, example) for i in range(len(variants))
@@ -159,7 +164,8 @@ def _memories(arena: Arena, prototype: Prototype) -> Iterator[_Memory]:
         gap, first = values[:1], int(operand.start[0]) * width
         place = f"ALIGNED, {operand.base % 64}, 0, 0, 0"
         if name == setup.focus and setup.guarded:
-            values, first = values[first:][: int(geometry.extent[0]) * width], 0
+            end = int((operand.start + geometry.extent).max()) * width
+            values, first = values[first:end], 0
             size, lines = element.size * width, "0, 0, 0"
             if setup.place is Placement.FAR:
                 span = int(geometry.span[0]) if operand.array.matrix else 1

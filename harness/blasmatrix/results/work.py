@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 from blasmatrix.results.model import A_BASELINE, TIERS, Run
 from blasmatrix.results.names import split_routine
 from blasmatrix.results.text import MAX_PROPERTY, listed, one_line
-from blasmatrix.routines import ROUTINES
+from blasmatrix.routines import ROUTINES, listed_patterns
 
 # The ways in which one work can fall short of another.
 ASPECTS = (
@@ -29,7 +29,7 @@ ASPECTS = (
     "shapes",
     "against",
 )
-# The properties that differ once the library, or what it was built from, has changed.
+# The properties that tell two builds of one library apart.
 _BUILD = ("library_version", "checksum")
 
 
@@ -80,7 +80,7 @@ class Work:
             directory=text("directory"),
             symbols=text("symbols"),
             tier="" if suite else text("tier"),
-            routines=tuple(text("routines").lower().replace(",", " ").split()) or ("*",),
+            routines=tuple(listed_patterns(text("routines"))) or ("*",),
             without=tuple(text("without").replace(",", " ").split()),
             filter=text("filter"),
             args=text("args"),

@@ -20,7 +20,7 @@ ROUTINES = {routine.name: routine for routine in (*_SINGLE, *_BATCHES)}
 def select(patterns: str) -> list[Routine]:
     """The routines that match any of the comma-separated names or shell patterns."""
     chosen: set[str] = set()
-    for pattern in _words(patterns) or [""]:
+    for pattern in listed_patterns(patterns) or [""]:
         matches = {name for name in ROUTINES if fnmatchcase(name, pattern)}
         if not matches:
             close = difflib.get_close_matches(pattern, ROUTINES, 4)
@@ -32,8 +32,9 @@ def select(patterns: str) -> list[Routine]:
 
 def named_in(patterns: str) -> set[str]:
     """The routines that stand in the list under their own names."""
-    return ROUTINES.keys() & _words(patterns)
+    return ROUTINES.keys() & listed_patterns(patterns)
 
 
-def _words(patterns: str) -> list[str]:
+def listed_patterns(patterns: str) -> list[str]:
+    """Each name or pattern of a list, which commas or spaces separate."""
     return patterns.lower().replace(",", " ").split()

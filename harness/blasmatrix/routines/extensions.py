@@ -29,20 +29,20 @@ from blasmatrix.routines.elements import BFLOAT, HALF, INT8, INT32, UINT8, S
 from blasmatrix.routines.level1 import Y_INOUT, X, index_valued, real_valued
 from blasmatrix.routines.level2 import COLS, ROWS
 from blasmatrix.routines.level3 import GEMM, A, B, C, gemm
-from blasmatrix.routines.routine import Batching, Routine, Variant, entry
+from blasmatrix.routines.routine import Batching, Precision, Routine, entry
 
 _SOURCE, _TARGET = matrix("a", ROWS, COLS, op="trans"), matrix("b", ROWS, COLS, "out")
 _SUM = matrix("c", "m", "n", "out")
 _MIXED = [
-    Variant("hgemm", HALF),
-    Variant("gemm_f16f16f32", S, {"a": HALF, "b": HALF}),
-    Variant("gemm_bf16bf16f32", S, {"a": BFLOAT, "b": BFLOAT}),
-    Variant("gemm_s8s8f32", S, {"a": INT8, "b": INT8}),
-    Variant("gemm_s8s8s32", INT32, {"a": INT8, "b": INT8}),
+    Precision("hgemm", HALF),
+    Precision("gemm_f16f16f32", S, {"a": HALF, "b": HALF}),
+    Precision("gemm_bf16bf16f32", S, {"a": BFLOAT, "b": BFLOAT}),
+    Precision("gemm_s8s8f32", S, {"a": INT8, "b": INT8}),
+    Precision("gemm_s8s8s32", INT32, {"a": INT8, "b": INT8}),
 ]
 _BYTES = {"s8": INT8, "u8": UINT8}
 _BIASED = [
-    Variant(
+    Precision(
         f"gemm_bias_{p}{q}s32", INT32, {"a": a, "ao": a, "b": b, "bo": b, "alpha": S, "beta": S}
     )
     for p, a in _BYTES.items()

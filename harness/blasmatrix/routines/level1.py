@@ -14,21 +14,21 @@ from blasmatrix.routines.arguments import (
 )
 from blasmatrix.routines.checks import Formula, Rotation
 from blasmatrix.routines.elements import BY_LETTER, INT32, C, D, S, Z
-from blasmatrix.routines.routine import Variant, entry, precisions
+from blasmatrix.routines.routine import Precision, entry, precisions
 
 X, Y = vector("x"), vector("y")
 X_INOUT, Y_INOUT = vector("x", role="inout"), vector("y", role="inout")
 
 
-def real_valued(family: str) -> list[Variant]:
+def real_valued(family: str) -> list[Precision]:
     """snrm2, dnrm2, scnrm2 and dznrm2, and their like."""
     prefixes = {"s": S, "d": D, "sc": C, "dz": Z}
-    return [Variant(prefix + family, element) for prefix, element in prefixes.items()]
+    return [Precision(prefix + family, element) for prefix, element in prefixes.items()]
 
 
-def index_valued(family: str) -> list[Variant]:
+def index_valued(family: str) -> list[Precision]:
     return [
-        Variant(f"i{p}{family}", element, {"result": INT32}) for p, element in BY_LETTER.items()
+        Precision(f"i{p}{family}", element, {"result": INT32}) for p, element in BY_LETTER.items()
     ]
 
 
@@ -43,19 +43,19 @@ ROUTINES = [
     *entry("copy", "sdcz", 1, (N, X, vector("y", role="out")),
            Formula(lambda v: {"y": v.x}), degree=1, products=0),
     *entry("scal", [*precisions("sdcz", "?scal"),
-                    Variant("csscal", C, {"alpha": S}), Variant("zdscal", Z, {"alpha": D})],
+                    Precision("csscal", C, {"alpha": S}), Precision("zdscal", Z, {"alpha": D})],
            1, (N, ALPHA, X_INOUT),
            Formula(lambda v: {"x": v.alpha * v.x}), degree=1),
     *entry("axpy", "sdcz", 1, (N, ALPHA, X, Y_INOUT),
            Formula(lambda v: {"y": v.alpha * v.x + v.y}), degree=1, unread_at_zero_alpha=("x",)),
-    *entry("dot", [*precisions("sd", "?dot"), Variant("dsdot", S, {"result": D})],
+    *entry("dot", [*precisions("sd", "?dot"), Precision("dsdot", S, {"result": D})],
            1, (N, X, Y, RESULT),
            Formula(lambda v: {"result": v.x.T @ v.y}), inner="n"),
     *entry("dotu", "cz", 1, (N, X, Y, RESULT),
            Formula(lambda v: {"result": v.x.T @ v.y}), inner="n"),
     *entry("dotc", "cz", 1, (N, X, Y, RESULT),
            Formula(lambda v: {"result": v.x.H @ v.y}), inner="n"),
-    *entry("sdsdot", [Variant("sdsdot", S)], 1, (N, Scalar("sb", use="addend"), X, Y, RESULT),
+    *entry("sdsdot", [Precision("sdsdot", S)], 1, (N, Scalar("sb", use="addend"), X, Y, RESULT),
            Formula(lambda v: {"result": v.sb + v.x.T @ v.y}), inner="n", sums_in=D),
     *entry("nrm2", real_valued("nrm2"), 1, (N, X, REAL_RESULT),
            Formula(lambda v: {"result": v.x.norm()}), inner="n", degree=1, inexact=True),
@@ -63,7 +63,7 @@ ROUTINES = [
            Formula(lambda v: {"result": v.x.abs1().sum()}), inner="n", degree=1),
     *entry("iamax", index_valued("amax"), 1, (N, X, RESULT),
            Formula(lambda v: {"result": v.x.abs1().first_largest(v.n)}), inner="n", degree=1),
-    *entry("rot", [*precisions("sd", "?rot"), Variant("csrot", C), Variant("zdrot", Z)],
+    *entry("rot", [*precisions("sd", "?rot"), Precision("csrot", C), Precision("zdrot", Z)],
            1, (N, X_INOUT, Y_INOUT, Scalar("c", real=True), Scalar("s", real=True)),
            Formula(lambda v: _rotate(v, v.c, -v.s, v.s, v.c)), degree=1, products=2),
     *entry("rotm", "sd", 1,

@@ -14,7 +14,7 @@ Kind = TypeVar("Kind", Flag, Size, Scalar, Array, Stride)
 
 
 @dataclass(frozen=True)
-class Variant:
+class Precision:
     """A routine's name and element type, with the arguments whose type differs from it."""
 
     name: str
@@ -137,34 +137,34 @@ class Routine:
         return min(element.digits for element in (*factors, *(a.element for a in self.outputs)))
 
 
-def precisions(letters: str, pattern: str) -> list[Variant]:
-    """The usual variants: `?` in the pattern stands for each of the letters."""
-    return [Variant(pattern.replace("?", letter), BY_LETTER[letter]) for letter in letters]
+def precisions(letters: str, pattern: str) -> list[Precision]:
+    """The usual ones: `?` in the pattern stands for each of the letters."""
+    return [Precision(pattern.replace("?", letter), BY_LETTER[letter]) for letter in letters]
 
 
 def entry(
     family: str,
-    variants: str | list[Variant],
+    members: str | list[Precision],
     level: int,
     arguments: tuple[Argument, ...],
     check: Check,
     **traits: Any,
 ) -> list[Routine]:
-    """One table entry. `variants` is precision letters, or routines named one by one."""
-    if isinstance(variants, str):
-        variants = precisions(variants, f"?{family}")
+    """One table entry. `members` is precision letters, or routines named one by one."""
+    if isinstance(members, str):
+        members = precisions(members, f"?{family}")
     template = Routine(family, level, arguments, check, **traits)
     return [
         replace(template, name=v.name, element=v.element, arguments=tuple(_expand(template, v)))
-        for v in variants
+        for v in members
     ]
 
 
-def _expand(template: Routine, variant: Variant) -> Iterator[Argument]:
+def _expand(template: Routine, precision: Precision) -> Iterator[Argument]:
     for argument in template.arguments:
         if isinstance(argument, Scalar | Array):
-            usual = variant.element.real if argument.real else variant.element
-            argument = replace(argument, element=variant.others.get(argument.name, usual))
+            usual = precision.element.real if argument.real else precision.element
+            argument = replace(argument, element=precision.others.get(argument.name, usual))
         yield argument
         if isinstance(argument, Array):
             for name in filter(None, (argument.stride, argument.step)):

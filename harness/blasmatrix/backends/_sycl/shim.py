@@ -44,6 +44,8 @@ def prototype(routine: Routine, interface: str) -> Prototype | str:
 
     Even level 1 has a function in each layout. A buffer is given as an address and its length.
     """
+    if reason := CONVENTION.lacks(routine):
+        return reason
     if interface == "buffer" and routine.batch == "grouped":
         return "a grouped batch takes no buffers"
     spelled = CONVENTION.prototype(routine, f"blasmatrix_{interface}_{routine.name}")

@@ -26,7 +26,7 @@ def invalid(draw: Draw) -> Iterator[Calls]:
             dict(zip(routine.dimensions, sizes, strict=False)), zero_alpha=0, invalid=invalid
         )
 
-    for name in draw.spread(names, 2).tolist() if draw.tier == "quick" else names:
+    for name in draw.in_turn(names, 2).tolist() if draw.tier == "quick" else names:
         # A leading dimension's limit depends on the options.
         count = min(draw.options, draw.by_tier(1, 6, 24)) if name.startswith("ld") else 1
         bad = calls(count + 2, name)

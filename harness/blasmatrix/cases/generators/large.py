@@ -132,7 +132,8 @@ def _edges(draw: Draw) -> Iterator[Calls]:
         if draw.tier != "full" and not routine.element.is_complex:
             # On real data the conjugate transpose is the transpose.
             for flag in routine.of_kind(Flag):
-                first &= calls[flag.name] != "C"
+                if flag.kind == "trans":
+                    first &= calls[flag.name] != "C"
         yield calls.take(first | (calls.footprint() < 200_000))
 
 

@@ -23,7 +23,7 @@ def numerics(draw: Draw) -> Iterator[Calls]:
     else:
         yield from _precision(draw, count)
     if routine.inexact:
-        tops = draw.spread(scales(routine.element), draw.portion(4200))
+        tops = draw.in_turn(scales(routine.element), draw.portion(4200))
         yield draw.calls(draw.shapes(range(1, 25), len(tops)) | {"scale": tops}, data=Data.MIXED)
     kinds = []
     if min(array.element.digits for array in routine.data) >= 24:

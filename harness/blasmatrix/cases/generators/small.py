@@ -39,7 +39,7 @@ def exact(draw: Draw) -> Iterator[Calls]:
             calls = draw.calls(dict.fromkeys(routine.dimensions, equal), zero_alpha=0)
             yield draw.strided(calls, tight=0.8, aligned=0.8)
     if is_reduction(draw):
-        yield from peaks(draw, draw.spread(range(1, _LONGEST[1]), draw.portion(1500)))
+        yield from peaks(draw, draw.in_turn(range(1, _LONGEST[1]), draw.portion(1500)))
 
 
 def is_reduction(draw: Draw) -> bool:
@@ -55,7 +55,7 @@ def _remainders(draw: Draw) -> Iterator[Calls]:
     if draw.tier != "quick" or len(routine.dimensions) == 1:
         for name in draw.share(routine.dimensions) if routine.level == 3 else routine.dimensions:
             count = draw.portion(each * len(lengths), shared=routine.level < 3)
-            own = np.sort(draw.spread(lengths, count))
+            own = np.sort(draw.in_turn(lengths, count))
             yield draw.calls(draw.shapes(range(5, 13), count) | {name: own}, zero_alpha=0.2)
     if len(routine.dimensions) > 1:
         spans = [(range(13, 37), 30), (range(37, 97), 6)][: draw.by_tier(1, 2, 2)]
@@ -68,10 +68,10 @@ def peaks(draw: Draw, lengths: np.ndarray, **setup: int) -> Iterator[Calls]:
     count = len(lengths)
     at = (draw.random.rand(count) * lengths).astype(int)
     near = draw.choose((0, 0, 1, 2, 7), count) % lengths
-    at = np.choose(draw.spread((0, 0, 1, 2), count), [at, lengths - 1 - near, near])
+    at = np.choose(draw.in_turn((0, 0, 1, 2), count), [at, lengths - 1 - near, near])
     anywhere = at + 1 + (draw.random.rand(count) * (lengths - at - 1)).astype(int)
     # Equal elements in one vector lane, in neighbouring lanes, or in different threads' parts.
     close = at + draw.choose((1, 1, 2, 3, 4, 7, 8, 15, 16, 32, 64), count)
-    tie = np.choose(draw.spread(3, count), [anywhere, close, -1])
+    tie = np.choose(draw.in_turn(3, count), [anywhere, close, -1])
     sizes = {"n": lengths, "at": at, "tie": np.where(tie < lengths, tie, -1)}
     yield draw.calls(sizes, data=Data.PEAK, **setup)
