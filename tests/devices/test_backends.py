@@ -76,9 +76,9 @@ def saxpy(start):
     device, prototype = open_device("opencl"), backend.prototype(ROUTINES["saxpy"], "c")
     arena = device.upload(memoryview(bytes(1 << 20)))
 
-    def place(pairs, callers=1):
+    def place(pairs, alone=True):
         rows = [(4, 1.0, arena, x, 1, arena, y, 1) for x, y in pairs]
-        placed = backend.placed(device, prototype, rows, callers)
+        placed = backend.placed(device, prototype, rows, alone)
         return [(cl.Buffer.from_int_ptr(row[2]).offset, row[3], row[6]) for row in placed]
 
     return device, place
@@ -88,17 +88,17 @@ def test_clblast_gets_offset_zero_where_the_device_allows(saxpy):
     device, place = saxpy
     device.properties["driver"] = "Any other"
     pairs = [(1024 * k, 2051) for k in range(1, 40)]
-    assert place(pairs) == place(pairs, callers=4) == [(4 * x, 0, 3) for x, _ in pairs]
+    assert place(pairs) == place(pairs, alone=False) == [(4 * x, 0, 3) for x, _ in pairs]
 
 
-def test_nvidia_gets_few_sub_buffers_and_none_for_several_callers(saxpy):
+def test_nvidia_gets_few_sub_buffers_and_calls_that_overlap_get_none(saxpy):
     device, place = saxpy
     device.properties["driver"] = "NVIDIA CUDA 580.178.04"
     pairs = [(1024 * k + 1, 2048) for k in range(1, 40)] + [(1024, 2048)]
     whole = [(0, x, y) for x, y in pairs]
     first = [(4096 * k, 1, 0) for k in range(1, 16)]
     assert place(pairs) == [*first, *whole[15:-1], (4096, 0, 0)]
-    assert place(pairs, callers=4) == whole
+    assert place(pairs, alone=False) == whole
 
 
 def test_sub_buffers_last_until_the_next_upload_and_go_newest_first(saxpy):

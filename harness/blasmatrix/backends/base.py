@@ -42,8 +42,9 @@ class NoRoutinesError(UsageError):
 class Dialect:
     """How a reproducer gets at a library.
 
-    `threads` is the function that sets its thread count. A GPU library names its `runtime` (cuda
-    or hip), the type of its `handle`, and an expression that `open`s it and is 0 on success.
+    `threads` is the function that sets its thread count, and `launcher` the command that starts the
+    program, such as an emulator. A GPU library names its `runtime` (cuda or hip), the type of its
+    `handle`, and an expression that `open`s it and is 0 on success.
     `settings` has such an expression for each value of a call's key `handle`.
 
     With the `runtime` sycl it is C++, and `flags` name its libraries too. It calls the namespace
@@ -56,6 +57,7 @@ class Dialect:
     flags: tuple[str, ...] = ("-pthread",)
     includes: tuple[str, ...] = ()
     threads: str = ""
+    launcher: tuple[str, ...] = ()
     runtime: str = ""
     handle: str = ""
     open: str = ""

@@ -67,6 +67,7 @@ def reproducer(example: Counterexample, checker: Checker, stem: str = "repro") -
     file = stem + dialect.suffix
     build = [dialect.compiler, file, "-o", "repro", *library, *dialect.flags, "-lm"]
     variables = sorted(_environment(example, checker).items())
+    environment = ["env", *map("=".join, variables)] if variables else []
     seconds = checker.target.timeout + example.rounds * sum(map(backend.allowance, example.calls))
     return template("reproducer.c.j2").render(
         example=example,
@@ -74,7 +75,7 @@ def reproducer(example: Counterexample, checker: Checker, stem: str = "repro") -
         setup=call.setup,
         properties=backend.properties,
         build=shell_line(build),
-        run=shell_line([*(["env"] if variables else []), *map("=".join, variables), "./repro"]),
+        run=shell_line([*environment, *dialect.launcher, "./repro"]),
         dialect=dialect,
         prototype=checker.prototype(call),
         places={each.setup.place.name for each in example.calls},
