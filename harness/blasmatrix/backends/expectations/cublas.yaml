@@ -156,7 +156,7 @@ deviations:
     launches: nvjet_*_splitK_*
     when: {k: 16385.., k % 64: 1..63}
     sometimes: true
-    example: gemm_f16f16f32:transa=T,transb=N,m=8,n=8,k=34968,alpha=1,beta=0,data=periodic,interface=host
+    example: gemm_f16f16f32:transa=T,transb=N,m=8,n=4,k=66600,alpha=1,beta=1,ldc=16,data=periodic,interface=host
 
   - reason: In sums of several steps, the terms after the last multiple of 4 are dropped.
     routines: gemm_s8s8s32*
@@ -197,7 +197,7 @@ deviations:
     symptom: [wrong value, unexpected NaN or infinity]
     launches: "*batch_gemm_kernel_64addr*"
     when: {place: far, interface: host64}
-    example: gemm_f16f16f32:transa=N,transb=T,m=31,n=8,k=3,alpha=1,beta=1,interface=host64,focus=a,place=far
+    example: gemm_f16f16f32:transa=T,transb=N,m=1,n=48,k=8,alpha=1,beta=1,interface=host64,focus=a,place=far
 
   - reason: &narrow The kernel indexes in 32 bits.
     routines: gemm_s8s8s32
