@@ -50,18 +50,17 @@ deviations:
     sometimes: true # Few routines are tried for leaks, and it takes the standard tier's count of calls.
     example: saxpy:n=4,alpha=2,interface=c
 
-  # It shows only where an operand's buffer starts so early that it takes in another call's operand.
+  # It shows where calls run at the same time, since those share one buffer.
   - reason: &prefix a solve writes back all that precedes its operand in the buffer, which undoes other queues' work
     routines: "?trsv, ?trsm"
     symptom: [wrong value, unexpected NaN or infinity]
     when: {callers: 2..}
-    where: {alignment: &coarse [256, 512, 1024, 2048, 4096]}
     sometimes: true
     example: strsv:uplo=U,trans=N,diag=U,n=12,lda=12,interface=c,callers=4
 
   - reason: *prefix
     routines: "?trsv, ?trsm"
     symptom: [wrong value, unexpected NaN or infinity, out of order]
-    where: {alignment: *coarse, queue: out_of_order}
+    where: {queue: out_of_order}
     sometimes: true
     example: strsv:uplo=U,trans=N,diag=U,n=12,lda=12,interface=c
