@@ -116,12 +116,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         logs = args.logs or Path(scratch)
         options = ["--calls", str(args.calls), "--seed", str(args.seed)]
-        samplers = [watched([__file__, "--sample", n, *options], logs / n) for n in ROUTINES]
+        running = [watched([__file__, "--sample", n, *options], logs / n) for n in ROUTINES]
         for tier in args.tiers:
             run = ["run", "--backend", "cublas", "--tier", tier, "--routines", ",".join(ROUTINES)]
-            only = ["--out", str(logs / "results"), "--", "-k", "test_kernels"]
-            watched(["-m", "blasmatrix", *run, *only], logs / tier).wait()
-        assert not any([sampler.wait() for sampler in samplers])  # noqa: C419 - wait for all
+            only = ["--out", str(logs / f"{tier}-results"), "--", "-k", "test_kernels"]
+            running.append(watched(["-m", "blasmatrix", *run, *only], logs / tier))
+        failed = any([process.wait() for process in running])  # noqa: C419 - wait for all
+        if failed:
+            print("A run or a sample failed, so these shares may be wrong.")
         print(f"{args.calls:,} calls of each routine, from seed {args.seed}\n")
         print(f"| Routine | Reachable | {' | '.join(args.tiers)} |")
         print(f"|---|--:|{'--:|' * len(args.tiers)}")

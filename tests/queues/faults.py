@@ -149,6 +149,22 @@ def handles_leave_cycles(library):
     library.backend.handle = make
 
 
+def others_take_device_memory(library):
+    """No fault: other workers on a GPU load kernels all the time."""
+    library.device.memory_in_use = time.monotonic_ns
+
+
+def handles_take_device_memory(library):
+    streams = []
+
+    def make(stream, make=library.backend.handle):
+        streams.append(None)
+        return make(stream)
+
+    library.backend.handle = make
+    library.device.memory_in_use = streams.__len__
+
+
 def handles_leak(library):
     library.queues(1)
 

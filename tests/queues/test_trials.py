@@ -116,6 +116,14 @@ def test_a_leak_is_found_though_resident_memory_stays_the_same(start):
     assert problem.about == "bytes from malloc"
 
 
+def test_device_memory_that_another_process_takes_is_no_leak(start):
+    checker = start("cpu", "in_order")
+    in_driver(checker, faults.others_take_device_memory)
+    assert not leaks(checker, 10_000)
+    in_driver(checker, faults.handles_take_device_memory)
+    assert [problem.about for problem in leaks(checker, 10_000)] == ["bytes of device memory"]
+
+
 def test_garbage_is_no_leak(start):
     checker = start("cpu", "host_task")
     in_driver(checker, faults.handles_leave_cycles)

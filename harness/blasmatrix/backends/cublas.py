@@ -55,6 +55,7 @@ _ALGORITHM = _gpu.fixed("cublasGemmAlgo_t", "CUBLAS_GEMM_DEFAULT", -1)
 _ADVICE = (
     "pip install 'blasmatrix[cublas]' or, for CUDA 12, 'blasmatrix[cublas12]'; or set CUDA_PATH"
 )
+_FAST_MATH = ("tf32", "emulated")
 _FORMS = {"": "", "strided": "StridedBatched", "grouped": "Batched"}
 # cuBLAS's name for each extension that it has, and the forms that it has it in.
 _EXTENSIONS = {
@@ -131,7 +132,7 @@ class Cublas(_gpu.GpuBackend):
         return _gpu.as_sum(routine, prototype) if routine.family == "omatcopy" else prototype
 
     def supports(self, calls: "Calls") -> "Column | bool":
-        """The manual's conditions on alignment, under cublasGemmEx and cublasGemmBatchedEx."""
+        """The manual's conditions on alignment, under cublasGemmEx and the batched products."""
         served, routine = super().supports(calls), calls.routine
         factors = routine.data[0].element if routine.family == "gemm_mixed" else None
         if factors == INT8:
@@ -140,7 +141,7 @@ class Cublas(_gpu.GpuBackend):
             if calls.setup.place == "end" and calls.setup.focus != "c":
                 # Its start is then aligned only if its length is.
                 served = served & (calls["m"] % 4 + calls["n"] % 4 + calls["k"] % 4 == 0)
-        elif factors and routine.batch == "grouped":
+        elif routine.batch == "grouped" and (factors or calls.setup.handle in _FAST_MATH):
             for array in routine.arrays:
                 served = served & (calls.get(f"{array.name}_offset") * array.element.size % 16 == 0)
         return served

@@ -57,9 +57,9 @@ def _growth(bound: BoundBlock, calls: int) -> list[Problem]:
     tries = (repeat(_FEWEST) * calls / _FEWEST for _ in range(3))
     if calls > _FEWEST and all(seconds > _ROUND_SECONDS for seconds in tries):
         calls = _FEWEST
-    usage = []
+    usage, seconds = [], 0.0
     for _ in range(_ROUNDS + 1):
-        repeat(calls)
+        seconds = repeat(calls)
         passing = type(queue)(library.device, library.backend.handle)
         passing.submit(work)
         passing.wait()
@@ -73,10 +73,21 @@ def _growth(bound: BoundBlock, calls: int) -> list[Problem]:
         steps = sorted(after[what] - before[what] for before, after in pairwise(usage))
         # Other processes take device memory too, now and then, so there every round must grow.
         step = steps[0 if what == _DEVICE else _ROUNDS // 2 - 1]
-        if step >= floors.get(what, 1):
-            message = f"{step} more {what} for each {calls} calls and one queue"
-            problems.append(Problem(Rule.NO_LEAK, Symptom.LEAK, message, what))
+        if step < floors.get(what, 1) or (what == _DEVICE and _others_grow(library, seconds)):
+            continue
+        message = f"{step} more {what} for each {calls} calls and one queue"
+        problems.append(Problem(Rule.NO_LEAK, Symptom.LEAK, message, what))
     return problems
+
+
+def _others_grow(library: LoadedLibrary, seconds: float) -> bool:
+    """Whether the device's memory also fills in rounds without a call, as others load kernels."""
+    used = [library.device.memory_in_use()]
+    for _ in range(_ROUNDS):
+        library.progress[0] += 1
+        time.sleep(seconds)
+        used.append(library.device.memory_in_use())
+    return sum(after > before for before, after in pairwise(used)) >= _ROUNDS // 2
 
 
 def _usage(library: LoadedLibrary) -> dict[str, int]:

@@ -18,6 +18,7 @@ from blasmatrix.engine.process import Died, DriverProcess
 from blasmatrix.engine.target import Target
 from blasmatrix.messages import ListLaunches
 from blasmatrix.oracle.evidence import Evidence
+from blasmatrix.oracle.expectations import covered
 from blasmatrix.oracle.tiles import can_tile
 from blasmatrix.queues.base import Ability, Launch
 from blasmatrix.routines.arguments import Scalar
@@ -125,6 +126,8 @@ class Checker:
         backend, setup = self.backend, calls.setup
         if Ability.LAUNCHES not in backend.info.abilities or setup.invalid:
             return False
+        if covered(self.target.deviations, calls, {Symptom.HANG}).any():
+            return False  # A call that hangs on the host does so in a capture too.
         return not backend.blocks_host(calls.routine, setup.interface)
 
     def launches(self, calls: Calls) -> list[list[Launch]]:

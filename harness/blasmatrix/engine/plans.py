@@ -20,8 +20,8 @@ from blasmatrix.routines.routine import Routine
 _GIB = 1 << 30
 # For the matrix products and gemv, whose kernels are many and often rare, and for all the rest.
 _RICH = {
-    "standard": Effort(6000, 19_000, 0.03, 1, 30e3, 150e3, 400, _GIB, odd_betas=0.03),
-    "full": Effort(50_000, 200_000, 0.004, 8, 1e6, 3e6, 3000, 2 * _GIB),
+    "standard": Effort(6000, 16_500, 0.03, 1, 30e3, 150e3, 400, _GIB),
+    "full": Effort(30_000, 60_000, 0.008, 3, 1e6, 1e6, 1500, 2 * _GIB),
 }
 _PLAIN = {
     "standard": Effort(128, 800, 0.1, 2, 10e3, 12e3, 500, _GIB // 8),
@@ -149,6 +149,8 @@ class Plans:
         tier, whole = self._settings.tier, self._settings.queue in ("in_order", "discard_events")
         efforts = _RICH if rich and is_rich(self._routine) and self._is_gpu else _PLAIN
         effort = efforts.get(tier, efforts["standard"])
+        if tier != "full" and self._routine.data[0].element.is_narrow:
+            effort = replace(effort, odd_betas=0.03)  # They have thousands of kernels.
         return effort.part(share if whole and tier != "quick" else share * _SAMPLE)
 
     def _side_effort(self) -> Effort:

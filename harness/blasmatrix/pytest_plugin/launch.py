@@ -43,7 +43,7 @@ _RUN_NO_TESTS = (
 # Each worker needs this much at most in the standard tier.
 _WORKER_BYTES = 1 << 30
 # Processes take turns on a GPU, so more than these only wait.
-_WORKERS_PER_GPU = 8
+_WORKERS_PER_GPU = 16
 
 
 def launch(

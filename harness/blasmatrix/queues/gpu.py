@@ -25,7 +25,7 @@ _NO_TIMING = 2
 # Pinned memory that the device sees as the host writes it. AMD's is so only when it is mapped.
 _MAPPED = 2
 _THREADS, _NUMBERS_PER_THREAD, _MOST_BLOCKS = 256, 8, 16_384
-# Up to eight workers share a GPU, and together leave three quarters of it free.
+# Up to sixteen workers share a GPU, and together leave half of it free.
 _SHARES = 32
 
 

@@ -173,6 +173,40 @@ deviations:
     when: {handle: no-workspace}
     example: izamax:n=1,interface=device,handle=no-workspace
 
+  - reason: With no workspace and A past order 64, it never returns.
+    routines: "?trsm_batch"
+    seen: *seen
+    symptom: hang
+    when: {handle: no-workspace}
+    sometimes: true
+    example: dtrsm_batch:side=L,uplo=L,transa=N,diag=N,m=65,n=1,alpha=1,groups=1,batch=3,interface=host,handle=no-workspace
+
+  - reason: With no workspace, groups after the first are not computed, and the status is success.
+    routines: dgemm_batch
+    seen: *seen
+    symptom: [wrong value, unexpected NaN or infinity]
+    when: {handle: no-workspace, groups: 2..}
+    sometimes: true
+    example: dgemm_batch:transa=N,transb=N,m=1,n=1,k=1,alpha=1,beta=0,groups=2,batch=1,interface=host,handle=no-workspace
+
+  - reason: With FP64 emulation and one conjugated column, the sum is wrong.
+    routines: zgemv
+    seen: *seen
+    symptom: wrong value
+    launches: &emulating "*imma_emu*"
+    when: {handle: emulated, trans: C, n: 1}
+    sometimes: true
+    example: zgemv:trans=C,m=2,n=1,alpha=1,incy=2,beta=1,interface=host,handle=emulated
+
+  - reason: With FP64 emulation and A conjugated, a strided x is read in the wrong places.
+    routines: zgemv
+    seen: *seen
+    symptom: [crash, wrong value, unexpected NaN or infinity]
+    launches: *emulating
+    when: {handle: emulated, trans: C, incx: [..-1, 2..]}
+    sometimes: true
+    example: zgemv:trans=C,m=2,n=1,alpha=1,incx=2,beta=1,interface=host,handle=emulated
+
   # Operands that span more than 2^31 elements.
   - reason: The kernels of gemv, which thin products use too, index in 32 bits.
     routines: ["?gemv", "?gemm", "?gemm3m", gemm_f16f16f32, gemm_bf16bf16f32, gemm_s8s8f32]
@@ -197,7 +231,8 @@ deviations:
     symptom: [wrong value, unexpected NaN or infinity]
     launches: "*batch_gemm_kernel_64addr*"
     when: {place: far, interface: host64}
-    example: gemm_f16f16f32:transa=T,transb=N,m=1,n=48,k=8,alpha=1,beta=1,interface=host64,focus=a,place=far
+    sometimes: true
+    example: gemm_f16f16f32:transa=C,transb=N,m=1,n=48,k=8,alpha=1,beta=0,data=periodic,interface=host64,focus=a,place=far
 
   - reason: &narrow The kernel indexes in 32 bits.
     routines: gemm_s8s8s32
