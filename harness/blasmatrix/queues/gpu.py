@@ -33,6 +33,7 @@ class GpuEvent:
     __slots__ = ("pointer",)
 
     def __init__(self, stream: int) -> None:
+        self.pointer = 0  # After a fault the next line raises, and `__del__` still runs.
         self.pointer = runtime.eventCreateWithFlags(_NO_TIMING)
         runtime.eventRecord(self.pointer, stream)
 

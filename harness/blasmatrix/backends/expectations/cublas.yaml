@@ -182,17 +182,17 @@ deviations:
     example: dtrsm_batch:side=L,uplo=L,transa=N,diag=N,m=65,n=1,alpha=1,groups=1,batch=3,interface=host,handle=no-workspace
 
   - reason: With no workspace, groups after the first are not computed, and the status is success.
-    routines: dgemm_batch
+    routines: [sgemm_batch, dgemm_batch]
     seen: *seen
     symptom: [wrong value, unexpected NaN or infinity]
     when: {handle: no-workspace, groups: 2..}
     sometimes: true
     example: dgemm_batch:transa=N,transb=N,m=1,n=1,k=1,alpha=1,beta=0,groups=2,batch=1,interface=host,handle=no-workspace
 
-  - reason: With FP64 emulation and one conjugated column, the sum is wrong.
+  - reason: With FP64 emulation and one conjugated column, the sum is wrong or the call faults.
     routines: zgemv
     seen: *seen
-    symptom: wrong value
+    symptom: [crash, wrong value]
     launches: &emulating "*imma_emu*"
     when: {handle: emulated, trans: C, n: 1}
     sometimes: true
