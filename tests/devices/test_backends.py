@@ -76,9 +76,9 @@ def saxpy(start):
     device, prototype = open_device("opencl"), backend.prototype(ROUTINES["saxpy"], "c")
     arena = device.upload(memoryview(bytes(1 << 20)))
 
-    def place(pairs, alone=True):
+    def place(pairs, callers=1):
         rows = [(4, 1.0, arena, x, 1, arena, y, 1) for x, y in pairs]
-        placed = backend.placed(device, prototype, rows, alone)
+        placed = backend.placed(device, prototype, rows, callers)
         return [(cl.Buffer.from_int_ptr(row[2]).offset, row[3], row[6]) for row in placed]
 
     return device, place
@@ -89,7 +89,7 @@ def test_clblast_gets_offset_zero_where_the_device_allows(saxpy):
     device.properties["driver"] = "Any other"
     pairs = [(1024 * k, 2051) for k in range(1, 40)]
     assert place(pairs) == [(4 * x, 0, 3) for x, _ in pairs]
-    assert place(pairs, alone=False) == [(0, x, y) for x, y in pairs]
+    assert place(pairs, callers=2) == [(0, x, y) for x, y in pairs]
 
 
 def test_nvidia_gets_few_sub_buffers(saxpy):

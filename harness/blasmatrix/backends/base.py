@@ -190,10 +190,10 @@ class Backend:
         """The vendor's state for one stream."""
         return Handle()
 
-    def placed(self, device: Any, prototype: Prototype, rows: list[Row], alone: bool) -> list[Row]:
+    def placed(self, device: Any, prototype: Prototype, rows: list[Row], callers: int) -> list[Row]:
         """The calls of one upload as the library is to get them, before any of them is made.
 
-        They are `alone` if nothing else uses the upload's memory while one of them runs.
+        With several `callers`, other threads or streams may use its memory while a call runs.
         """
         return rows
 

@@ -151,13 +151,13 @@ class Clblast(Backend):
 
         return ClblastHandle(stream)
 
-    def placed(self, device: Any, prototype: Prototype, rows: list[Row], alone: bool) -> list[Row]:
+    def placed(self, device: Any, prototype: Prototype, rows: list[Row], callers: int) -> list[Row]:
         from blasmatrix.backends._clblast import in_sub_buffers
 
         if prototype.has_tables:
             return rows
         most = len(rows)
-        if not alone:
+        if callers > 1:
             most = 0  # OpenCL leaves it undefined to use overlapping sub-buffers at the same time.
         elif "NVIDIA" in device.properties["driver"]:
             most = _CALLS_IN_SUB_BUFFERS  # Each live sub-buffer slows every call.

@@ -72,8 +72,8 @@ class BoundBlock:
             values = column if len(chosen) == len(column) else [column[i] for i in chosen]
             columns.append(map(base.__add__, values) if base else values)
         rows = list(zip(*columns, strict=True))
-        alone = alone and block.callers == 1 and library.queue.ordered
-        placed = library.backend.placed(library.device, block.prototype, rows, alone)
+        callers = max(block.callers, 1 if alone and library.queue.ordered else 2)
+        placed = library.backend.placed(library.device, block.prototype, rows, callers)
         self._rows: dict[int, Row] = dict(zip(chosen, placed, strict=True))
         return self
 
