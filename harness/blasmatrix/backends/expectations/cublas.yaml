@@ -207,6 +207,15 @@ deviations:
     sometimes: true
     example: zgemv:trans=C,m=2,n=1,alpha=1,incx=2,beta=1,interface=host,handle=emulated
 
+  - reason: With FP64 emulation and A conjugated, a strided y gets wrong sums.
+    routines: zgemv
+    seen: *seen
+    symptom: [crash, wrong value]
+    launches: *emulating
+    when: {handle: emulated, trans: C, incy: [..-1, 2..]}
+    sometimes: true
+    example: zgemv:trans=C,m=1,n=2,alpha=1,incy=2,beta=1,interface=host,handle=emulated
+
   # Operands that span more than 2^31 elements.
   - reason: The kernels of gemv, which thin products use too, index in 32 bits.
     routines: ["?gemv", "?gemm", "?gemm3m", gemm_f16f16f32, gemm_bf16bf16f32, gemm_s8s8f32]
