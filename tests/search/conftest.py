@@ -12,6 +12,7 @@ def registry(tmp_path_factory):
     (about / "entry_points.txt").write_text(
         "[blasmatrix.backends]\n"
         "planted = search.device:PlantedCublas\ntiled = search.device:TiledOpenblas\n"
+        "matmul = search.device:PlantedCublasLt\n"
     )
     return folder, device.variables()
 

@@ -3,10 +3,12 @@
 import ctypes
 import mmap
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from blasmatrix import linux, queues
 from blasmatrix.backends.cublas import Cublas
+from blasmatrix.backends.cublaslt import CublasLt
 from blasmatrix.backends.openblas import BACKEND as OPENBLAS
 from blasmatrix.queues.base import Ability
 from blasmatrix.queues.host import Host, HostStream
@@ -22,8 +24,8 @@ extern "C" void run(int compares, unsigned stretches, char *arena, char *scratch
 """
 
 
-def build(source):
-    folders = HERE, Path(queues.__file__).parent
+def build(source, *includes):
+    folders = HERE, Path(queues.__file__).parent, *includes
     return Toolchain("c++").build(source, folders, ["-O2", "-std=c++17"])
 
 
@@ -80,6 +82,21 @@ class PlantedCublas(Cublas):
 
     def dialect(self, interface):
         return None
+
+
+class PlantedCublasLt(CublasLt):
+    """Given matmul.cu as its library, which stands in for CUDA's runtime too."""
+
+    device, modes = __name__, ("in_order", "out_of_order", "host_task")
+
+    def handle(self, stream):
+        return super().handle(0)
+
+    def runtime_library(self):
+        return self.path
+
+    def dialect(self, interface):
+        return replace(super().dialect(interface), runtime="cuda")
 
 
 class TiledOpenblas(OPENBLAS):

@@ -79,14 +79,17 @@ class GpuBackend(Backend):
     # The header's type for the distance between the members of a batch.
     stride_type: str
     runtime_header: str
+    # The name of its library's file and that of the extra which installs it, if not its own.
+    stem = extra = ""
 
     def locate(self, maker: str, nodes: tuple[str, ...], folders: list[Path], advice: str) -> Path:
         """The library, if one of the driver's device `nodes` exists and CuPy is installed."""
         if not any(Path(node).exists() for node in nodes):
             raise UnavailableError(f"this machine has no {maker} GPU, or its driver is not loaded")
         if not importlib.util.find_spec("cupy"):
-            raise UnavailableError(f"CuPy is not installed: pip install 'blasmatrix[{self.name}]'")
-        return locate(folders, f"lib{self.name}.so.*", advice)
+            extra = self.extra or self.name
+            raise UnavailableError(f"CuPy is not installed: pip install 'blasmatrix[{extra}]'")
+        return locate(folders, f"lib{self.stem or self.name}.so.*", advice)
 
     def inspect(self) -> LibraryInfo:
         if not self.library.defines(self.management.create):

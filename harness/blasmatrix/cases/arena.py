@@ -10,7 +10,6 @@ import numpy as np
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.errors import UsageError
-from blasmatrix.routines.arguments import Array
 from blasmatrix.routines.elements import INT8, Element
 
 # Gives at least so many bytes, and keeps what they held.
@@ -35,7 +34,8 @@ def dtype_of(element: Element) -> np.dtype[Any]:
 def poison(element: Element, serial: int) -> Column:
     """Eight bytes of poison. Each operand gets its own, so that copying it to another shows."""
     part = element.real
-    return np.full(8 // part.size, part.poison + serial % 15, f"u{part.size}").view(np.uint64)
+    bits = part.poison + serial % part.poisons
+    return np.full(8 // part.size, bits, f"u{part.size}").view(np.uint64)
 
 
 class Operand:
@@ -119,7 +119,7 @@ class Operand:
 class Arena:
     """The layout of one block's operands, and in `image` their bytes before the calls.
 
-    Operands named in `first` come before `split`.
+    Operands named in `first` come before `split`. Those that no call has are left out.
     """
 
     def __init__(self, calls: Calls, memory: Memory, first: Collection[str] = ()) -> None:
@@ -130,7 +130,11 @@ class Arena:
         self.operands: dict[str, Operand] = {}
         # (first byte, bytes per call, argument) of the numbers that are passed by address.
         self.numbers: list[tuple[int, int, str]] = []
-        geometries = {array.name: Geometry(self.members, array) for array in calls.routine.arrays}
+        geometries = {
+            array.name: Geometry(self.members, array)
+            for array in calls.routine.arrays
+            if not array.when or array.when.holds(calls).any()
+        }
         for name in sorted(geometries, key=lambda name: name not in first):
             geometry = geometries[name]
             if shared := self.operands.get(geometry.array.alias):
@@ -154,6 +158,10 @@ class Arena:
         return np.append(np.diff(self.owner) > 0, True)
 
     @property
+    def outputs(self) -> dict[str, Operand]:
+        return {name: each for name, each in self.operands.items() if each.array.role != "in"}
+
+    @property
     def contents(self) -> Column:
         return self.image[: self.size]
 
@@ -172,23 +180,24 @@ class Arena:
 
     def _place(self, geometry: Geometry, extent: Column) -> Operand:
         element, members = geometry.array.element, self.members
-        room, lead = self._room(geometry.array, extent)
+        room, lead = self._room(geometry, extent)
         ends = _SECTION // element.size + np.cumsum(room)
         size = int(ends[-1])
         base = self._reserve(size + 1, element)
         skew = members.setup.skew * element.real.size * element.is_complex
         return Operand(geometry, base + skew, ends - room + lead, size)
 
-    def _room(self, array: Array, extent: Column) -> tuple[Column, Column]:
+    def _room(self, geometry: Geometry, extent: Column) -> tuple[Column, Column]:
         """The elements that each member takes up, and how far into them its operand starts.
 
         The last member of a strided batch takes up the room of all.
         """
-        members, lanes = self.members, ALIGNMENT // array.element.size
+        members, array = self.members, geometry.array
+        lanes = ALIGNMENT // array.element.size
         lead = members.get(f"{array.name}_offset")
         owns_room: Column | bool = True
         if members.routine.batch == "strided":
-            between = members[array.batch_stride]
+            between = geometry.spacing
             lead, owns_room = lead + members["member"] * between, self.is_last
             extent = np.maximum(extent, between)  # As oneMath demands.
         return (lead + extent + 2 * lanes - 1) // lanes * lanes * owns_room, lead
@@ -222,7 +231,7 @@ class ScratchArena(Arena):
         array, width = geometry.array, geometry.array.element.size
         if array.scalar:
             return super()._place(geometry, extent)
-        room, lead = self._room(array, extent)
+        room, lead = self._room(geometry, extent)
         before = np.cumsum(room) - room
         before -= before[self.firsts][self.owner]
         begin = self.scratch_bytes

@@ -241,7 +241,7 @@ def _windows(pool: Column, geometry: Geometry, slots: int | None = None) -> Colu
     rows = min(rows, PERIOD) if short_rows else rows
     slot = np.arange(min(all_slots, PERIOD) if short_cols else all_slots)
     slot = np.array([-99]) if slots else slot - geometry.reach if geometry.banded else slot
-    first = _first_in_pool(calls, array)
+    first = _first_in_pool(geometry)
     # Windows run along the longer side of a band, and else the way that the layout stores lines.
     starts, length = slot * _COLUMN_GAP, rows
     along_rows = (
@@ -260,12 +260,20 @@ def _windows(pool: Column, geometry: Geometry, slots: int | None = None) -> Colu
     return lines if along_rows else lines.transpose(0, 2, 1)
 
 
-def _first_in_pool(calls: Calls, array: Array) -> Column:
+def corner(geometry: Geometry, kind: Data, rows: int, cols: int) -> Column:
+    """The first rows and columns of each member's window on a pool, in double precision."""
+    places = np.arange(rows)[:, None] + _COLUMN_GAP * np.arange(cols)
+    pool = _pool(kind, geometry.array.element, True, False)
+    return np.asarray(pool[(_first_in_pool(geometry) % POOL)[:, None, None] + places % POOL])
+
+
+def _first_in_pool(geometry: Geometry) -> Column:
+    calls, array = geometry.calls, geometry.array
     names = [other.name for other in calls.routine.arrays]
     first = calls["salt"] + _OPERAND_GAP * names.index(array.scaled_from or array.name)
-    if (between := array.batch_stride) in calls.columns:
+    if array.batch_stride in calls.columns or calls.routine.is_matmul:
         # At a stride of 0, all members share the first one's operand.
-        first = first - MEMBER_SALT * calls["member"] * (calls[between] == 0)
+        first = first - MEMBER_SALT * calls["member"] * (geometry.spacing == 0)
     return np.asarray(first)
 
 

@@ -46,7 +46,7 @@ class Draw:
         key = f"{seed}/{routine.name}/{setup.layout}/{generator}"
         self.random = np.random.RandomState(zlib.crc32(f"{key}/{setup.interface}".encode()))
         self._turn, self._parts = zlib.crc32(key.encode()) + part[0], part[1]
-        flags = routine.of_kind(Flag)
+        flags = [flag for flag in routine.of_kind(Flag) if flag.name not in routine.defaults]
         combinations = np.array(list(itertools.product(*(flag.letters for flag in flags))))
         self.options = len(combinations)
         self._flags = {flag.name: combinations[:, i] for i, flag in enumerate(flags)}
@@ -111,6 +111,7 @@ class Draw:
             columns[name] = self.choose(_BANDWIDTHS, count) % (longest + 2)
         if any(array.structure == "rotation" for array in routine.arrays):
             columns["form"] = self.choose((-2, -1, -1, 0, 0, 1, 1), count)
+        columns |= {name: np.full(count, value) for name, value in routine.defaults.items()}
         if routine.batch:
             columns["batch"] = self.choose((1, 2, 3), count)
         if routine.batch == "grouped":
@@ -133,7 +134,7 @@ class Draw:
         columns = dict(calls.columns)
         calls = Calls(routine, calls.setup, columns)
         for array in (array for array in routine.arrays if not array.scalar):
-            if not array.alias:
+            if not array.alias and (array.stride or not array.when):
                 columns[f"{array.name}_offset"] = self.choose(range(16), count) * shifted
             if array.step:
                 columns[array.step] = np.where(plain, 1, self.choose((1, 2, 3), count))

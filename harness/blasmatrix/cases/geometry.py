@@ -27,7 +27,10 @@ class Geometry:
         self.rows, self.cols = calls.size(array.rows), calls.size(array.cols)
         self.flipped = calls[array.op] != "N" if array.op else np.zeros(len(calls), bool)
         # A line is a run of neighbours in memory: a column of op(A) or, when across, a row.
-        self.across = self.flipped ^ (array.matrix and calls.setup.layout is Layout.ROW)
+        by_rows = array.matrix and not array.pitch and calls.setup.layout is Layout.ROW
+        self.across = self.flipped ^ by_rows
+        if array.reordered:
+            self.across ^= array.reordered.holds(calls)
         self.length = np.where(self.across, self.cols, self.rows)
         self.lines = np.where(self.across, self.rows, self.cols)
         self.banded = array.storage == "band"
@@ -137,6 +140,18 @@ class Geometry:
         return self.calls.get(self.array.step, 1)
 
     @cached_property
+    def pitch(self) -> Column:
+        """The leading dimension or the increment."""
+        calls, array = self.calls, self.array
+        return calls.size(array.pitch) if array.pitch else calls.get(array.stride, 1)
+
+    @cached_property
+    def spacing(self) -> Column:
+        """Elements from one member of a strided batch to the next. At 0 they share the operand."""
+        calls, array = self.calls, self.array
+        return calls.size(array.spacing) if array.spacing else calls.get(array.batch_stride)
+
+    @cached_property
     def span(self) -> Column:
         """Elements from the start of a line to its end."""
         if self.banded:
@@ -154,15 +169,15 @@ class Geometry:
         if self.array.storage == "packed":
             return np.asarray(self.rows * (self.rows + 1) // 2)
         if self.array.matrix:
-            extent = (self.lines - 1) * self.calls[self.array.stride] + self.span
+            extent = (self.lines - 1) * self.pitch + self.span
         else:
-            extent = (self.rows * self.cols - 1) * abs(self.calls.get(self.array.stride, 1)) + 1
+            extent = (self.rows * self.cols - 1) * abs(self.pitch) + 1
         return np.where(self.rows * self.cols > 0, extent, 0)
 
     @cached_property
     def strides(self) -> tuple[Column, Column, Column]:
         """Element (i, j) lies at origin + i * down + j * right. Not for packed storage."""
-        stride = self.calls.get(self.array.stride, 1)
+        stride = self.pitch
         if not self.array.matrix:
             return np.maximum((1 - self.rows) * stride, 0) * (self.rows > 0), stride, stride
         origin = np.zeros_like(stride)

@@ -6,6 +6,7 @@ import numpy as np
 
 from blasmatrix.cases.calls import Calls, Column, Data, HandleSetting, Layout, Placement
 from blasmatrix.cases.geometry import Geometry
+from blasmatrix.cases.matmul_rules import matmul_rules
 from blasmatrix.errors import UsageError
 from blasmatrix.routines.arguments import Argument, Array, Flag, Size, Stride
 from blasmatrix.routines.routine import Routine
@@ -53,9 +54,7 @@ def member_span(calls: Calls, array: Array) -> Column:
     for sharer in calls.routine.arrays:
         if array.name in (sharer.name, sharer.alias):
             geometry = Geometry(calls, sharer)
-            spans.append(
-                abs(calls[sharer.stride]) * (geometry.lines if array.matrix else geometry.rows)
-            )
+            spans.append(abs(geometry.pitch) * (geometry.lines if array.matrix else geometry.rows))
     return np.asarray(np.max(spans, axis=0, initial=1))
 
 
@@ -80,6 +79,8 @@ def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
     """For each condition, the calls that break it and what to tell the user."""
     yield from _argument_rules(calls)
     yield from _setup_rules(calls)
+    if calls.routine.is_matmul:
+        yield from matmul_rules(calls)
 
 
 def _argument_rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
@@ -106,6 +107,8 @@ def _argument_rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
             yield (stride == 0) | (stride < least), f"BLAS does not define this {array.stride}"
         if (between := array.batch_stride) in calls.columns:
             shared = (calls[between] == 0) & can_be_shared(routine, array)
+            if between in routine.defaults:
+                shared |= (calls[between] == 0) & (calls["batch"] == 1)
             yield ~shared & (calls[between] < member_span(calls, array)), f"{between} is too small"
     yield ~np.isin(calls.get("form"), (-2, -1, 0, 1)), "form must be -2, -1, 0 or 1"
 
@@ -120,8 +123,9 @@ def _setup_rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
     focused = setup.data.needs_focus and not routine.makes_rotation
     yield focused and setup.focus not in readable, "it needs a focus"
     far = setup.place is Placement.FAR
-    movable = [a.name for a in routine.arrays if a.stride or (a.matrix and not far)]
-    scattered = routine.batch == "grouped" or (routine.batch and far)
+    movable = [a.name for a in routine.arrays if a.stride or ((a.matrix or a.when) and not far)]
+    several = routine.batch and ("batch" not in routine.defaults or (calls["batch"] > 1).any())
+    scattered = routine.batch == "grouped" or (several and far)
     alone = not scattered and not any(array.alias for array in routine.arrays)
     yield setup.guarded and not (alone and setup.focus in movable), "it needs a focus"
     if far:

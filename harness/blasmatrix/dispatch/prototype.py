@@ -4,7 +4,8 @@ import pickle
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
-from typing import Any, Literal
+from random import Random
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from blasmatrix.routines.arguments import Argument, Array, Dim, Flag, Scalar
 from blasmatrix.routines.elements import INT8, INT32, INT64, Element, S
@@ -22,6 +23,17 @@ Row = tuple[Any, ...]
 Passing = Literal["value", "host", "device", "buffer", "offset", "extent", "context"]
 CHAR = replace(INT8, ctype="char")
 SIZE = Element("uint64", "size_t", 8, 64)
+
+
+@runtime_checkable
+class Tunable(Protocol):
+    """A `Native` whose caller chooses among the library's algorithms."""
+
+    def algorithms(self, row: Row, others: int, chance: Random) -> list[tuple[int, ...]]:
+        """Those that the library offers for a call, and up to so many `others` that it supports.
+
+        Each is the values of `routines.matmul.TUNING`.
+        """
 
 
 @dataclass(frozen=True)

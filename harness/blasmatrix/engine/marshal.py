@@ -123,6 +123,8 @@ def argument_values(calls: Calls, prototype: Prototype) -> dict[str, Column]:
     values = dict(calls.columns, layout=np.full(len(calls), setup.layout))
     values |= {param.source: calls.size(param.dim) for param in prototype.params if param.dim}
     values |= invalid_values(calls)
+    # An operand that the calls lack is a null pointer.
+    values |= {array.name: calls.size(0) for array in calls.routine.arrays if array.when}
     lower = setup.case is LetterCase.LOWER
     values["case"] = np.full(len(calls), ord("a") - ord("A") if lower else 0)
     for operand in calls.routine.arrays:
@@ -162,11 +164,11 @@ def _marshal(arena: Arena, prototype: Prototype, values: Mapping[str, Column]) -
             column = operand.addresses[firsts]
             if isinstance(arena, ScratchArena) and not operand.array.scalar:
                 base = Base.SCRATCH
-        elif param.passing == "value":
+        elif param.passing == "value" or (param.operand and param.constant is None):
             base, column = Base.ZERO, numbers(param, values, len(calls))
         else:
             column = arena.append(param.source, numbers(param, values, len(calls)), param.element)
-        element = param.element if base is Base.ZERO else INT64
+        element = param.element if base is Base.ZERO and not param.operand else INT64
         columns.append(ArgumentColumn(base, _plain(column, element)))
     outputs = _output_spans(arena) if setup.callers > 1 and not calls.routine.batch else []
     return Block(
@@ -198,9 +200,12 @@ def numbers(param: Param, values: Mapping[str, Column], count: int) -> Column:
     column = values[param.source]
     if param.enumeration is None:
         return column * param.sign
-    # Flags are told apart by their first letter, which makes this one look-up.
+    members = param.enumeration.members
+    if len({word[0] for word in members}) < len(members):
+        return np.array([members[word][1] for word in column.tolist()])
+    # Most flags are told apart by their first letter, which makes this one look-up.
     table = np.full(128, _BAD_CODE)
-    for letter, (_, code) in param.enumeration.members.items():
+    for letter, (_, code) in members.items():
         table[ord(letter[0])] = code
     codes = table[column.astype("U1", copy=False).view(np.uint32)]
     return codes + values.get("case", 0) if param.element == CHAR else codes

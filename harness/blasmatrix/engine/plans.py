@@ -12,6 +12,7 @@ from blasmatrix.cases.generators import large, memory, numerics, small
 from blasmatrix.cases.generators.search import Candidates
 from blasmatrix.cases.validity import is_valid
 from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.matmul_plans import MatmulPlans
 from blasmatrix.engine.search import Effort, Search
 from blasmatrix.engine.target import Target
 from blasmatrix.queues.base import Ability
@@ -127,6 +128,9 @@ class Plans:
 
     def _one_turn(self, setup: Setup, key: str) -> Iterator[Calls]:
         routine = self._routine
+        if routine.is_matmul:
+            yield from MatmulPlans(self._checker, routine, setup, key).algorithms()
+            return
         generators = [small.exact]
         if routine.dimensions:
             effort = (_RICH if is_rich(routine) else _PLAIN)["standard"]

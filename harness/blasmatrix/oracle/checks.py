@@ -5,14 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from blasmatrix.cases.arena import Arena
-from blasmatrix.oracle import formulas, rotations
+from blasmatrix.oracle import formulas, matmuls, rotations
 from blasmatrix.oracle.evidence import Answers
-from blasmatrix.routines.checks import Formula, Rotation, Solve
+from blasmatrix.routines.checks import Formula, Matmul, Rotation, Solve
 
 _PREPARERS: dict[type, Callable[[Arena, int], Answers]] = {
     Formula: formulas.prepare,
     Solve: formulas.prepare,
     Rotation: rotations.prepare,
+    Matmul: matmuls.prepare,
 }
 
 

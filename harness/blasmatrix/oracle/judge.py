@@ -23,7 +23,7 @@ def judge(arena: Arena, answers: Answers, after: Column) -> list[Evidence]:
     The outputs are copied into the arena's image, after which the two must be equal.
     """
     members = written(arena.members)
-    outputs = {array.name: arena.operands[array.name] for array in arena.calls.routine.outputs}
+    outputs = arena.outputs
     actual = {name: operand.get(after) for name, operand in outputs.items()}
     with np.errstate(all="ignore"):
         found = list(answers.compare(actual))

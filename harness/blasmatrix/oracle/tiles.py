@@ -11,10 +11,10 @@ import numpy as np
 from blasmatrix.cases.arena import Operand, ScratchArena, dtype_of, poison
 from blasmatrix.cases.calls import Calls, Column, Data
 from blasmatrix.cases.data import PERIOD, parts
-from blasmatrix.oracle import bounds, formulas
+from blasmatrix.oracle import bounds, formulas, matmuls
 from blasmatrix.oracle.evidence import Detail, Evidence, mismatch, overwritten
 from blasmatrix.oracle.judge import changed_numbers
-from blasmatrix.oracle.values import element_name
+from blasmatrix.oracle.values import Expected, element_name
 from blasmatrix.routines.elements import INT64
 from blasmatrix.rules import Symptom
 
@@ -22,6 +22,7 @@ from blasmatrix.rules import Symptom
 _FIELDS = (
     *("start", "count", "first", "pitch", "lines", "length", "low", "high"),
     *("width", "shift", "sign", "poison", "tile_length", "given", "diagonal", "least", "most"),
+    "bits",
 )
 STRETCH = np.dtype([*((name, np.int64) for name in _FIELDS), ("found", np.uint64, (3, 3))])
 # The rows of `found`.
@@ -37,9 +38,10 @@ def can_tile(calls: Calls) -> Column:
     if setup.data is not Data.PERIODIC or setup.invalid or setup.skew or setup.callers > 1:
         return np.zeros(len(calls), bool)
     members, owner = calls.members()
-    fit = bounds.is_exact(members) & ~bounds.quotient_rounds(members)
-    fit &= members.shapes().min(axis=(0, 1)) > 0
-    for array in routine.arrays:
+    fit = np.min([members.size(name) for name in routine.dimensions], axis=0) > 0
+    if not routine.is_matmul:
+        fit &= bounds.is_exact(members) & ~bounds.quotient_rounds(members)
+    for array in (array for array in routine.arrays if array.stride or not array.when):
         longest = np.maximum(members.size(array.rows), members.size(array.cols))
         shortest = np.minimum(members.size(array.rows), members.size(array.cols))
         stride = abs(members.get(array.stride, 1))
@@ -56,8 +58,9 @@ class Tiles:
 
     def __init__(self, arena: ScratchArena) -> None:
         self.arena = arena
+        self._oracle = matmuls if arena.calls.routine.is_matmul else formulas
         with np.errstate(all="ignore"):
-            given, outputs = formulas.work_out(arena)
+            given, outputs = self._oracle.work_out(arena)
         self.stretches = np.zeros((len(arena.members), len(arena.operands)), STRETCH)
         for serial, (name, operand) in enumerate(arena.operands.items()):
             own = self.stretches[:, serial]
@@ -67,7 +70,7 @@ class Tiles:
             if name in given:
                 self._add_input(own, operand, given[name])
             if name in outputs:
-                own["least"] = own["most"] = self._add_tiles(own, operand, outputs[name].values)
+                self._add_output(own, operand, outputs[name])
         self.stretches["found"][..., 1:] = np.iinfo(np.uint64).max
         self.table = arena.append_table(self.stretches.view(np.int64).ravel(), INT64)
 
@@ -81,7 +84,7 @@ class Tiles:
         own["width"], own["shift"] = element.real.size, element.is_complex
         own["count"] = (stop - own["start"]) // element.real.size
         own["first"] = (operand.addresses - own["start"]) // element.size
-        own["pitch"] = abs(arena.members.get(operand.array.stride, 1))
+        own["pitch"] = abs(geometry.pitch)
         own["lines"], own["length"] = geometry.rows, 1
         if operand.array.matrix:
             own["lines"], own["length"] = geometry.lines, geometry.length
@@ -90,11 +93,20 @@ class Tiles:
             below, above = geometry.limits
             own["low"] = -np.where(geometry.across, below, above)
             own["high"] = np.where(geometry.across, above, below)
+        own["bits"] = arena.members.size(operand.array.bits)
         own["sign"] = not element.is_integer
         own["poison"] = poison(element, serial).view(f"u{element.real.size}")[0]
 
+    def _add_output(self, own: Column, operand: Operand, expected: Expected) -> None:
+        values, bound = expected.values, expected.bound
+        if bound is None or not bound.any():
+            own["least"] = own["most"] = self._add_tiles(own, operand, values)
+        else:
+            own["least"] = self._add_tiles(own, operand, values - bound)
+            own["most"] = self._add_tiles(own, operand, values + bound)
+
     def _add_input(self, own: Column, operand: Operand, values: Column) -> None:
-        read = formulas.is_read(operand)
+        read = self._oracle.is_read(operand)
         own["given"] = np.where(read, self._add_tiles(own, operand, values), _ABSENT)
         if operand.array.structure == "hermitian":
             diagonal = operand.geometry.diagonal(values).copy()
@@ -183,6 +195,7 @@ class Tiles:
         name = element_name(operand, member, i, j)
         if array.element.is_complex:
             name += (", real part", ", imaginary part")[part]
-        message = mismatch(name, in_tile(stretch["least"]), actual[member], 0)
+        least, most = in_tile(stretch["least"]), in_tile(stretch["most"])
+        message = mismatch(name, (least + most) / 2, actual[member], abs(most - least) / 2)
         message += f"; {found[member, 0]} of its numbers are wrong"
         return Detail(message, spots=[(array.name, index)])

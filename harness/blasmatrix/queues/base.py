@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from enum import Flag, auto
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from blasmatrix.dispatch.prototype import Native
 from blasmatrix.errors import UsageError
@@ -36,8 +36,18 @@ class Event(Protocol):
         """Block until it is."""
 
 
+class Buffer(NamedTuple):
+    """Memory on a device, which lasts for as long as its `owner` does."""
+
+    address: int
+    owner: object
+
+
 class Handle:
     """A vendor's state for one native stream. Host libraries have none."""
+
+    def attach(self, device: "Device", stream: "Stream") -> None:
+        """Take what it needs of its device, such as a workspace. It is called once, at first."""
 
     def bind(self, native: Native, interface: str) -> Native:
         """`native` with its context parameters supplied, ready for calls through `interface`."""
@@ -85,6 +95,10 @@ class Stream:
 
     def move(self, target: int, source: int, size: int, lines: int, pitches: Sequence[int]) -> None:
         """Enqueue a copy of lines between two addresses. `pitches` has the target's first."""
+        raise NotImplementedError
+
+    def fill(self, address: int, byte: int, size: int) -> None:
+        """Enqueue the setting of so many bytes of a `Buffer`."""
         raise NotImplementedError
 
     def run_on_tiles(self, kernel: str, at: int, stretches: int, longest: int) -> None:
@@ -185,6 +199,12 @@ class Device:
     def scratch(self, size: int) -> int:
         """The address of at least so many bytes, aligned as the arena is. No stream is busy."""
         raise NotImplementedError
+
+    def buffer(self, size: int) -> Buffer:
+        """New memory. On a device with guards, an inaccessible page follows it."""
+        region = self.guarded_region(size)
+        region.back([(region.size - size, size)], True)
+        return Buffer(region.writable + region.size - size, region)
 
     def guarded_region(self, size: int) -> GuardedRegion:
         """A new one. Raises `OutOfMemoryError`."""

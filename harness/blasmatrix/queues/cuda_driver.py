@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from blasmatrix.errors import OutOfMemoryError
-from blasmatrix.queues.base import Device, Launch, LibraryError
+from blasmatrix.queues.base import Buffer, Device, Launch, LibraryError
 
 _OUT_OF_MEMORY = 2
 _RELAXED_CAPTURE, _KERNEL_NODE = 2, 0
@@ -111,7 +111,7 @@ class SparseRegion:
     an index which wraps round faults.
     """
 
-    def __init__(self, device: Device, size: int) -> None:
+    def __init__(self, device: Device, size: int, least: int = _SMALLEST_REGION) -> None:
         self._device, self._start = device, 0
         self._kind = _Allocation(kind=_PINNED, location=_ON_DEVICE, device=device.index)
         # The allocation of each page's number, and the addresses that are mapped.
@@ -119,7 +119,7 @@ class SparseRegion:
         self._mapped: set[int] = set()
         self._page = page_bytes(device.index)
         # Addresses cost nothing, and a larger region would have to map its pages again.
-        self.size = max(1 << (size - 1).bit_length(), _SMALLEST_REGION)
+        self.size = max(1 << (size - 1).bit_length(), least)
         start, zero = c_uint64(), c_uint64()
         _call("cuMemAddressReserve", byref(start), c_size_t(5 * self.size), zero, zero, zero)
         self._start = start.value
@@ -164,3 +164,10 @@ class SparseRegion:
             with self._device.current():
                 self._release()
                 _driver().cuMemAddressFree(c_uint64(self._start), c_size_t(5 * self.size))
+
+
+def guarded_buffer(device: Device, size: int) -> Buffer:
+    """Memory that ends against an unmapped page."""
+    region = SparseRegion(device, size, least=page_bytes(device.index))
+    region.back([(region.size - size, size)], True)
+    return Buffer(region.writable + region.size - size, region)

@@ -13,7 +13,7 @@ from cupy.cuda import runtime
 
 from blasmatrix.errors import OutOfMemoryError, UnavailableError, UsageError
 from blasmatrix.linux import address_of
-from blasmatrix.queues.base import CURRENT, Ability, Device, Stream
+from blasmatrix.queues.base import CURRENT, Ability, Buffer, Device, Stream
 
 _HOLD = """
 extern "C" __global__ void hold(volatile long long *opened, long long ticket) {
@@ -82,6 +82,9 @@ class GpuStream(Stream):
             self._launch("move", (1, lines), target, source, size, *pitches)
         elif lines and size:
             runtime.memcpyAsync(target, source, size, runtime.memcpyDeviceToDevice, self.native)
+
+    def fill(self, address: int, byte: int, size: int) -> None:
+        runtime.memsetAsync(address, byte, size, self.native)
 
     def run_on_tiles(self, kernel: str, at: int, stretches: int, longest: int) -> None:
         blocks = min(longest // (_THREADS * _NUMBERS_PER_THREAD), _MOST_BLOCKS // max(stretches, 8))
@@ -230,6 +233,11 @@ class Gpu(Device):
                 self.scratch_memory = _allocate(max(min(3 * size, self.memory_share // 2), size))
                 self.load_kernels()
         return int(self.scratch_memory.data.ptr)
+
+    def buffer(self, size: int) -> Buffer:
+        with self.current():
+            memory = cupy.cuda.Memory(size)
+        return Buffer(memory.ptr, memory)
 
     def load_kernels(self) -> None:
         """Our own, ahead of their use: a stream that is being captured could not load them."""

@@ -22,6 +22,9 @@ class HostStream(Stream):
         for line in range(lines):
             ctypes.memmove(target + line * pitches[0], source + line * pitches[1], size)
 
+    def fill(self, address: int, byte: int, size: int) -> None:
+        ctypes.memset(address, byte, size)
+
     def wait(self) -> None:
         pass
 

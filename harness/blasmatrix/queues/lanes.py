@@ -78,6 +78,7 @@ class Lane:
         self.device, self.stream = device, stream
         with device.current():
             self.handle = handles(stream.native)
+            self.handle.attach(device, stream)
         self._home: int | None = device.index
 
     def submit(

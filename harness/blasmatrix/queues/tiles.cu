@@ -21,13 +21,14 @@ struct Stretch {
     Wide tile_length;     // Elements in a line of its tiles. The next four are offsets in the arena.
     Wide given, diagonal; // What it holds before the call, and on its main diagonal.
     Wide least, most;     // The bounds of what it must hold afterwards, if it is an output.
+    Wide bits;            // In a mask: how many bits of each line mean something. Otherwise 0.
     // For each kind of fault: how many numbers show it, and each half of the first, after its index.
     Bits found[KINDS][3];
 };
 
 struct Place {
     bool inside, on_diagonal;
-    unsigned in_tile, in_diagonal;
+    unsigned along, in_tile, in_diagonal;
 };
 
 __device__ inline Place locate(const Stretch &s, unsigned index) {
@@ -38,6 +39,7 @@ __device__ inline Place locate(const Stretch &s, unsigned index) {
     Place place;
     place.inside = index >> shift >= (unsigned)s.first && line < (unsigned)s.lines &&
                    along < (unsigned)s.length && diagonal >= s.low && diagonal <= s.high;
+    place.along = along;
     place.on_diagonal = along == line;
     place.in_tile = ((line % PERIOD * (unsigned)s.tile_length + along % PERIOD) << shift) + part;
     place.in_diagonal = (line % PERIOD << shift) + part;
@@ -59,6 +61,12 @@ template <typename Number> __device__ inline Wide ordered(const Stretch &s, Numb
     return s.sign && (bits & sign) ? -(Wide)(Number)(bits ^ sign) : (Wide)bits;
 }
 
+// The bits of an output's number that are compared.
+template <typename Number> __device__ inline Number compared(const Stretch &s, const Place &place) {
+    Wide left = s.bits - 8 * (Wide)place.along;
+    return !s.bits || left >= 8 ? (Number)~0ull : left <= 0 ? 0 : (Number)((1 << left) - 1);
+}
+
 template <typename Number>
 __device__ inline void fill_with(const Stretch s, const char *arena, char *scratch) {
     Number *numbers = (Number *)(scratch + s.start);
@@ -77,9 +85,11 @@ __device__ inline void compare_with(Stretch *stretch, const char *arena, const c
         Number actual = numbers[i];
         int kind = WRONG;
         if (place.inside && s.least != ABSENT) {
-            Wide least = ordered(s, ((const Number *)(arena + s.least))[place.in_tile]);
-            Wide most = ordered(s, ((const Number *)(arena + s.most))[place.in_tile]);
-            if (least <= ordered(s, actual) && ordered(s, actual) <= most)
+            Number bits = compared<Number>(s, place);
+            Wide least = ordered<Number>(s, ((const Number *)(arena + s.least))[place.in_tile] & bits);
+            Wide most = ordered<Number>(s, ((const Number *)(arena + s.most))[place.in_tile] & bits);
+            Wide found = ordered<Number>(s, actual & bits);
+            if (least <= found && found <= most)
                 continue;
         } else if (actual == before<Number>(s, arena, place)) {
             continue;

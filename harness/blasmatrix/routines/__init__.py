@@ -4,7 +4,7 @@ import difflib
 from fnmatch import fnmatchcase
 
 from blasmatrix.errors import UsageError
-from blasmatrix.routines import extensions, level1, level2, level3
+from blasmatrix.routines import extensions, level1, level2, level3, matmul
 from blasmatrix.routines.routine import Routine, batched
 
 _SINGLE = [*level1.ROUTINES, *level2.ROUTINES, *level3.ROUTINES, *extensions.ROUTINES]
@@ -14,7 +14,7 @@ _BATCHES = [
     for routine in _SINGLE
     if routine.family in families
 ]
-ROUTINES = {routine.name: routine for routine in (*_SINGLE, *_BATCHES)}
+ROUTINES = {routine.name: routine for routine in (*_SINGLE, *_BATCHES, *matmul.ROUTINES)}
 
 
 def select(patterns: str) -> list[Routine]:

@@ -1,7 +1,8 @@
 """The kinds of argument that a routine's entry is made of."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from blasmatrix.routines.elements import Element, S
 
@@ -20,26 +21,55 @@ class By:
     first_letter: str = "N"
 
 
-Dim = str | int | By
+@dataclass(frozen=True)
+class Derived:
+    """A dimension that is worked out from a call's arguments, or from columns of them."""
+
+    of: Callable[[Any], Any]
+
+
+Dim = str | int | By | Derived
+
+
+@dataclass(frozen=True)
+class When:
+    """The condition that a flag is one of some words."""
+
+    flag: str
+    words: tuple[str, ...]
+
+    def holds(self, call: Any) -> Any:
+        """For one call's arguments, or for columns of them."""
+        found = call[self.flag] == self.words[0]
+        for word in self.words[1:]:
+            found = found | (call[self.flag] == word)
+        return found
 
 
 @dataclass(frozen=True)
 class Flag:
-    """An option letter. `kind` names the vendor's enumeration that spells it."""
+    """An option, whose values are letters or words. `kind` names the vendor's enumeration that spells it."""
 
     name: str
     kind: str
-    letters: str
+    letters: Sequence[str]
 
     @property
     def in_maths(self) -> bool:
         """Whether the routine's maths reads it. The others only say how an operand is stored."""
-        return self.kind not in ("trans", "uplo", "diag")
+        return self.kind not in ("trans", "uplo", "diag", "mixed", "accumulation", "workspace")
 
 
 @dataclass(frozen=True)
 class Size:
     """A dimension, a bandwidth or a count of batch members."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A whole number that says how a call is carried out, and does not change what it means."""
 
     name: str
 
@@ -67,6 +97,11 @@ class Array:
     `scalar` set lives wherever the vendor keeps scalars. `alias` names an operand whose memory
     this one overwrites, and `step` the distance between neighbours within a column. `scaled_from`
     names an operand that this one must equal, but for a factor on each column.
+
+    An operand may exist only `when` a condition holds. A matrix with a `pitch` has that in the
+    place of a leading dimension, and is stored by columns in either layout. `spacing` likewise
+    stands for a batch stride. Where it is `reordered`, a matrix has the other layout than the call.
+    A mask has so many `bits` in each column, and whatever follows them means nothing.
     """
 
     name: str
@@ -84,6 +119,11 @@ class Array:
     step: str = ""
     scaled_from: str = ""
     element: Element = S
+    when: When | None = None
+    pitch: Dim = 0
+    spacing: Dim = 0
+    reordered: When | None = None
+    bits: Dim = 0
 
     @property
     def batch_stride(self) -> str:
@@ -99,7 +139,7 @@ class Stride:
     array: str
 
 
-Argument = Flag | Size | Scalar | Array | Stride
+Argument = Flag | Size | Setting | Scalar | Array | Stride
 
 
 def vector(name: str, length: Dim = "n", role: Role = "in") -> Array:

@@ -27,4 +27,15 @@ class Rotation:
     modified: bool = False
 
 
-Check = Formula | Rotation
+@dataclass(frozen=True)
+class Matmul:
+    """A product with scales and an epilogue, as `routines/matmul.py` describes it.
+
+    Its factors may be cut to `factor_digits` bits, and its sums are kept in `sum_digits`.
+    """
+
+    factor_digits: int = 24
+    sum_digits: int = 24
+
+
+Check = Formula | Rotation | Matmul

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from blasmatrix.routines.arguments import Argument, Array, Dim, Flag, Scalar, Size, Stride
-from blasmatrix.routines.checks import Check, Rotation, Solve
+from blasmatrix.routines.checks import Check, Matmul, Rotation, Solve
 from blasmatrix.routines.elements import BY_LETTER, Element, S
 
 Batching = Literal["", "strided", "grouped"]
@@ -51,6 +51,8 @@ class Routine:
     # An extension that is as widely used as a standard routine, and gets sizes as large.
     mainstream: bool = False
     batch: Batching = ""
+    # The arguments that a call's id may leave out, with the values that they then have.
+    defaults: Mapping[str, Any] = field(default_factory=dict)
     name: str = ""
     element: Element = S
 
@@ -106,6 +108,11 @@ class Routine:
         return isinstance(self.check, Rotation)
 
     @cached_property
+    def is_matmul(self) -> bool:
+        """Whether it is a product with an epilogue, which has tests of its own."""
+        return isinstance(self.check, Matmul)
+
+    @cached_property
     def maths_flags(self) -> tuple[Flag, ...]:
         """The flags that change the maths, so that a block of calls has one value of each."""
         return tuple(flag for flag in self.of_kind(Flag) if flag.in_maths)
@@ -134,7 +141,8 @@ class Routine:
     def digits(self) -> int:
         """The precision that a result is owed: that of the coarsest output or scalar factor."""
         factors = [s.element for s in self.of_kind(Scalar) if not s.element.is_integer]
-        return min(element.digits for element in (*factors, *(a.element for a in self.outputs)))
+        outputs = [array.element for array in self.outputs if not array.when]
+        return min(element.digits for element in (*factors, *outputs))
 
 
 def precisions(letters: str, pattern: str) -> list[Precision]:
