@@ -53,6 +53,7 @@ class SimulatedGpu(Host):
         super().__init__()
         if "SIMULATED_LIBRARY" in os.environ:
             self.abilities |= Ability.LAUNCHES
+        self.memory_share = int(os.environ.get("SIMULATED_MEMORY", self.memory_share))
         self.tiles = ctypes.CDLL(os.environ["SIMULATED_TILES"])
         self._scratch = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE)
 

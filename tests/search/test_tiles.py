@@ -22,7 +22,9 @@ from blasmatrix.routines import ROUTINES
 from blasmatrix.rules import Symptom
 from search import device
 
-REPEATING = sorted(name for name, routine in ROUTINES.items() if routine.can_repeat)
+REPEATING = sorted(
+    name for name, routine in ROUTINES.items() if routine.can_repeat and not routine.is_matmul
+)
 seeded = settings(max_examples=150, deadline=None, derandomize=True)
 
 

@@ -12,10 +12,8 @@ from blasmatrix.backends.base import Dialect
 from blasmatrix.backends.cublas import Cublas
 from blasmatrix.dispatch import ct
 from blasmatrix.dispatch.prototype import Convention, Enumeration, Native, Param, Prototype
-from blasmatrix.dispatch.rt import ffi
 from blasmatrix.routines import matmul
 from blasmatrix.routines.arguments import Flag
-from blasmatrix.routines.elements import INT64
 from blasmatrix.routines.routine import Routine
 from blasmatrix.toolchain import Toolchain
 
@@ -37,7 +35,6 @@ def _flags() -> dict[str, Enumeration]:
 
 _HOST = Convention(
     {**Cublas.conventions["host"].enumerations, **_flags()},
-    integer=INT64,
     scalars=("host", "host"),
     status="cublasStatus_t",
     context=(Param("handle", "context", header="cublasLtHandle_t"),),
@@ -46,7 +43,7 @@ _HOST = Convention(
 
 class CublasLt(Cublas):
     conventions = _gpu.pointer_modes(_HOST)
-    stem, extra = "cublasLt", "cublas"
+    title, stem, extra = "cuBLASLt", "cublasLt", "cublas"
     management = _gpu.Management(
         "cublasLtCreate", "cublasLtDestroy", "", "", "cublasLtGetStatusName"
     )
@@ -78,22 +75,25 @@ class CublasLt(Cublas):
         return DECLINED.get(status) or super().describe_status(status)
 
     def supports(self, calls: "Calls") -> "Column | bool":
-        """There is no pointer mode for the other mixes of vectors and scalars."""
-        vectors, served = calls["vectors"], super().supports(calls)
-        if calls.setup.interface == "host":
-            served = served & (vectors != "both")
-        else:
-            served = served & ((vectors != "alpha") | (calls["beta"] == 0))
-        # The manual wants scales for groups and blocks aligned to 16 bytes.
-        aligned = (calls.get("sa_offset") % 4 == 0) & (calls.get("sb_offset") % 4 == 0)
-        found: Column = served & (aligned | ~matmul.IN_GROUPS.holds(calls))
-        return found
+        # There is no pointer mode for the other mixes of vectors and scalars.
+        served: Column = calls["vectors"] != "both"
+        if calls.setup.interface == "device":
+            served = (calls["vectors"] != "alpha") | (calls["beta"] == 0)
+        served = served & super().supports(calls)
+        # The manual wants 16 bytes of alignment from FP8's operands, but for single scales.
+        single = (calls["scaling"] == "tensor") | (calls["scaling"] == "tensor_c")
+        for array in calls.routine.arrays:
+            aligned = calls.get(f"{array.name}_offset") * array.element.size % 16 == 0
+            if array.name in ("sa", "sb"):
+                served = served & (aligned | single)
+            elif array.name == "bias" and "sa" in calls.routine.by_name:
+                apart = calls["stridebias"] * (calls["batch"] > 1) * array.element.size
+                served = served & aligned & (apart % 16 == 0)
+        return served
 
-    def versions(self) -> dict[str, str]:
-        number = ffi.new("int *")
-        query = self.library.function("cublasLtGetProperty", "int(int, int *)")
-        parts = [str(number[0]) for part in range(3) if query(part, number) == 0]
-        return {"library_version": f"cuBLASLt {'.'.join(parts)}"}
+    def allowance(self, calls: "Calls") -> float:
+        """A call's progress cannot be seen, so this is for all. An H100 is far faster."""
+        return float(calls.multiply_adds().sum()) / 1e11
 
     def headers(self) -> ct.Headers:
         return ct.Headers(("cublasLt.h",), super().headers().folders)

@@ -23,7 +23,9 @@ def generate(geometry: Geometry) -> Column:
     """The values of an input, as (member, row, column). Those of a mask are its bits."""
     calls, name = geometry.calls, geometry.array.name
     _, rows, cols = geometry.shape
-    rows = min(rows, PERIOD) if name == "a" else held(calls, 8 * rows if name == "mask_in" else rows)
+    rows = (
+        min(rows, PERIOD) if name == "a" else held(calls, 8 * rows if name == "mask_in" else rows)
+    )
     cols = min(cols, PERIOD) if name == "b" else held(calls, cols)
     if calls.setup.data is Data.RANDOM and name in ("a", "b", "c", "d", "bias"):
         return corner(geometry, Data.RANDOM, rows, cols)
@@ -44,7 +46,7 @@ def generate(geometry: Geometry) -> Column:
 
 
 def _pattern(calls: Calls, name: str, values: Column) -> Column:
-    """What the call's own scalar is multiplied by: 1 or 2, and in a vector of scalars either sign."""
+    """What the call's own scalar is multiplied by: 1 or 2, with a sign in vectors of scalars."""
     if name in ("alphas", "betas"):
         return np.asarray(np.sign(values) * (1 + (abs(values) == 2)))
     scaling = calls["scaling"][0]

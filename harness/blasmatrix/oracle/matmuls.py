@@ -3,8 +3,10 @@
 They are equal wherever the maths is exact. docs/matmul.md derives the bounds of the rest.
 """
 
+import importlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -191,7 +193,9 @@ class _Maths:
             terms = a * counts[:, None, :]
             sums = tile(np.einsum("bik,bkj->bij", terms, b), rows, cols)
             sizes = tile(np.einsum("bik,bkj->bij", abs(terms), abs(b)), rows, cols)
-            scale = self._scale("sa", group, rows)[..., None] * self._scale("sb", group, cols)[:, None]
+            scale = (
+                self._scale("sa", group, rows)[..., None] * self._scale("sb", group, cols)[:, None]
+            )
             value, size, plain = value + scale * sums, size + abs(scale) * sizes, plain + sizes
         return value, size, plain
 
@@ -199,7 +203,10 @@ class _Maths:
     def _grain(self) -> Column:
         """A power of two of which every term of x is a multiple, on integer data."""
         each = self._each
-        factors = [each("alpha") * each("scale_a") * each("scale_b"), each("beta") * each("scale_c")]
+        factors = [
+            each("alpha") * each("scale_a") * each("scale_b"),
+            each("beta") * each("scale_c"),
+        ]
         grain = np.minimum(*map(_lowest_bit, factors))
         return np.asarray(np.minimum(grain, 1) if "bias" in self.inputs else grain)
 
@@ -295,10 +302,9 @@ def _lowest_bit(numbers: Column) -> Column:
     return np.where(whole == 0, np.inf, np.ldexp((whole & -whole).astype(float), power - 53))
 
 
-def _limits(element: Element) -> "np.finfo[np.floating]":
-    import ml_dtypes  # Only now: it is slow to import.
-
-    return ml_dtypes.finfo(dtype_of(element))
+def _limits(element: Element) -> Any:
+    """NumPy does not know those of the types that another module registers."""
+    return importlib.import_module(element.module).finfo(dtype_of(element))
 
 
 def _largest(element: Element) -> float:

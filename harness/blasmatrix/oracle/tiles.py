@@ -196,6 +196,7 @@ class Tiles:
         if array.element.is_complex:
             name += (", real part", ", imaginary part")[part]
         least, most = in_tile(stretch["least"]), in_tile(stretch["most"])
-        message = mismatch(name, (least + most) / 2, actual[member], abs(most - least) / 2)
+        middle = 0 if least == -most else (least + most) / 2  # Both may be infinite.
+        message = mismatch(name, middle, actual[member], abs(most - least) / 2)
         message += f"; {found[member, 0]} of its numbers are wrong"
         return Detail(message, spots=[(array.name, index)])

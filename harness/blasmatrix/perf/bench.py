@@ -16,6 +16,7 @@ from blasmatrix.perf.sampling import at_once
 from blasmatrix.progress import Progress, unseen
 from blasmatrix.results import store
 from blasmatrix.results.model import Run
+from blasmatrix.routines import ROUTINES
 from blasmatrix.settings import Settings
 from blasmatrix.shell import environment
 
@@ -58,9 +59,9 @@ class BenchPlan:
         baseline = (
             stored.Baseline(self._earlier, run, options.any_device) if self._earlier else None
         )
-        benchmark = Benchmark(
-            targets, shapes.choose(options, ours.backend.uses_cupy), options, baseline
-        )
+        only_matmuls = all(ROUTINES[name].is_matmul for name, _ in ours.backend.info.prototypes)
+        chosen = shapes.choose(options, ours.backend.uses_cupy, only_matmuls)
+        benchmark = Benchmark(targets, chosen, options, baseline)
         if benchmark.compares:
             run.properties["threshold"] = f"{100 * benchmark.rule.threshold:g}%"
         return benchmark

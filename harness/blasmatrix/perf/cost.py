@@ -40,6 +40,8 @@ class _Counting:
 def flops(calls: Calls) -> float:
     """Real operations, by the usual count: 2mnk for a real gemm, and m²n for trsm from the left."""
     routine, (members, _) = calls.routine, calls.members()
+    if routine.is_matmul:
+        return 2 * float(calls.multiply_adds().sum())
     if not isinstance(routine.check, Formula):
         return 0.0
     is_complex = routine.element.is_complex
@@ -72,6 +74,10 @@ def traffic(calls: Calls) -> float:
     total = 0.0
     for array in routine.arrays:
         passes = 1 + (array.role == "inout") * ~overwritten
+        if routine.is_matmul and array.name in ("c", "d"):
+            # C is read from its own memory, or from D's.
+            is_source = (members["source"] == "in_place") == (array.name == "d")
+            passes = (array.name == "d") + 1 * (is_source & ~overwritten)
         total += float((_stored(members, array) * passes).sum()) * array.element.size
     return total
 

@@ -52,6 +52,13 @@ _DEFAULT = """
     sscal:4099                        sscal:8388611
     idamax:4096                       idamax:4194304
 """
+_DEFAULT_MATMULS = """
+    matmul_f32_f32_f32:1024                  matmul_tf32_tf32_f32:2048
+    matmul_f16_f16_f16:2048                  matmul_f16_f16_f16:4096x16x4096
+    matmul_bf16_bf16_bf16:256                matmul_bf16_bf16_bf16:2048,epilogue=gelu_bias
+    matmul_s8_s8_s32:2048                    matmul_e4m3_e4m3_bf16:2048,scaling=tensor
+    matmul_e4m3_e4m3_bf16:2048,scaling=outer matmul_e4m3_e4m3_e4m3:2048,scaling=tensor,maxima=d
+"""
 # By level, the sizes at which any routine is timed: on a CPU, and on a GPU.
 _SIZES = {
     1: ((16, 4099, 1 << 18), (1024, 65_539, 1 << 22)),
@@ -59,6 +66,7 @@ _SIZES = {
     3: ((4, 64, 127, 384), (16, 256, 1023, 2048)),
 }
 _BATCH_SIZES = (8, 32)
+_MATMUL_SIZES = (256, 1024, 2048)
 _LONG_AND_THIN = ((1024, 32), (4096, 128))
 _DEFAULTS = {"k": 16, "kl": 16, "ku": 16, "batch": 64, "groups": 1, "form": -1}
 _SCALARS = {"c": 0.6, "s": 0.8, "a": 3, "b": 4, "d1": 2, "x1": 3}
@@ -81,14 +89,17 @@ class Configuration:
         return self.calls.routine
 
 
-def choose(options: BenchOptions, gpu: bool) -> list[Configuration]:
-    """The user's shapes, kept to the routines asked for; else those routines; else the default."""
+def choose(options: BenchOptions, gpu: bool, matmuls: bool = False) -> list[Configuration]:
+    """The user's shapes, kept to the routines asked for; else those routines; else the default.
+
+    A library that has only `matmuls` has a default of its own.
+    """
     texts = written(options)
     named = named_in(",".join([options.routines or "", *(t.partition(":")[0] for t in texts)]))
     wanted = None if options.routines is None else select(options.routines)
     if not texts:
         on_cpu, on_gpu = zip(*map(str.split, _DEFAULT.strip().splitlines()), strict=True)
-        usual = list(on_gpu if gpu else on_cpu)
+        usual = _DEFAULT_MATMULS.split() if matmuls else list(on_gpu if gpu else on_cpu)
         if wanted:
             usual = [routine.name for routine in wanted]
         texts = dict.fromkeys(usual, "")
@@ -150,7 +161,8 @@ def parse(text: str, gpu: bool = False, threads: int = 1) -> Iterator[Configurat
 
 def _usual(routine: Routine, gpu: bool) -> Iterator[dict[str, str]]:
     names = routine.dimensions
-    for size in _BATCH_SIZES if routine.batch else _SIZES[routine.level][gpu]:
+    sizes = _BATCH_SIZES if routine.batch else _SIZES[routine.level][gpu]
+    for size in _MATMUL_SIZES if routine.is_matmul else sizes:
         yield dict.fromkeys(names, str(size))
     long, thin = map(str, _LONG_AND_THIN[gpu])
     for name in names if len(names) > 1 and not (routine.batch or routine.banded) else ():
@@ -171,12 +183,16 @@ def _defaults(routine: Routine) -> dict[str, str]:
             values[name] = scalars.get(name, 1)
         elif name in _DEFAULTS and name not in routine.dimensions:
             values[name] = _DEFAULTS[name]
-    return {name: str(value) for name, value in values.items()}
+    values |= {name: ids.spell(value) for name, value in routine.defaults.items()}
+    if routine.is_matmul:
+        values["transa"] = "T"  # As frameworks call it, and as 8-bit factors need.
+    return {name: str(value) for name, value in values.items() if not name.startswith("stride")}
 
 
 def _configure(routine: Routine, given: dict[str, str]) -> Configuration:
     offsets = [name for name in ids.optional(routine) if name.endswith("_offset")]
-    known = [*(name for name in ids.required(routine) if name != "salt"), *offsets, *_SETTINGS]
+    arguments = [name for name in (*ids.required(routine), *routine.defaults) if name != "salt"]
+    known = [*arguments, *offsets, *_SETTINGS]
     if unknown := [name for name in given if name not in known]:
         raise UsageError(f"{routine.name} has no {unknown[0]!r}; it has {', '.join(known)}")
     if missing := [name for name in routine.dimensions if name not in given]:
@@ -189,7 +205,8 @@ def _configure(routine: Routine, given: dict[str, str]) -> Configuration:
     others = [
         f"{name}={value}"
         for name, value in (defaults | given).items()
-        if name == "batch" or (name not in sizes and value != defaults.get(name))
+        if (name == "batch" and name not in routine.defaults)
+        or (name not in sizes and value != defaults.get(name))
     ]
     size, square = max(sizes.values(), default=1), len(set(sizes.values())) < 2
     kind = "square" if square else _OBLONG[max(sizes, key=sizes.__getitem__)]
@@ -201,8 +218,9 @@ def _configure(routine: Routine, given: dict[str, str]) -> Configuration:
 
 def _spelled(routine: Routine, name: str, text: str) -> str:
     """The one way to write a value."""
-    is_flag = isinstance(routine.by_name.get(name), Flag)
-    value = ids.parse_value(routine, name, text.upper() if is_flag else text.lower())
+    flag = routine.by_name.get(name)
+    is_letter = isinstance(flag, Flag) and isinstance(flag.letters, str)
+    value = ids.parse_value(routine, name, text.upper() if is_letter else text.lower())
     if not isinstance(value, str) and not cmath.isfinite(value):
         raise UsageError(f"{name} must be finite")
     return ids.spell(value)

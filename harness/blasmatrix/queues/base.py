@@ -154,6 +154,12 @@ class GuardedRegion(Protocol):
         """Put memory behind these (offset, bytes). The operand is `written`, or else read-only."""
 
 
+def end_of(region: GuardedRegion, size: int) -> Buffer:
+    """The region's last bytes."""
+    region.back([(region.size - size, size)], written=True)
+    return Buffer(region.writable + region.size - size, region)
+
+
 class Device:
     """A CPU or an accelerator: its memory, its streams and its gates."""
 
@@ -202,9 +208,7 @@ class Device:
 
     def buffer(self, size: int) -> Buffer:
         """New memory. On a device with guards, an inaccessible page follows it."""
-        region = self.guarded_region(size)
-        region.back([(region.size - size, size)], True)
-        return Buffer(region.writable + region.size - size, region)
+        return end_of(self.guarded_region(size), size)
 
     def guarded_region(self, size: int) -> GuardedRegion:
         """A new one. Raises `OutOfMemoryError`."""

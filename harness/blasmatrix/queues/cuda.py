@@ -5,7 +5,7 @@ from collections.abc import Callable
 from cupy.cuda import runtime
 
 from blasmatrix.queues import cuda_driver
-from blasmatrix.queues.base import Ability, Buffer, GuardedRegion, Launch
+from blasmatrix.queues.base import Ability, Buffer, GuardedRegion, Launch, end_of
 from blasmatrix.queues.gpu import Gpu, GpuGate, GpuStream
 
 # The first driver that tells a kernel's name.
@@ -42,7 +42,7 @@ class Cuda(Gpu):
         if Ability.GUARDS not in self.abilities:
             return super().buffer(size)
         with self.current():
-            return cuda_driver.guarded_buffer(self, size)
+            return end_of(cuda_driver.SparseRegion(self, size, least=size), size)
 
     def guarded_region(self, size: int) -> GuardedRegion:
         with self.current():

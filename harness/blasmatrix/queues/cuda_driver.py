@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from blasmatrix.errors import OutOfMemoryError
-from blasmatrix.queues.base import Buffer, Device, Launch, LibraryError
+from blasmatrix.queues.base import Device, Launch, LibraryError
 
 _OUT_OF_MEMORY = 2
 _RELAXED_CAPTURE, _KERNEL_NODE = 2, 0
@@ -164,10 +164,3 @@ class SparseRegion:
             with self._device.current():
                 self._release()
                 _driver().cuMemAddressFree(c_uint64(self._start), c_size_t(5 * self.size))
-
-
-def guarded_buffer(device: Device, size: int) -> Buffer:
-    """Memory that ends against an unmapped page."""
-    region = SparseRegion(device, size, least=page_bytes(device.index))
-    region.back([(region.size - size, size)], True)
-    return Buffer(region.writable + region.size - size, region)

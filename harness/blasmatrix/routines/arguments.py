@@ -48,7 +48,7 @@ class When:
 
 @dataclass(frozen=True)
 class Flag:
-    """An option, whose values are letters or words. `kind` names the vendor's enumeration that spells it."""
+    """An option letter or word. `kind` names the vendor's enumeration that spells it."""
 
     name: str
     kind: str

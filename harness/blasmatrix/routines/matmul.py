@@ -14,6 +14,7 @@ from blasmatrix.routines.arguments import (
     BETA,
     TRANSA,
     TRANSB,
+    Argument,
     Array,
     Derived,
     Flag,
@@ -162,6 +163,21 @@ def _scale_operands(d: Element, aux: Element) -> Iterator[Array]:
         yield _optional("aux_amax", When("maxima", ("both",)), role="out")
 
 
+def _parts(v: Any) -> Any:
+    return v["splits"] + (v["splits"] < 1) * (1 - v["splits"])
+
+
+_DERIVED = {
+    # The terms in each part of a split sum, and those that are left over.
+    "part": Derived(lambda v: v["k"] // _parts(v)),
+    "rest": Derived(lambda v: v["k"] % _parts(v)),
+    # By how much the leading dimension that the library is given for C exceeds that of D.
+    "ld_excess": Derived(
+        lambda v: (v["source"] != "in_place") * ((v["source"] == "apart") * v["ldc"] - v["ldd"])
+    ),
+}
+
+
 def _matmul(name: str, a: Element, b: Element, c: Element, d: Element, check: Matmul) -> Routine:
     is_fp8 = a in (E4M3, E5M2)
     aux = d if a == b == d else c
@@ -183,9 +199,13 @@ def _matmul(name: str, a: Element, b: Element, c: Element, d: Element, check: Ma
     names = [array.name for array in arrays]
     scales = [FACTORS[each] for each in names if each.startswith("s")]
     strides = [Stride(f"stride{each}", each) for each in names if each in (*"abcd", "bias")]
-    arguments = (
+    arguments: tuple[Argument, ...] = (
         *(replace(flag, letters="NT") for flag in (TRANSA, TRANSB)),
-        *(M, N, K, ALPHA, BETA, *arrays, Size("batch"), *strides),
+        *(M, N, K),
+        *(ALPHA, BETA),
+        *arrays,
+        Size("batch"),
+        *strides,
         *(Flag(flag, flag, values) for flag, values in words.items()),
         *map(Scalar, scales),
         *map(Setting, ("padding", *TUNING)),
@@ -201,12 +221,18 @@ def _matmul(name: str, a: Element, b: Element, c: Element, d: Element, check: Ma
     types = {
         **dict.fromkeys([*FACTORS, *scales, "amax", "aux_amax"], S),
         **dict.fromkeys(("alpha", "beta", "alphas", "betas"), INT32 if d == INT32 else S),
-        **{"a": a, "b": b, "c": c, "bias": bias, "dbias": bias, "aux": aux, "aux_in": c},
-        **{"mask": UINT8, "mask_in": UINT8},
+        "a": a,
+        "b": b,
+        "c": c,
+        "bias": bias,
+        "dbias": bias,
+        "aux": aux,
+        "aux_in": c,
+        "mask": UINT8,
+        "mask_in": UINT8,
     }
-    traits = {"inner": "k", "extension": True, "batch": "strided", "defaults": defaults}
-    (routine,) = entry("matmul", [Precision(name, d, types)], 3, arguments, check, **traits)
-    return routine
+    (routine,) = entry("matmul", [Precision(name, d, types)], 3, arguments, check, inner="k")
+    return replace(routine, extension=True, batch="strided", defaults=defaults, derived=_DERIVED)
 
 
 _TYPES = {
@@ -226,7 +252,7 @@ _COMBINATIONS = """
     f32 f32 f32 f32       tf32 tf32 f32 f32
     f16 f16 f16 f16       f16 f16 f32 f32        bf16 bf16 bf16 bf16    bf16 bf16 f32 f32
     s8 s8 s32 s32         s8 s8 s8 s8            s8 s8 f32 f32
-    e4m3 e4m3 bf16 bf16   e4m3 e4m3 f16 f16      e4m3 e4m3 f32 f32      e4m3 e4m3 bf16 e4m3
+    e4m3 e4m3 bf16 bf16   e4m3 e4m3 f16 f16      e4m3 e4m3 f32 f32      e4m3 e4m3 f16 e4m3
     e4m3 e5m2 bf16 bf16   e4m3 e5m2 f16 e5m2     e5m2 e4m3 f16 f16      e5m2 e4m3 bf16 e5m2
 """.split()  # noqa: SIM905
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
-from blasmatrix.routines.arguments import Argument, Array, Dim, Flag, Scalar, Size, Stride
+from blasmatrix.routines.arguments import Argument, Array, Derived, Dim, Flag, Scalar, Size, Stride
 from blasmatrix.routines.checks import Check, Matmul, Rotation, Solve
 from blasmatrix.routines.elements import BY_LETTER, Element, S
 
@@ -53,6 +53,8 @@ class Routine:
     batch: Batching = ""
     # The arguments that a call's id may leave out, with the values that they then have.
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    # Numbers that follow from the arguments, by which an expectation may choose calls.
+    derived: Mapping[str, Derived] = field(default_factory=dict)
     name: str = ""
     element: Element = S
 

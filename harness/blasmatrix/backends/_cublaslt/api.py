@@ -37,13 +37,24 @@ _SIGNATURES = {
         *(_ALGORITHM, "cublasLtMatmulAlgoConfigAttributes_t", _IN, "size_t"),
     ),
     "MatmulAlgoConfigGetAttribute": (
-        *(f"const {_ALGORITHM}", "cublasLtMatmulAlgoConfigAttributes_t", _OUT, "size_t", "size_t *"),
+        *(
+            f"const {_ALGORITHM}",
+            "cublasLtMatmulAlgoConfigAttributes_t",
+            _OUT,
+            "size_t",
+            "size_t *",
+        ),
     ),
 }
 
 BYTES = {
-    **{"int8_t": 1, "uint16_t": 2, "int32_t": 4, "uint32_t": 4},
-    **{"int64_t": 8, "uint64_t": 8, "void *": 8},
+    "int8_t": 1,
+    "uint16_t": 2,
+    "int32_t": 4,
+    "uint32_t": 4,
+    "int64_t": 8,
+    "uint64_t": 8,
+    "void *": 8,
 }
 # Each attribute's number and the type of its value, by its name after `CUBLASLT_`.
 ATTRIBUTES = {

@@ -1,5 +1,6 @@
 """A matmul in cuBLASLt's terms. The driver makes descriptors of it, and a reproducer C."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from blasmatrix.routines.routine import Routine
 WORKSPACE_BYTES, WORKSPACE_ALIGNMENT = 32 << 20, 256
 # The byte that a workspace of the exact size is filled with. 0xFF is NaN, and -1 as a counter.
 FILLINGS = {"exact": 0, "dirty": 0xFF}
+# The most that a matrix is ever said to have.
+_ALIGNMENT = 256
 # A number, the name of one of the header's constants or, in a reproducer, a pointer in C.
 Value = int | str
 Attributes = tuple[tuple[str, Value], ...]
@@ -59,10 +62,12 @@ class Layout(NamedTuple):
     cols: int
     ld: int
     attributes: Attributes
+    # The bytes of which its lines and its members lie a multiple apart.
+    alignment: int
 
 
 class Description(NamedTuple):
-    """All that decides which algorithms can make a call. The last three fields go from A to D.
+    """All that decides which algorithms can make a call. The last two fields go from A to D.
 
     `in_place`, C's descriptor is D's.
     """
@@ -71,6 +76,7 @@ class Description(NamedTuple):
     scale_type: str
     attributes: Attributes
     workspace_bytes: int
+    k: int
     in_place: bool
     layouts: tuple[Layout, ...]
     addresses: tuple[Value, ...]
@@ -94,6 +100,7 @@ def describe(routine: Routine, interface: str, call: Call) -> Description:
         _TYPES[arrays["alphas"].element],
         tuple((f"MATMUL_DESC_{name}", v) for name, v in _attributes(routine, interface, call)),
         0 if call["workspace"] == "absent" else WORKSPACE_BYTES,
+        call["k"],
         in_place,
         tuple(_layout(arrays[name], call) for name in names),
         tuple(call[name] for name in names),
@@ -102,10 +109,9 @@ def describe(routine: Routine, interface: str, call: Call) -> Description:
 
 def scalars(call: Call) -> tuple[Value, Value]:
     """The addresses that are passed as alpha and beta."""
-    vectors = call["vectors"]
-    return call["alpha" if vectors == "none" else "alphas"], call[
-        "betas" if vectors == "both" else "beta"
-    ]
+    alpha = "alpha" if call["vectors"] == "none" else "alphas"
+    beta = "betas" if call["vectors"] == "both" else "beta"
+    return call[alpha], call[beta]
 
 
 def _layout(array: Array, call: Call) -> Layout:
@@ -118,9 +124,10 @@ def _layout(array: Array, call: Call) -> Layout:
     attributes: dict[str, Value] = {"ORDER": "CUBLASLT_ORDER_ROW"} if by_rows else {}
     if call["batch"] > 1:
         attributes |= {"BATCH_COUNT": call["batch"], "STRIDED_BATCH_OFFSET": call[f"stride{name}"]}
-    broadcast = name == "c" and call["source"] != "apart"
+    ld = 0 if name == "c" and call["source"] != "apart" else int(call[array.stride])
+    apart = math.gcd(ld, int(attributes.get("STRIDED_BATCH_OFFSET", 0))) * array.element.size
     named = tuple((f"MATRIX_LAYOUT_{key}", value) for key, value in attributes.items())
-    return Layout(_TYPES[array.element], rows, cols, 0 if broadcast else call[array.stride], named)
+    return Layout(_TYPES[array.element], rows, cols, ld, named, math.gcd(apart, _ALIGNMENT))
 
 
 def _attributes(routine: Routine, interface: str, call: Call) -> Iterator[tuple[str, Value]]:

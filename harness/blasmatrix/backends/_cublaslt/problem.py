@@ -1,8 +1,9 @@
 """The descriptors of one matmul, and the algorithms that cuBLASLt has for it."""
 
 import ctypes
+import math
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from random import Random
 from typing import Any, NamedTuple
@@ -14,11 +15,11 @@ from blasmatrix.routines.matmul import FIRST_OFFERED, TUNING
 
 # The values of `TUNING`.
 Configuration = tuple[int, ...]
-MOST_OFFERS, GREATEST_ALIGNMENT = 64, 256
-_MOST_LISTED = 1024
+MOST_OFFERS, _MOST_LISTED = 64, 1024
 # So many configurations are tried for each that is wanted. Most are not supported.
 _TRIES = 6
 _SPLITS = (2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 12, 16, 32)
+_STAGE = 64
 _CLUSTERS = (0, 2, 3, 4, 5, 6, 7, 8, 9)
 _REDUCTIONS = (1, 2, 4)
 
@@ -64,8 +65,8 @@ class Problem:
     def offers(self) -> dict[Configuration, Algorithm]:
         """What the heuristic offers, best first."""
         wishes: list[tuple[str, Value]] = [
-            (f"MATMUL_PREF_MIN_ALIGNMENT_{name}_BYTES", _alignment(int(address)))
-            for name, address in zip("ABCD", self.description.addresses, strict=True)
+            (f"MATMUL_PREF_MIN_ALIGNMENT_{name}_BYTES", alignment)
+            for name, alignment in self._alignments.items()
         ]
         wishes.append(("MATMUL_PREF_MAX_WORKSPACE_BYTES", self.description.workspace_bytes))
         preference = self._new("MatmulPreference", tuple(wishes))
@@ -102,23 +103,26 @@ class Problem:
 
     def others(self, count: int, chance: Random) -> list[Configuration]:
         """Supported configurations that are not offered: most differ from an offer in one way."""
-        offered = list(self.offers)
         found: list[Configuration] = []
-        for _ in range(_TRIES * count if offered else 0):
-            if chance.random() < 0.6:
-                values = dict(zip(TUNING, chance.choice(offered), strict=True))
-                ways = self._ways(values["algorithm"], chance)
-                values |= chance.choice([*ways, ways[0], ways[0]])
-            else:
-                values = dict.fromkeys(TUNING, 0) | {"algorithm": chance.choice(self._ids)}
-                for way in self._ways(values["algorithm"], chance)[:-1]:
-                    values |= way
-            new = tuple(values.values())
-            if new not in offered and new not in found and self.supported(new):
-                found.append(new)
+        for _ in range(_TRIES * count if self.offers else 0):
+            with suppress(StatusError):
+                new = self._drawn(chance)
+                if new not in self.offers and new not in found and self.supported(new):
+                    found.append(new)
             if len(found) == count:
                 break
         return found
+
+    def _drawn(self, chance: Random) -> Configuration:
+        if chance.random() < 0.6:
+            values = dict(zip(TUNING, chance.choice(list(self.offers)), strict=True))
+            ways = self._ways(values["algorithm"], chance)
+            values |= chance.choice([*ways, ways[0], ways[0]])
+        else:
+            values = dict.fromkeys(TUNING, 0) | {"algorithm": chance.choice(self._ids)}
+            for way in self._ways(values["algorithm"], chance)[:-1]:
+                values |= way
+        return tuple(values.values())
 
     def _ways(self, number: int, chance: Random) -> list[dict[str, int]]:
         """A choice for each part of an algorithm's configuration: its split first, cluster last."""
@@ -130,7 +134,7 @@ class Problem:
         split = {"splits": 1, "reduction": 0}
         schemes = [each for each in _REDUCTIONS if each & listed("REDUCTION_SCHEME_MASK")[0]]
         if listed("SPLITK_SUPPORT")[0] and schemes and chance.random() < 0.7:
-            split = {"splits": chance.choice(_SPLITS), "reduction": chance.choice(schemes)}
+            split = {"splits": self._splits(chance), "reduction": chance.choice(schemes)}
         return [
             split,
             {"tile": chance.choice(listed("TILE_IDS"))},
@@ -140,6 +144,13 @@ class Problem:
             {"cluster": chance.choice(_CLUSTERS)},
         ]
 
+    def _splits(self, chance: Random) -> int:
+        """No part is empty. Where it can be, most are whole stages with some terms left over."""
+        k = self.description.k
+        possible = [count for count in _SPLITS if count <= k] or [1]
+        uneven = [count for count in possible if k % count and k // count % _STAGE == 0]
+        return chance.choice(uneven if uneven and chance.random() < 0.8 else possible)
+
     def _capabilities_allow(self, algorithm: int) -> Iterator[bool]:
         """What the library's check need not look at. The header names alignment."""
         about = self.description
@@ -148,14 +159,24 @@ class Problem:
         def capability(name: str) -> int:
             return self._capability(algorithm, name)[0]
 
-        for name, address in zip("ABCD", about.addresses, strict=True):
-            yield _alignment(int(address)) >= capability(f"MIN_ALIGNMENT_{name}_BYTES")
+        for name, alignment in self._alignments.items():
+            yield alignment >= capability(f"MIN_ALIGNMENT_{name}_BYTES")
+        # No capability speaks of the bias, which a kernel reads as it does a column of C.
+        yield (
+            attributes.get("MATMUL_DESC_BIAS_POINTER", 0) % capability("MIN_ALIGNMENT_C_BYTES") == 0
+        )
         epilogue = attributes["MATMUL_DESC_EPILOGUE"] & ~1  # The lowest bit stands for none.
         yield capability("EPILOGUE_MASK") & epilogue == epilogue
         yield bool(capability("POINTER_MODE_MASK") >> attributes["MATMUL_DESC_POINTER_MODE"] & 1)
         yield about.in_place or bool(capability("OUT_OF_PLACE_RESULT_SUPPORT"))
         single = "MATRIX_LAYOUT_BATCH_COUNT" not in dict(about.layouts[0].attributes)
         yield single or bool(capability("STRIDED_BATCH_SUPPORT"))
+
+    @property
+    def _alignments(self) -> dict[str, int]:
+        """Of each matrix. As the header has it, that covers its address and its strides."""
+        matrices = zip("ABCD", self.description.addresses, self.description.layouts, strict=True)
+        return {name: math.gcd(int(at), layout.alignment) for name, at, layout in matrices}
 
     @property
     def _problem(self) -> tuple[int, ...]:
@@ -217,10 +238,6 @@ class Problem:
 
 def _number(value: Value) -> int:
     return api.CONSTANTS[value] if isinstance(value, str) else value
-
-
-def _alignment(address: int) -> int:
-    return min(address & -address, GREATEST_ALIGNMENT)
 
 
 def _algorithm(result: int, owner: object) -> Algorithm:

@@ -13,7 +13,6 @@ from blasmatrix.backends._cublaslt.description import (
     describe,
     scalars,
 )
-from blasmatrix.backends._cublaslt.problem import GREATEST_ALIGNMENT
 from blasmatrix.dispatch.prototype import Prototype
 from blasmatrix.routines.matmul import FIRST_OFFERED, TUNING
 
@@ -53,8 +52,8 @@ def _algorithm(about: Description, call: Call) -> Iterator[str]:
     yield "cublasLtMatmulHeuristicResult_t chosen;"
     if call["algorithm"] == FIRST_OFFERED:
         wishes = [("MATMUL_PREF_MAX_WORKSPACE_BYTES", str(about.workspace_bytes))]
-        for name, address in zip("ABCD", about.addresses, strict=True):
-            bits = f"((uintptr_t){address} | {GREATEST_ALIGNMENT})"
+        for name, address, layout in zip("ABCD", about.addresses, about.layouts, strict=True):
+            bits = f"((uintptr_t){address} | {layout.alignment})"
             wishes.append((f"MATMUL_PREF_MIN_ALIGNMENT_{name}_BYTES", f"{bits} & -{bits}"))
         yield "cublasLtMatmulPreference_t preference;"
         yield "cublasLtMatmulPreferenceCreate(&preference);"

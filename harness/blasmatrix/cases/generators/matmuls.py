@@ -11,12 +11,16 @@ from blasmatrix.cases.generators.search import Candidates
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.matmul_rules import form_rules, has, one_member_only
 from blasmatrix.cases.validity import can_be_shared, member_span
-from blasmatrix.routines.matmul import FACTORS, FIRST_OFFERED, IN_GROUPS, TUNING
+from blasmatrix.routines.matmul import BLOCK, FACTORS, FIRST_OFFERED, IN_GROUPS, TUNING
 
 Form = Mapping[str, str]
 # How many times as likely as the others a flag's first word is.
-_PLAINER = {"scaling": 1, "maxima": 2, "source": 3, "vectors": 8}
+_PLAINER = {"scaling": 1, "maxima": 1, "source": 3, "vectors": 2}
 _WORKSPACES = ("ample", "ample", "absent", "exact", "dirty", "dirty")
+# How many parts a sum has, and how many terms it leaves over.
+_UNEVEN = ((2, 1), (3, 2), (4, 1), (12, 8), (32, 16))
+# The small operands that are not always aligned.
+_SHIFTED = ("bias", "sa", "sb", "sc", "sd", "saux")
 # Libraries' fastest kernels want each line aligned to so many bytes.
 _ALIGNMENT = 16
 
@@ -26,12 +30,19 @@ def forms(draw: Draw, count: int, **fixed: str) -> Iterator[Form]:
     flags = {flag.name: list(flag.letters) for flag in draw.routine.maths_flags}
     epilogues = flags.pop("epilogue")
     drawn = 8 * count + len(epilogues)
-    columns = {
-        name: draw.choose([words[0]] * _PLAINER[name] + words[1:], drawn)
-        for name, words in flags.items()
+    # Maxima and vectors of scalars serve to quantise, and few libraries have them otherwise.
+    quantises = draw.routine.element.size == 1
+    rarer = {
+        "maxima": not quantises,
+        "vectors": not (quantises and draw.routine.element.is_integer),
     }
+    columns = {}
+    for name, (first, *others) in flags.items():
+        weight = _PLAINER[name] * (16 if rarer.get(name) else 1)
+        columns[name] = draw.choose([first] * weight + others, drawn)
     columns["epilogue"] = draw.in_turn(epilogues, drawn).repeat(2)[:drawn]
-    columns["epilogue"][1::2] = draw.choose(epilogues[:2], drawn // 2)
+    usual = epilogues[: 1 if draw.setup.layout is Layout.ROW else 2]
+    columns["epilogue"][1::2] = draw.choose(usual, drawn // 2)
     # Mostly, a form with a rare epilogue is plain otherwise: few are served in combination.
     plainer = ~np.isin(columns["epilogue"], epilogues[:2]) & (draw.random.rand(drawn) < 0.7)
     for name, word in (("vectors", "none"), ("scaling", flags["scaling"][:2][-1])):
@@ -46,7 +57,7 @@ def forms(draw: Draw, count: int, **fixed: str) -> Iterator[Form]:
     if draw.setup.interface == "host":  # Vectors lie on the device, where no host's beta can be.
         columns["vectors"] = np.where(columns["vectors"] == "both", "alpha", columns["vectors"])
     calls = Calls(draw.routine, draw.setup, columns | {"salt": np.zeros(drawn)}).having(**fixed)
-    broken = np.any([broken for broken, _ in form_rules(calls)], axis=0)
+    broken = np.any([np.asarray(each) for each, _ in form_rules(calls)], axis=0)
     for row in np.flatnonzero(~broken)[:count]:
         yield {name: str(calls[name][row]) for name in columns}
 
@@ -67,7 +78,7 @@ class Matmuls(Candidates):
     largest_batch: int = 5
 
     def fresh(self, count: int) -> Calls:
-        """Sizes are even on a log scale. Most are round, and some just past a multiple of a tile."""
+        """Sizes spread over a log scale. Most are round, and some are just past a round one."""
         draw, columns = self.draw, {}
         is_round = self._chance(0.85 if self._has_bytes else 0.55, count)
         for name in draw.routine.dimensions:
@@ -87,10 +98,36 @@ class Matmuls(Candidates):
 
     def near(self, parents: Calls) -> Calls:
         first = dict.fromkeys(TUNING, 0) | {"algorithm": FIRST_OFFERED}
-        return super().near(parents.having(**first))
+        calls = super().near(parents.having(**first))
+        # A single call has no strides to keep.
+        return calls.having(batch=np.where(parents["batch"] > 1, calls["batch"], 1))
 
     def siblings(self, calls: Calls, usual_only: Column) -> Calls:
         return calls.take(slice(0))
+
+    def grown(self, calls: Calls) -> Calls:
+        """Calls with other remainders and the same alignments, which the same algorithms suit."""
+        sizes = {}
+        for name in calls.routine.dimensions:
+            step = np.gcd(calls[name], _ALIGNMENT)
+            sizes[name] = calls[name] + step * self.draw.choose(
+                (0, 0, 1, 1, 2, 3, 5, 8), len(calls)
+            )
+        return self._aligned_as(calls, calls.having(**sizes))
+
+    def uneven(self) -> Calls:
+        """Aligned calls whose sums split into parts of whole blocks, and leave some terms over."""
+        parts, rest = np.array(_UNEVEN).T
+        calls = self.fresh(len(parts))
+        # Where the terms of a sum lie side by side, their count has to keep lines aligned.
+        side_by_side = (rest % 8 == 0) ^ (self.draw.setup.layout is Layout.ROW)
+        flags = {
+            "transa": np.where(side_by_side, "T", "N"),
+            "transb": np.where(side_by_side, "N", "T"),
+        }
+        sizes = {name: calls[name] + -calls[name] % _ALIGNMENT for name in "mn"}
+        calls = calls.having(**flags, **sizes, k=parts * BLOCK + rest)
+        return self._laid_out(calls.having(mixed="none", workspace="dirty", batch=1), loose=0)
 
     def resized(self, calls: Calls, **sizes: Column | int) -> Calls:
         """The calls with some other sizes or flags."""
@@ -130,7 +167,7 @@ class Matmuls(Candidates):
         if not draw.routine.element.is_integer or draw.routine.element.size == 1:
             alphas += [0.5] + [0.25, 0.125] * 3 * ("gelu" in self.form.get("epilogue", ""))
         columns = {
-            "alpha": draw.choose(alphas, count) * self._chance(0.98, count),
+            "alpha": draw.choose(alphas, count) * self._chance(0.98, count) + 0.0,
             "beta": draw.choose((0.0, 0.0, 0.0, 1.0, 1.0, -1.0, 2.0), count),
         }
         if self.form.get("vectors") == "alpha" and draw.setup.interface == "device":
@@ -141,19 +178,21 @@ class Matmuls(Candidates):
                 columns[name] = np.where(has(calls, operand), drawn, 1.0)
         return calls.having(**columns)
 
-    def _laid_out(self, calls: Calls) -> Calls:
-        """Most have aligned lines, and the others any strides and offsets."""
+    def _laid_out(self, calls: Calls, loose: float = 0.2) -> Calls:
+        """The share `loose` have any strides and offsets, and the others aligned lines."""
         draw, count = self.draw, len(calls)
-        loose = self._chance(0.05 if self._has_bytes else 0.2, count)
+        is_loose = self._chance(loose / 4 if self._has_bytes else loose, count)
         for array in calls.routine.arrays:
-            unit = np.where(loose, draw.choose((1, 1, 2, 4), count), _ALIGNMENT // array.element.size)
+            unit = np.where(
+                is_loose, draw.choose((1, 1, 2, 4), count), _ALIGNMENT // array.element.size
+            )
             present, columns = has(calls, array.name), {}
             if array.stride:
                 least = Geometry(calls, array).tight
                 columns[array.stride] = least + -least % unit + unit * self._gaps(count) * present
                 columns[f"{array.name}_offset"] = unit * self._gaps(count) * present
-            elif array.role == "in" and not array.name.endswith("_in"):
-                shifted = present & self._chance(0.04, count) & ~IN_GROUPS.holds(calls)
+            elif array.name in _SHIFTED:
+                shifted = present & self._chance(0.04, count) & ~one_member_only(calls)
                 columns[f"{array.name}_offset"] = draw.choose((1, 2, 4), count) * shifted
             calls = calls.having(**columns)
             if array.batch_stride in calls.columns:
@@ -163,9 +202,6 @@ class Matmuls(Candidates):
                 used = present & (calls["batch"] > 1) & ~shared
                 calls = calls.having(**{array.batch_stride: between * used})
         return calls
-
-    def _aligned_as(self, parents: Calls, calls: Calls) -> Calls:
-        return self._laid_out(calls)
 
     def _gaps(self, count: int) -> Column:
         return self.draw.choose((0, 0, 0, 0, 1, 3), count)
