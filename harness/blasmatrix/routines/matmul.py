@@ -246,7 +246,8 @@ _TYPES = {
     "e5m2": E5M2,
 }
 # Matrix units keep only about 14 bits of a sum of FP8 products.
-_CHECKS = {"tf32": Matmul(factor_digits=11), "e4m3": Matmul(4, 13), "e5m2": Matmul(4, 13)}
+_FP8 = Matmul(sum_digits=13)
+_CHECKS = {"tf32": Matmul(factor_digits=11), "e4m3": _FP8, "e5m2": _FP8}
 # The types of A, B, C and D. A routine's name leaves C's out.
 _COMBINATIONS = """
     f32 f32 f32 f32       tf32 tf32 f32 f32
