@@ -175,6 +175,15 @@ class ListLaunches(Request[list[list[Launch]]]):
     block: Block
 
 
+@dataclass(frozen=True)
+class ListAlgorithms(Request[list[list[tuple[int, ...]]]]):
+    """List the algorithms that are offered for each call, and so many `others` that can make it."""
+
+    block: Block
+    others: int
+    seed: int
+
+
 class Problem(NamedTuple):
     """What a trial found. For a leak, `about` says what grew.
 

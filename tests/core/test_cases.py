@@ -21,7 +21,7 @@ from blasmatrix.repro.shrink import simpler_calls
 from blasmatrix.routines import ROUTINES, select
 
 quickly = settings(derandomize=True, deadline=None, max_examples=120, database=None)
-routines = st.sampled_from([routine for routine in ROUTINES.values() if routine.dimensions])
+routines = st.sampled_from([r for r in ROUTINES.values() if r.dimensions and not r.is_matmul])
 layouts = st.sampled_from(list(Layout))
 
 

@@ -46,6 +46,8 @@ class Dialect:
     program, such as an emulator. A GPU library names its `runtime` (cuda or hip), the type of its
     `handle`, and an expression that `open`s it and is 0 on success.
     `settings` has such an expression for each value of a call's key `handle`.
+    Where a call takes several statements, `spell` writes them, given its prototype, its values and
+    the C expression of each argument.
 
     With the `runtime` sycl it is C++, and `flags` name its libraries too. It calls the namespace
     `space` of `oneapi`, with a plain queue or through the oneMath backend `selector`, on operands
@@ -62,6 +64,7 @@ class Dialect:
     handle: str = ""
     open: str = ""
     settings: Mapping[str, str] = field(default_factory=dict)
+    spell: Callable[[Prototype, Mapping[str, Any], Mapping[str, str]], str] | None = None
     space: str = ""
     selector: str = ""
     memory: str = "device"

@@ -73,6 +73,7 @@ _EXTENSIONS = {
 
 class Cublas(_gpu.GpuBackend):
     device = "cuda"
+    title, stem = "cuBLAS", "cublas"
     conventions = _POINTER_MODES | {
         "host64": replace(_POINTER_MODES["host"], integer=INT64, sampled=True)
     }
@@ -167,9 +168,9 @@ class Cublas(_gpu.GpuBackend):
 
     def versions(self) -> dict[str, str]:
         number = ffi.new("int *")
-        query = self.library.function("cublasGetProperty", "int(int, int *)")
+        query = self.library.function(f"{self.stem}GetProperty", "int(int, int *)")
         parts = [str(number[0]) for part in range(3) if query(part, number) == 0]
-        return {"library_version": f"cuBLAS {'.'.join(parts)}"}
+        return {"library_version": f"{self.title} {'.'.join(parts)}"}
 
     def runtime_library(self) -> Path:
         return locate(_folders(), "libcudart.so*", _ADVICE)

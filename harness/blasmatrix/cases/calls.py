@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blasmatrix.routines.arguments import By, Dim, Scalar, Size, Stride
+from blasmatrix.routines.arguments import By, Derived, Dim, Scalar, Size, Stride
 from blasmatrix.routines.routine import Routine
 
 Column = NDArray[Any]
@@ -137,6 +137,8 @@ class Calls:
             if isinstance(dim, By):
                 first = self[dim.flag] == dim.first_letter
                 size = np.where(first, self.size(dim.first), self.size(dim.second))
+            elif isinstance(dim, Derived):
+                size = dim.of(self)
             else:
                 size = np.maximum(self[dim], 0) if isinstance(dim, str) else np.full(len(self), dim)
             self._sizes[dim] = size

@@ -43,13 +43,13 @@ def required(routine: Routine) -> list[str]:
             listed.append(argument.name)
         elif argument.structure == "rotation":
             listed.append("form")
-    return [*listed, "salt"]
+    return [*(name for name in listed if name not in routine.defaults), "salt"]
 
 
-def optional(routine: Routine) -> dict[str, int]:
+def optional(routine: Routine) -> dict[str, Any]:
     """The columns that a call may have, with their defaults."""
     offsets = {f"{array.name}_offset": 0 for array in routine.arrays if not array.scalar}
-    return {**offsets, "at": 0, "tie": -1, "scale": 0}
+    return {**routine.defaults, **offsets, "at": 0, "tie": -1, "scale": 0}
 
 
 def names(routine: Routine) -> list[str]:
@@ -64,6 +64,8 @@ def column(calls: Calls, name: str) -> Column:
             if array.name == calls.setup.focus:
                 geometry = Geometry(calls, array)
                 return geometry.lines if array.matrix else geometry.rows
+    if name in calls.routine.derived:
+        return np.asarray(calls.routine.derived[name].of(calls))
     if name in _SETUP:
         value = getattr(calls.setup, name)
         return np.full(len(calls), value if isinstance(value, int) else spell(value))
@@ -130,7 +132,7 @@ def parse_id(text: str, interface: str = "") -> Calls:
     routine, *others = select(name)
     if others:
         raise UsageError(f"a call id starts with one routine and a colon, unlike {text!r}")
-    values: dict[str, Any] = {"interface": interface, "salt": 0}
+    values: dict[str, Any] = {"interface": interface, "salt": 0, **routine.defaults}
     for pair in filter(None, rest.split(",")):
         key, _, value = pair.partition("=")
         if key not in names(routine):

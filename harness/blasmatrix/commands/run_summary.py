@@ -28,6 +28,8 @@ def summary(run: Run) -> str:
         checked = sum(len(each.checked) for each in run.kernels.values())
         unchecked = sum(len(each.unchecked) for each in run.kernels.values())
         lines.append(f"kernels: {checked:,} checked, and {unchecked:,} more seen")
+    if algorithms := run.properties.get("algorithms"):
+        lines.append(f"algorithms: {algorithms}")
     if others := _other_libraries(run):
         lines.append(f"also loaded: {listed(others, 8)}")
     if doubtful := sum(entry.unconfirmed for entry in run.expectations or ()):

@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from blasmatrix import linux, messages
-from blasmatrix.driver import calls, leaks, ordering, timing
+from blasmatrix.driver import algorithms, calls, leaks, ordering, timing
 from blasmatrix.driver.library import LoadedLibrary
 from blasmatrix.errors import BlasmatrixError
 from blasmatrix.queues.base import LibraryError
@@ -20,6 +20,7 @@ HANDLERS: dict[type, Callable[[LoadedLibrary, Any], object]] = {
     messages.ListFiles: LoadedLibrary.list_files,
     messages.RunBlock: calls.run_block,
     messages.ListLaunches: calls.list_launches,
+    messages.ListAlgorithms: algorithms.list_algorithms,
     messages.TryOrdering: ordering.try_ordering,
     messages.TryLeaks: leaks.try_leaks,
     messages.StartTiming: timing.start_timing,

@@ -100,12 +100,12 @@ class CallRunner:
                     self._check(block)
 
     def _spare_deaths(self, calls: Calls) -> None:
-        """Below the full tier, a device shows a known crash only in the routine of its example."""
+        """Below the full tier, a device shows a known death only in the routine of its example."""
         if self._on_host or self._checker.target.settings.tier == "full":
             return
         for each in self._deviations:
             elsewhere = each.example and not each.example.startswith(f"{calls.routine.name}:")
-            if elsewhere and Symptom.CRASH in each.symptoms:
+            if elsewhere and each.symptoms & {Symptom.CRASH, Symptom.HANG}:
                 self._spent.add(each)
 
     def _check(self, block: Calls) -> None:

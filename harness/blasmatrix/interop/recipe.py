@@ -18,7 +18,7 @@ from blasmatrix.routines.routine import Routine
 
 _USUAL_FLAGS = {"trans": "N", "diag": "N", "side": "L"}
 # Their operands are tables of pointers, or are not described by one array each.
-_LEFT_OUT = ("imatcopy", "omatcopy2", "gemm_bias")
+_LEFT_OUT = ("imatcopy", "omatcopy2", "gemm_bias", "matmul")
 
 
 def _by_name() -> dict[str, list[Routine]]:

@@ -6,13 +6,14 @@ from typing import Any
 
 from blasmatrix.errors import UsageError
 from blasmatrix.interop.buffers import Form
-from blasmatrix.routines.arguments import Array, By, Dim
+from blasmatrix.routines.arguments import Array, By, Derived, Dim
 from blasmatrix.routines.routine import Routine
 
 
 def resolve(dim: Dim, flags: Mapping[str, Any]) -> str | int:
     if isinstance(dim, By):
         return dim.first if flags[dim.flag] == dim.first_letter else dim.second
+    assert not isinstance(dim, Derived)  # Only matmuls have those.
     return dim
 
 

@@ -165,7 +165,7 @@ def _read(entry: Mapping[str, Any], origin: str, unconfirmed: bool) -> Deviation
     when = {}
     for key, values in entry.get("when", {}).items():
         name, modulus = _split(key)
-        owners = [routine for routine in routines if name in (*ids.names(routine), "lines")]
+        owners = [r for r in routines if name in (*ids.names(r), *r.derived, "lines")]
         if not owners:
             raise UsageError(unknown("argument", name, ids.names(routines[0])))
         if modulus and not isinstance(ids.parse_value(owners[0], name, "0"), int):

@@ -57,7 +57,7 @@ def launch(
         progress_bar() as progress,
         session(settings, narrowed, build=build, progress=progress) as recorder,
     ):
-        arguments = [str(_SUITES / suite.partition(".")[0]) for suite in SUITES]
+        arguments = sorted({str(_SUITES / suite.partition(".")[0]) for suite in SUITES})
         if (jobs := settings.jobs or _jobs(recorder.hooks.target)) > 1:
             arguments += ["-n", str(jobs), "--dist", "worksteal"]
         _pytest(arguments, pytest_arguments, [recorder.hooks, recorder])

@@ -33,6 +33,7 @@ class Record:
     behaviour: dict[str, str] = field(default_factory=dict)
     checked_kernels: list[str] = field(default_factory=list)
     seen_kernels: list[str] = field(default_factory=list)
+    algorithms: list[tuple[int, ...]] = field(default_factory=list)
     shrunk: bool = False
 
     def as_property(self) -> tuple[str, str]:

@@ -18,7 +18,7 @@ from blasmatrix.results.model import Finding, Kernels, Omission, Outcome, Run, T
 from blasmatrix.results.text import listed
 
 # The modules whose tests make up a cell.
-SUITES = ("conformance.test_conformance", "queues.test_queues")
+SUITES = ("conformance.test_conformance", "conformance.test_matmul", "queues.test_queues")
 _PRINTED_LINES = 50
 
 
@@ -39,6 +39,7 @@ class Recorder:
         self._checked_kernels: defaultdict[str, set[str]] = defaultdict(set)
         self._seen_kernels: defaultdict[str, set[str]] = defaultdict(set)
         self._shrunk: set[str] = set()
+        self._algorithms: set[tuple[int, ...]] = set()
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._collected.update(item.name for item in session.items)
@@ -104,6 +105,7 @@ class Recorder:
         if record.seen_kernels:
             self._checked_kernels[record.routine].update(record.checked_kernels)
             self._seen_kernels[record.routine].update(record.seen_kernels)
+        self._algorithms.update(record.algorithms)
         if record.shrunk:
             self._shrunk.add(record.routine)
 
@@ -150,6 +152,9 @@ class Recorder:
             "checked_calls": str(sum(test.calls for test in run.tests)),
             "collected_before_sharding": str(len(everywhere)),
         }
+        if numbers := sorted({each[0] for each in self._algorithms}):
+            configured = f"in {len(self._algorithms):,} configurations"
+            run.properties["algorithms"] = f"{', '.join(map(str, numbers))}, {configured}"
         if missing := [name for name in expected if name not in self._collected]:
             run.left_out.append(Omission("tests", listed(missing, 2), "not selected", len(missing)))
             run.properties.setdefault("filter", f"{len(missing)} tests not selected")

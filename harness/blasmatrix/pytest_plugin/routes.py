@@ -78,8 +78,10 @@ class Scope:
     To be `once_per_layout` is also to be once for each separate route.
     A test may need something of the cell, such as a device with guard pages. One that is long for
     some routines is `split` for those, into one test for each way of transposing their operands.
+    It is for the `matmul` routines, for all the others, or with None for both.
     """
 
+    matmul: bool | None = False
     where: Callable[[Routine], object] = lambda _: True
     layouts: Callable[[Routine, Layout], bool] = lambda *_: True
     tiers: Sequence[str] = TIERS
@@ -93,6 +95,7 @@ class Scope:
         tier = target.settings.tier
         if tier not in self.tiers or not self.needs(target):
             return []
+        routes = [r for r in routes if r.skip or self.matmul in (None, r.routine.is_matmul)]
         if self.every:
             return list(routes)
         chosen = [

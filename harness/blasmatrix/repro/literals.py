@@ -13,9 +13,9 @@ _PLAIN_ELEMENTS = 2000
 
 
 def literal(value: Any, element: Element) -> str:
-    """One real number, or the bits of a 16-bit one. GAP is the NaN that fills what is not data."""
+    """One real number, or the bits of a narrow one. GAP is the NaN that fills what is not data."""
     if element.is_narrow:
-        return hex(int(np.asarray(value).view(np.uint16)))
+        return hex(int(np.asarray(value).view(f"u{element.size}")))
     if element.is_integer:
         return str(int(value))
     if np.isnan(value):

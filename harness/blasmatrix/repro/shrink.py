@@ -55,7 +55,8 @@ def simpler_calls(call: Calls) -> Iterator[Calls]:
         yield _changed(call, {name: min(call[name][0], limit) for name in sizes})
     for name in sorted(sizes, key=lambda name: -call[name][0]):
         for value in _below(int(call[name][0])):
-            yield _changed(call, {name: value})
+            if value or not routine.is_matmul:  # Its epilogue would be charged to an empty sum.
+                yield _changed(call, {name: value})
     plain = Setup(call.setup.interface, invalid=call.setup.invalid)
     for name in (field.name for field in fields(Setup)):
         change = {name: getattr(plain, name)}
@@ -78,7 +79,7 @@ def simpler_calls(call: Calls) -> Iterator[Calls]:
                     v for v in (1, -1, 2, -2) if (abs(v), -v) < (abs(call[name][0]), -call[name][0])
                 ]
             yield from (call.having(**{name: value}) for value in values)
-        if (between := array.batch_stride) in call.columns:
+        if (between := array.batch_stride) in call.columns and between not in routine.defaults:
             yield call.having(**{between: member_span(call, array)})
     for argument in routine.arguments:
         if isinstance(argument, Flag):

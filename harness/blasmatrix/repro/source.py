@@ -22,14 +22,14 @@ from blasmatrix.oracle.values import ExpectedValues, written
 from blasmatrix.repro import sycl_call
 from blasmatrix.repro.experiments import Counterexample, repeated
 from blasmatrix.repro.literals import compress, listing, literal
-from blasmatrix.routines.checks import Formula, Rotation
+from blasmatrix.routines.checks import Formula, Matmul, Rotation
 from blasmatrix.routines.elements import D
 from blasmatrix.rules import Symptom
 from blasmatrix.shell import shell_line
 
 # An output up to this size is checked whole. Of a larger one, only the elements that were wrong.
 _CHECKED_WHOLE = 2048
-_CHECKED_IN_C = (Formula, Rotation)
+_CHECKED_IN_C = (Formula, Rotation, Matmul)
 # A reproducer gets published, so no wider prefix: NVIDIA_ would take in NVIDIA_API_KEY.
 _LIBRARY_VARIABLES = (
     "OPENBLAS_", "MKL_", "BLIS_", "OMP_NUM", "NVIDIA_TF32_", "CUBLAS_", "ROCBLAS_",
@@ -123,9 +123,13 @@ def _step(
     }
     if dialect.is_sycl:
         return step | {"sycl_call": sycl_call.spell(arena, prototype, dialect)}
+    arguments = list(_arguments(arena, prototype, checker.backend.device != "host"))
+    values = {name: each[0] for name, each in marshal.argument_values(call, prototype).items()}
+    spelled = {name: expression for expression, name in arguments}
     return step | {
         "declaration": [_declared(param) for param in prototype.params],
-        "arguments": list(_arguments(arena, prototype, checker.backend.device != "host")),
+        "arguments": arguments,
+        "statements": dialect.spell(prototype, values, spelled) if dialect.spell else "",
     }
 
 

@@ -75,7 +75,7 @@ def test_advisory(test: RoutineTest) -> None:
     test.observe(advisory.BY_ROUTINE[test.routine.name])
 
 
-@pytest.mark.routines(once=True, needs=lambda target: target.settings.seconds)
+@pytest.mark.routines(once=True, needs=lambda target: target.settings.seconds, matmul=None)
 def test_more(test: RoutineTest) -> None:
     """All that holds for new calls too, for as long as `--seconds` allows."""
     test.search_on()

@@ -6,10 +6,10 @@ from blasmatrix.pytest_plugin.queue_trials import try_leaks, try_ordering
 from blasmatrix.pytest_plugin.routine_test import RoutineTest
 
 # One routine that needs no workspace, one that does, and one that picks its kernel by heuristics.
-SAMPLE = ("saxpy", "ddot", "sgemm")
+SAMPLE = ("saxpy", "ddot", "sgemm", "matmul_f16_f16_f16")
 
 
-@pytest.mark.routines(once_per_layout=True)
+@pytest.mark.routines(once_per_layout=True, matmul=None)
 def test_ordering(test: RoutineTest) -> None:
     """With one stream held back by a gate:
 
@@ -24,7 +24,7 @@ def test_ordering(test: RoutineTest) -> None:
     try_ordering(test)
 
 
-@pytest.mark.routines(where=lambda routine: routine.name in SAMPLE, once=True)
+@pytest.mark.routines(where=lambda routine: routine.name in SAMPLE, once=True, matmul=None)
 def test_leaks(test: RoutineTest) -> None:
     """Memory, objects, files and threads do not grow with the number of calls or of queues."""
     try_leaks(test, 10_000 if test.settings.tier == "quick" else 100_000)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from blasmatrix.cases import ids
 from blasmatrix.cases.calls import Calls
 from blasmatrix.cases.draw import Draw
+from blasmatrix.cases.generators import matmuls
 from blasmatrix.routines.arguments import Scalar
 
 _CANDIDATES = 12
@@ -13,6 +14,8 @@ _CANDIDATES = 12
 def candidates(draw: Draw, sizes: Sequence[int]) -> Calls:
     """One block of calls that all change their outputs, whatever the order of summation."""
     routine = draw.routine
+    if routine.is_matmul:
+        return matmuls.plain(draw, _CANDIDATES)
     if routine.makes_rotation:
         kind = complex if routine.element.is_complex else float
         names = [name for name in ids.required(routine) if name != "salt"]
