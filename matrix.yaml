@@ -4,13 +4,15 @@ format: 1
 
 axes:
   backend:
-    [openblas, openblas64, mkl, blis, netlib, cublas, rocblas, clblast, onemkl_sycl, portable]
+    [openblas, openblas64, mkl, blis, netlib, cublas, cublaslt, rocblas, clblast, onemkl_sycl,
+     portable]
   queue: [in_order, discard_events, out_of_order, host_task, graph, external]
   api: [rt, ct]
 
 # What applications use on each vendor. Elsewhere it is in_order, with events.
 default_queue:
   cublas: discard_events
+  cublaslt: discard_events
   rocblas: discard_events
 
 exclude:
@@ -33,7 +35,7 @@ include:
     cpu_flags: [avx512f, avx512cd, avx512bw, avx512dq, avx512vl]
     required: false # only some hosted runners have AVX-512
   - {backend: portable, queue: in_order, variant: cuda}
-  - {backend: [openblas, cublas, rocblas], api: rt, suite: perf}
+  - {backend: [openblas, cublas, cublaslt, rocblas], api: rt, suite: perf}
 
 defaults:
   runner: ubuntu-latest
@@ -65,7 +67,11 @@ rules:
   - match: {backend: [clblast, portable]}
     setup: sudo apt-get update && sudo apt-get install -y libclblast-dev pocl-opencl-icd
 
-  - match: {backend: cublas}
+  - match: {backend: cublaslt}
+    extras: cublas
+  - match: {backend: cublaslt, queue: discard_events}
+    tier: standard
+  - match: {backend: [cublas, cublaslt]}
     runner: [self-hosted, nvidia]
     device: &nvidia [/dev/nvidiactl, /usr/lib/wsl/lib/libcuda.so.1]
   - match: {backend: portable, variant: cuda}

@@ -35,7 +35,7 @@ def checks(backends: Collection[str], ready: Iterable[str]) -> dict[str, Callabl
     found |= {"git": _git, "bash": _bash, "python": _python, "compiler": _compiler}
     if _LISTENER.exists():
         found["runner"] = _runner
-    if "cublas" in backends and gpus.cuda_of_driver():
+    if {"cublas", "cublaslt"} & set(backends) and gpus.cuda_of_driver():
         found["nvidia"] = _nvidia
     if "rocblas" in backends and KFD.exists():
         found["amd"] = _amd
