@@ -4,11 +4,13 @@
 """Sessions for the cells of matrix.yaml, and for the project's own checks."""
 
 import argparse
+import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +22,7 @@ sys.path.insert(0, str(ROOT / "harness"))
 from blasmatrix.ci import matrix  # noqa: E402
 from blasmatrix.ci.planned import EVENTS, seed_for  # noqa: E402
 from blasmatrix.errors import BlasmatrixError, UnavailableError  # noqa: E402
+from blasmatrix.results.text import plural  # noqa: E402
 from blasmatrix.settings import TIERS  # noqa: E402
 
 nox.needs_version = ">=2025.2.9"
@@ -28,15 +31,16 @@ nox.options.sessions = ["blas_rt"]
 
 
 def read_selection(words):
-    """nox's own options: the names by which sessions were chosen, and whether only to install."""
+    """nox's own options: the words that choose sessions, and whether only to install or to list."""
     parser = argparse.ArgumentParser(prog="nox", add_help=False)
     choosing = ("-s", "-e", "--sessions", "--session", "-k", "--keywords", "-t", "--tags")
     parser.add_argument(*choosing, dest="chosen", nargs="*", action="extend", default=[])
     parser.add_argument("--install-only", action="store_true")
+    parser.add_argument("-l", "--list", "--list-sessions", action="store_true")
     parser.add_argument("-R", "-r", "-N", "-v", "-x", action="store_true")  # As in -Rs NAME.
     options = parser.parse_known_args(words)[0]
-    chosen = " ".join(options.chosen) or os.environ.get("NOXSESSION", "")
-    return set(re.findall(r"[\w.]+", chosen)), options.install_only
+    chosen = options.chosen or os.environ.get("NOXSESSION", "").split(",")
+    return " ".join(chosen), options.install_only, options.list
 
 
 def read_overrides(words):
@@ -53,7 +57,10 @@ def read_overrides(words):
 
 
 split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
-NAMED, INSTALL_ONLY = read_selection(sys.argv[1:split])
+CHOSEN, INSTALL_ONLY, LISTING = read_selection(sys.argv[1:split])
+NAMED = set(re.findall(r"[\w.]+", CHOSEN))
+# Unless cells are picked out, a function's cells are one session, so that they can run together.
+WHOLE = not LISTING and {"blas_rt", "blas_ct", "perf", "report", "tests", "lint"} >= NAMED
 parser = argparse.ArgumentParser(prog="nox --", add_help=False, allow_abbrev=False)
 parser.add_argument("--event", choices=EVENTS, default=EVENTS[0])
 parser.add_argument("--out", type=Path, default=Path("reports"))
@@ -71,6 +78,7 @@ shared = []  # the `environment` session, once it has run
 installed = set()
 plan = []  # the cells of the sessions so far, skipped ones too
 written = []  # the result files that they wrote
+account = []  # lines on what they came to
 
 
 @nox.session(reuse_venv=True)
@@ -89,7 +97,7 @@ def install(extras):
         installed.update(missing)
 
 
-def run(program, *words):
+def run(program, *words, output=None):
     """Run a program of the shared environment, and return its exit status."""
     env = dict(os.environ)
     if shared[0].venv_backend == "none":
@@ -103,57 +111,91 @@ def run(program, *words):
         program = sys.executable if shared[0].venv_backend == "none" else folder / program
     if INSTALL_ONLY:
         return 0
-    with subprocess.Popen([program, *words], env=env) as process:
+    with subprocess.Popen([program, *words], env=env, stdout=output, stderr=output) as process:
         try:
             return process.wait()
         finally:
             process.wait()  # Ctrl-C reaches the child too, which has workers to stop.
 
 
-def run_cell(planned):
-    """Run one cell's command, note the result if it wrote one, and return its exit status."""
-    path = OPTIONS.out / planned.cell.file
+def run_commands(cells):
+    """Run the cells, and return the properties of the result that each wrote, and the statuses."""
 
-    def stamp():
+    def stamp(planned):
+        path = OPTIONS.out / planned.cell.file
         return path.stat().st_mtime_ns if path.exists() else None
 
-    before = stamp()
-    command = replace(planned, seed=SEED).command()
-    status = run("python", "-m", "blasmatrix", *command, *OUT, *PASSED_ON)
-    if stamp() not in (before, None):
-        written.append(path)
-    return status
+    before, commands, statuses = list(map(stamp, cells)), {}, set()
+    for planned in cells:
+        name, option, cell, *rest = replace(planned, seed=SEED).command()
+        # Even a cell that cannot run is started, so that it withdraws its old result and says why.
+        commands.setdefault((name, bool(planned.obstacle()), *rest), []).extend([option, cell])
+    for (name, hopeless, *rest), chosen in commands.items():
+        words = "python", "-m", "blasmatrix", name, *chosen, *rest, *OUT, *PASSED_ON
+        statuses.add(run(*words, output=subprocess.DEVNULL if hopeless else None))
+    results = {}
+    for planned, earlier in zip(cells, before, strict=True):
+        if stamp(planned) not in (earlier, None):
+            written.append(path := OPTIONS.out / planned.cell.file)
+            results[planned.cell] = json.loads(path.read_bytes())["run"]["properties"]
+    return results, statuses
+
+
+def is_asked_for(planned):
+    return (planned.cell.variant or planned.cell.backend) in NAMED
+
+
+def install_extras(planned):
+    """Install what the cell needs. Return why it cannot run, as far as is known beforehand."""
+    obstacle = planned.obstacle()
+    if not obstacle and (is_asked_for(planned) or not planned.large):
+        try:
+            install(planned.extras)
+        except nox.command.CommandFailed:
+            return f"could not install the extra {', '.join(planned.extras)}"
+    return obstacle
 
 
 def run_cells(session, cells):
-    """Run one cell's shards. It may be skipped only if nobody asked for it by name."""
-    first = cells[0]
-    asked = (first.cell.variant or first.cell.backend) in NAMED
+    """Run some cells. One may be skipped only if nobody asked for it by name."""
     session.notify("report")
-    if first.skipped and not asked:
-        plan.extend(cells)
-        session.skip(first.skipped)
-    obstacle = first.obstacle()
-    if not obstacle and (asked or not first.large):
-        try:
-            install(first.extras)
-        except nox.command.CommandFailed:
-            obstacle = f"could not install the extra {', '.join(first.extras)}"
-    # Even a cell that cannot run is started, so that it withdraws its old result and says why.
-    statuses = {run_cell(planned) for planned in cells}
-    unavailable = statuses == {UnavailableError.status}
-    skipping = unavailable and not asked
+    idle = [planned for planned in cells if planned.skipped and not is_asked_for(planned)]
+    plan.extend(idle)
+    cells = [planned for planned in cells if planned not in idle]
+    if not cells:
+        session.skip(idle[0].skipped)
+    obstacles = {planned.cell: install_extras(planned) for planned in cells}
+    results, statuses = run_commands(cells)
+    absent = {}
     for planned in cells:
-        required = planned.required and not skipping
+        if reason := results.get(planned.cell, {}).get("unavailable"):
+            absent[planned.cell] = obstacles[planned.cell] or reason
+        required = planned.required and (planned.cell not in absent or is_asked_for(planned))
         plan.append(replace(planned, required=required, skipped="", **read_overrides(PASSED_ON)))
-    if unavailable:
-        (session.skip if skipping else session.error)(obstacle or "it cannot run on this machine")
-    if statuses != {0}:
+    note_in_account(results, absent)
+    for planned in filter(is_asked_for, cells):
+        if planned.cell in absent:
+            session.error(absent[planned.cell])
+    if statuses - {0, UnavailableError.status}:
         session.error("see above")
+    if len(absent) == len(cells):
+        session.skip(next(iter(absent.values())))
+
+
+def note_in_account(results, absent):
+    ran = Counter(cell.backend for cell in results if cell not in absent)
+    if ran:
+        calls = sum(int(each.get("checked_calls", 0)) for each in results.values())
+        backends = ", ".join(f"{backend} ({count})" for backend, count in ran.items())
+        checked = f", with {calls:,} checked calls" if calls else ""
+        account.append(f"Ran {plural(ran.total(), 'cell')}{checked}: {backends}")
+    for cell, reason in absent.items():
+        name = " ".join(filter(None, (cell.backend, cell.variant)))
+        account.append(f"{name} cannot run here: {reason}")
 
 
 def cell_session(wanted):
-    """Make a function into one session for each cell that is wanted."""
+    """Make a function into a session for the cells that are wanted, or one for each."""
     groups = {}
     for planned in MATRIX.cells + MATRIX.idle:
         cell = planned.cell
@@ -168,6 +210,8 @@ def cell_session(wanted):
     params = [nox.param(each, id=key, tags=[each[0].cell.backend]) for key, each in groups.items()]
     if not params:
         return lambda function: function
+    if WHOLE:
+        params = [nox.param([planned for each in groups.values() for planned in each], id="all")]
     return lambda function: plain_session(nox.parametrize("cells", params)(function))
 
 
@@ -199,6 +243,7 @@ def report(session):
     if INSTALL_ONLY:
         return
     if plan:
+        print("", *dict.fromkeys(account), sep="\n", flush=True)
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "plan.yaml")
             file.write_text(matrix.as_plan(plan), encoding="utf-8")

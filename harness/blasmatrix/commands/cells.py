@@ -33,8 +33,9 @@ def execute_cells(args: argparse.Namespace, suite: str, command: CellCommand) ->
 
     cells = matrix.load(args.matrix).select(args.cell, suite)
     given = vars(args)
+    base, options = given.get("base"), None if suite else args
     tasks = [
-        several.CellCommand(each, partial(command, args, each), given.get("base")) for each in cells
+        several.CellCommand(each, partial(command, args, each), base, options) for each in cells
     ]
     if len(tasks) == 1:
         return several.run_alone(tasks[0])

@@ -42,6 +42,6 @@ def _task(planned: PlannedCell, args: argparse.Namespace) -> CellCommand:
     command = importlib.import_module(f"blasmatrix.commands.{name}")
     parser = argparse.ArgumentParser()
     command.configure(parser)
-    return CellCommand(
-        planned, partial(command.execute_cell, parser.parse_args(words), planned), base
-    )
+    options = parser.parse_args(words)
+    own = partial(command.execute_cell, options, planned)
+    return CellCommand(planned, own, base, None if planned.cell.suite else options)

@@ -37,11 +37,7 @@ def execute_cell(args: argparse.Namespace, planned: PlannedCell, builds: Builds)
 def _check(
     args: argparse.Namespace, settings: Settings, build: Callable[[], object] = lambda: None
 ) -> int:
-    from blasmatrix.commands.run_summary import summary
+    from blasmatrix.commands.run_summary import conclude
     from blasmatrix.pytest_plugin.launch import launch
-    from blasmatrix.results.store import run_path
 
-    run = launch(settings, args.pytest, build)
-    print(summary(run))
-    print(f"Results: {run_path(run.cell, settings.out).with_suffix('.{xml,txt,json}')}")
-    return 0 if run.green else 1
+    return conclude(launch(settings, args.pytest, build), settings)

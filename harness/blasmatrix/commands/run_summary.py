@@ -4,9 +4,18 @@ from collections import Counter
 from pathlib import Path
 
 from blasmatrix.results.model import Outcome, Run
+from blasmatrix.results.store import run_path
 from blasmatrix.results.text import listed, printable
+from blasmatrix.settings import Settings
 
 _SHOWN_FAILURES, _SHOWN_LINES = 12, 5
+
+
+def conclude(run: Run, settings: Settings) -> int:
+    """Print the summary, and return the command's exit status."""
+    print(summary(run))
+    print(f"Results: {run_path(run.cell, settings.out).with_suffix('.{xml,txt,json}')}", flush=True)
+    return 0 if run.green else 1
 
 
 def summary(run: Run) -> str:

@@ -1,40 +1,71 @@
-"""Runs several cells in turn, each with its own process, time limit, result and verdict."""
+"""Runs several cells, each with its own time limit, result and verdict.
 
+Conformance cells for the CPU that make the same calls run together, and all others in turn.
+"""
+
+import argparse
 import multiprocessing
 import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from blasmatrix import linux
-from blasmatrix.ci.build import Builds
+from blasmatrix import backends, linux
+from blasmatrix.ci.build import Builds, settings_of
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.commands.status import INTERRUPTED, exit_status
 from blasmatrix.errors import BlasmatrixError, UsageError
+from blasmatrix.options import to_settings
 from blasmatrix.results import store
 from blasmatrix.results.model import Run
+from blasmatrix.settings import Settings
 from blasmatrix.shell import environment
 
 # How long a cell that is told to stop may take to write what it has.
 SECONDS_TO_STOP = 20
 _VERDICTS = {0: "clean", 1: "RED", 2: "refused", 3: "cannot run here"}
+# Each has a driver in each worker, so this bounds their memory.
+_MOST_TOGETHER = 10
+_UNFINISHED = -1
 
 
 @dataclass(frozen=True)
 class CellCommand:
-    """A cell, the command that runs it, and the commit that it also builds to compare with."""
+    """A cell, the command that runs it, and the commit that it also builds to compare with.
+
+    A conformance cell also has the command's options, with which it can run beside others.
+    """
 
     planned: PlannedCell
     command: Callable[[Builds], int]
     base: str | None = None
+    options: argparse.Namespace | None = None
 
     def run(self, builds: Builds) -> int:
         with environment(self.planned.env):
             return self.command(builds)
+
+    @property
+    def settings(self) -> Settings:
+        return to_settings(vars(self.options), settings_of(self.planned))
+
+    def company(self) -> object:
+        """What is equal for the cells that can run together, or None if it must run alone."""
+        if not self.options:
+            return None
+        if self.planned.obstacle():
+            return "those that only say why they cannot run"
+        settings = self.settings
+        with suppress(UsageError):  # Alone, the cell meets the same error and records it.
+            if backends.kind(settings.backend_name).device == "host" and not settings.seconds:
+                return settings.tier, settings.seed, settings.shard, settings.jobs
+        return None
 
 
 def run_alone(task: CellCommand) -> int:
@@ -45,71 +76,126 @@ def run_alone(task: CellCommand) -> int:
 
 def run_each(tasks: Sequence[CellCommand], out: Path) -> int:
     """Run the cells, and return the exit status of the required ones or, with none, of all."""
-    # Two builds may use one folder, so each is followed by all of its cells.
-    by_build: dict[object, list[CellCommand]] = {}
-    for task in tasks:
-        by_build.setdefault(task.planned.build_key, []).append(task)
-    ordered = [task for sharing in by_build.values() for task in sharing]
     width = max(len(task.planned.cell.name) for task in tasks)
     required: list[int] = []
     optional: list[int] = []
-    account = []
+    account: list[str] = []
     with Builds() as builds:
-        for number, task in enumerate(ordered, 1):
-            name, began = task.planned.cell.name, time.monotonic()
-            print(f"\n== {name} ({number} of {len(tasks)})", flush=True)
-            status = _run_in_new_process(task, builds, out)
-            (required if task.planned.required else optional).append(status)
-            verdict = _VERDICTS[status] + ("" if task.planned.required else " (optional)")
-            account.append(f"{name:{width}}  {time.monotonic() - began:6,.0f} s  {verdict}")
+        for group in _groups(tasks):
+            names, began = [task.planned.cell.name for task in group], time.monotonic()
+            print(f"\n== {', '.join(names)} ({len(account) + 1} of {len(tasks)})", flush=True)
+            statuses = _run_in_new_process(group, builds, out)
+            seconds = (time.monotonic() - began) / len(group)
+            for task, name, status in zip(group, names, statuses, strict=True):
+                (required if task.planned.required else optional).append(status)
+                verdict = _VERDICTS[status] + ("" if task.planned.required else " (optional)")
+                account.append(f"{name:{width}}  {seconds:6,.0f} s  {verdict}")
     print("", *account, sep="\n")
     return min((status for status in required or optional if status), default=0)
 
 
-def _run_in_new_process(task: CellCommand, builds: Builds, out: Path) -> int:
-    planned = task.planned
-    with suppress(BlasmatrixError, OSError):  # The cell meets the same error, and records it.
-        builds.prepare(planned)
-        if task.base and planned.build:
-            builds.prepare_at(planned, task.base)
-    unstarted = store.new_run(planned.cell)
-    unstarted.properties = planned.work()
-    process = multiprocessing.get_context("fork").Process(
-        target=_be_the_cell, args=(task, builds, unstarted, out)
-    )
+def _groups(tasks: Sequence[CellCommand]) -> Iterator[list[CellCommand]]:
+    """Two builds may use one folder, so each is followed by all of its cells."""
+    by_build: dict[object, dict[object, list[CellCommand]]] = {}
+    for number, task in enumerate(tasks):
+        companies = by_build.setdefault(task.planned.build_key, {})
+        companies.setdefault(task.company() or number, []).append(task)
+    for companies in by_build.values():
+        for company in companies.values():
+            parts = -(-len(company) // _MOST_TOGETHER)
+            yield from (company[part::parts] for part in range(parts))
+
+
+def _run_in_new_process(group: list[CellCommand], builds: Builds, out: Path) -> list[int]:
+    unstarted = []
+    for task in group:
+        with suppress(BlasmatrixError, OSError):  # The cell meets the same error, and records it.
+            builds.prepare(task.planned)
+            if task.base and task.planned.build:
+                builds.prepare_at(task.planned, task.base)
+        unstarted.append(store.new_run(task.planned.cell))
+        unstarted[-1].properties = task.planned.work()
+    context = multiprocessing.get_context("fork")
+    statuses: Any = context.RawArray("i", [_UNFINISHED] * len(group))
+    process = context.Process(target=_be_the_cells, args=(group, builds, unstarted, out, statuses))
+    minutes = sum(task.planned.timeout_minutes for task in group)
     process.start()
     try:
-        process.join(planned.timeout_minutes * 60)
-        status = process.exitcode
+        process.join(minutes * 60)
+        ending = process.exitcode
     finally:
         _stop(process)
-    if status in _VERDICTS:
-        return status
-    if status is None:
-        cause = f"the cell passed its limit of {planned.timeout_minutes} minutes (timeout_minutes)"
-    elif status < 0:
-        cause = f"the cell's process was killed by {linux.signal_name(-status)}"
-    elif status == INTERRUPTED:
+    if ending is None:
+        cause = f"the cell passed its limit of {minutes} minutes (timeout_minutes)"
+    elif ending < 0:
+        cause = f"the cell's process was killed by {linux.signal_name(-ending)}"
+    elif ending == INTERRUPTED:
         cause = "the cell's process was interrupted"
     else:
-        cause = f"the cell's process ended with status {status}"
-    print(f"blasmatrix: {cause}", file=sys.stderr)
-    _save_error(BlasmatrixError(cause), _result_so_far(unstarted, out), out)
-    return 1
+        cause = f"the cell's process ended with status {ending}"
+    for number, run in enumerate(unstarted):
+        if statuses[number] not in _VERDICTS:
+            print(f"blasmatrix: {cause}", file=sys.stderr)
+            _save_error(BlasmatrixError(cause), _result_so_far(run, out), out)
+            statuses[number] = 1
+    return list(statuses)
 
 
-def _be_the_cell(task: CellCommand, builds: Builds, unstarted: Run, out: Path) -> None:
-    def command() -> int:
-        try:
-            return task.run(builds)
-        except UsageError as error:
-            if not store.run_path(unstarted.cell, out).exists():  # Or no report could tell why.
-                _save_error(error, unstarted, out)
-            raise
+def _be_the_cells(
+    group: list[CellCommand],
+    builds: Builds,
+    unstarted: list[Run],
+    out: Path,
+    statuses: MutableSequence[int],
+) -> None:
+    def conclude(number: int, command: Callable[[], int]) -> None:
+        """End a cell as its own command would."""
+
+        def recorded() -> int:
+            try:
+                return command()
+            except UsageError as error:
+                if not store.run_path(unstarted[number].cell, out).exists():
+                    _save_error(error, unstarted[number], out)  # Or no report could tell why.
+                raise
+
+        statuses[number] = exit_status(recorded)
+
+    def run_all() -> int:
+        commands: list[Callable[[], int]] = [partial(group[0].run, builds)]
+        if len(group) > 1:
+            commands = _together(group, builds)
+        for number, command in enumerate(commands):
+            conclude(number, command)
+        return statuses[-1]
 
     os.setsid()
     linux.die_with_parent()
-    sys.exit(exit_status(command))
+    sys.exit(exit_status(run_all))
+
+
+def _together(group: list[CellCommand], builds: Builds) -> list[Callable[[], int]]:
+    """Check the cells, and return what is left of each one's command: to tell how it went."""
+    from blasmatrix.commands.run_summary import conclude
+    from blasmatrix.pytest_plugin.launch import CellToShare, launch_together
+
+    def tell(settings: Settings, ending: Run | Exception) -> int:
+        print(f"\n-- {settings.cell.name}", flush=True)
+        if isinstance(ending, Exception):
+            raise ending
+        return conclude(ending, settings)
+
+    cells = [
+        CellToShare(
+            task.settings, partial(builds.prepare, task.planned), task.planned.timeout_minutes * 60
+        )
+        for task in group
+    ]
+    try:
+        endings = launch_together(cells, vars(group[0].options)["pytest"])
+    except UsageError as error:
+        endings = [error] * len(cells)
+    return [partial(tell, cell.settings, end) for cell, end in zip(cells, endings, strict=True)]
 
 
 def _stop(process: multiprocessing.process.BaseProcess) -> None:

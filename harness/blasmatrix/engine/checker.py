@@ -15,6 +15,7 @@ from blasmatrix.engine import marshal
 from blasmatrix.engine.block_run import AfterAccident, BlockRun
 from blasmatrix.engine.marshal import PreparedBlock, TiledBlock
 from blasmatrix.engine.process import Died, DriverProcess
+from blasmatrix.engine.sharing import Unshared
 from blasmatrix.engine.target import Target
 from blasmatrix.messages import ListLaunches
 from blasmatrix.oracle.evidence import Evidence
@@ -54,17 +55,19 @@ class Checker:
         *,
         checks_heap: bool = False,
         shuffle_addresses: bool = False,
+        sharing: Unshared | None = None,
     ) -> None:
         self.target, self.backend, self._worker = target, target.backend, worker
         self.variables = linux.heap_checking() if checks_heap else {}
         self.driver = DriverProcess(target, worker, self.variables, shuffle_addresses)
+        self.sharing = sharing or Unshared()
         self._hanging: set[str] = set()
         self._printed: dict[str, None] = {}
         # The latest blocks that the driver with this pid has been given.
         self._history: tuple[Calls, ...] = ()
         self._history_pid = 0
         self._image = linux.SharedMemory()
-        self._memory = partial(_bytes, self._image)
+        self._memory = partial(marshal.bytes_of, self._image)
         self._heap_checker: Checker | None = None
         linux.keep_freed_memory()
 
@@ -119,8 +122,9 @@ class Checker:
         """Whether the device makes and compares the operands of these calls."""
         return Ability.TILES in self.backend.info.abilities and bool(can_tile(calls).all())
 
-    def blocks(self, calls: Calls) -> Iterator[Calls]:
-        return blocks(calls, bool(len(calls)) and self.tiles(calls))
+    def blocks(self, calls: Calls) -> Iterable[Calls]:
+        as_tiles = bool(len(calls)) and self.tiles(calls)
+        return self.sharing.split(calls, partial(blocks, calls, as_tiles))
 
     def sees_launches(self, calls: Calls) -> bool:
         backend, setup = self.backend, calls.setup
@@ -149,7 +153,7 @@ class Checker:
 
     def share(self, image: Column, offset: int = 0) -> Column:
         """Copy an arena to where the driver sees it, and return that copy."""
-        shared = _bytes(self.driver.arena, offset + len(image))[offset:][: len(image)]
+        shared = marshal.bytes_of(self.driver.arena, offset + len(image))[offset:][: len(image)]
         shared[:] = image
         return shared
 
@@ -172,8 +176,10 @@ class Checker:
         prepared: PreparedBlock | TiledBlock
         if calls.setup.data is Data.PERIODIC and self.tiles(calls):
             prepared = marshal.prepare_tiles(calls, self.prototype(calls), self._memory)
-        else:
+        elif prototype or added:
             prepared = self.prepare(calls, prototype, added)
+        else:
+            prepared = self.sharing.prepared(calls, self.prototype(calls), self._memory)
         shared = self.share(prepared.arena.contents)
         same_driver = self.driver.alive and self.driver.pid == self._history_pid
         earlier = self._history if same_driver else ()
@@ -182,7 +188,7 @@ class Checker:
         run.complete()
         self.note_printed(run.printed)
         evidence = list(run.accidents.values())
-        for found in prepared.judge(shared):
+        for found in self.sharing.judged(prepared, shared):
             if (blamed := found.calls[run.returned[found.calls]]).size:
                 evidence.append(replace(found, calls=blamed))
         ran = run.returned.copy()
@@ -237,10 +243,6 @@ def _history(
     made = first + np.flatnonzero(returned[first:index])
     own = block if len(made) == len(block) else block.take(made)
     return (own,) if first else (*earlier, own)
-
-
-def _bytes(memory: linux.SharedMemory, size: int) -> Column:
-    return np.frombuffer(memory.view(size), np.uint8)
 
 
 def _on_small_integers(calls: Calls) -> Calls:

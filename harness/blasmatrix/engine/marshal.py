@@ -13,6 +13,7 @@ from blasmatrix.cases.calls import Calls, Column, LetterCase, Placement
 from blasmatrix.cases.data import generate
 from blasmatrix.cases.validity import invalid_values
 from blasmatrix.dispatch.prototype import CHAR, Param, Prototype
+from blasmatrix.linux import SharedMemory
 from blasmatrix.messages import (
     ArgumentColumn,
     Base,
@@ -61,6 +62,11 @@ class TiledBlock:
 
     def accuracy(self) -> list[tuple[int, float]]:
         return []
+
+
+def bytes_of(memory: SharedMemory, size: int) -> Column:
+    """At least so many bytes of it. With its first argument given, this is a `Memory`."""
+    return np.frombuffer(memory.view(size), np.uint8)
 
 
 def prepare(

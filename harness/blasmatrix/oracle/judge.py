@@ -32,9 +32,14 @@ def judge(arena: Arena, answers: Answers, after: Column) -> list[Evidence]:
             _accept_workspace(arena, operand, after)
         else:
             operand.put(arena.image, actual[name], members)
-    if _memcmp(arena.image.ctypes.data, after.ctypes.data, arena.size):
+    if not is_unchanged(arena, after):
         found += [*_changed_operands(arena, after), *changed_numbers(arena, after)]
     return found
+
+
+def is_unchanged(arena: Arena, after: Column) -> bool:
+    """Whether `after` is the arena's image, bit for bit."""
+    return not _memcmp(arena.image.ctypes.data, after.ctypes.data, arena.size)
 
 
 def _accept_workspace(arena: Arena, operand: Operand, after: Column) -> None:

@@ -3,12 +3,13 @@
 import gc
 import pickle
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Self
 
 import pytest
 
 from blasmatrix.engine.process import Died
+from blasmatrix.engine.sharing import Unshared
 from blasmatrix.engine.target import Target
 from blasmatrix.pytest_plugin.routes import Route, Scope, all_routes, in_shard
 from blasmatrix.pytest_plugin.routine_test import RoutineTest
@@ -36,16 +37,28 @@ class Hooks:
     def routes_of(self, mark: pytest.Mark) -> list[Route]:
         return Scope(**mark.kwargs).choose(self.routes, self.target)
 
+    def routes_in(self, family: str, mark: pytest.Mark) -> list[Route]:
+        """Those for which a family of tests is to run."""
+        return [] if family in self.target.settings.without else self.routes_of(mark)
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> Self:
+        (hooks,) = (each for each in config.pluginmanager.get_plugins() if isinstance(each, cls))
+        return hooks
+
+    def shipped(self) -> bytes:
+        """A function that makes the same hooks in one of xdist's workers."""
+        return pickle.dumps(partial(Hooks, self.target))
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["blasmatrix"] = pickle.dumps(self.target)
+        node.workerinput["blasmatrix"] = self.shipped()
         # xdist can only send UTF-8, which a path on the command line need not be.
         node.workerinput["mainargv"] = list(map(printable, node.workerinput["mainargv"]))
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if mark := metafunc.definition.get_closest_marker("routines"):
-            left_out = metafunc.definition.name in self.target.settings.without
-            routes = [] if left_out else self.routes_of(mark)
+            routes = self.routes_in(metafunc.definition.name, mark)
             metafunc.parametrize("route", routes, ids=[route.id for route in routes])
 
     def pytest_collection_modifyitems(
@@ -68,27 +81,39 @@ class Hooks:
     @pytest.fixture(scope="session")
     @classmethod
     def worker(cls, pytestconfig: pytest.Config) -> Iterator[Worker]:
-        (hooks,) = (p for p in pytestconfig.pluginmanager.get_plugins() if isinstance(p, cls))
-        name = getattr(pytestconfig, "workerinput", {}).get("workerid", "gw0")
-        count = getattr(pytestconfig, "workerinput", {}).get("workercount", 1)
-        worker = Worker(hooks.target, int(name.removeprefix("gw")), count)
+        worker = open_worker(cls.of(pytestconfig).target, pytestconfig, Unshared())
         gc.freeze()  # Or each full collection goes through all of pytest's items again.
         yield worker
         gc.unfreeze()
-        try:
-            worker.close()
-        except Died as death:
-            pytest.fail(f"the library failed as its process exited: {death}", pytrace=False)
+        close_worker(worker)
 
     @pytest.fixture
     def test(self, request: pytest.FixtureRequest, worker: Worker, route: Route) -> RoutineTest:
-        test = RoutineTest(worker, route, request.node)
-        target, name = self.target, route.routine.name
-        if route.skip:
-            absent = target.backend.info.absent
-            lacks = all((name, interface) in absent for interface in target.backend.conventions)
-            if lacks and name in named_in(target.settings.routines):
-                message = f"{name} was asked for by name, and {route.skip}"
-                pytest.fail(printable(message), pytrace=False)
-            test.skip(route.skip)
-        return test
+        return routine_test(worker, route, request.node)
+
+
+def open_worker(target: Target, config: pytest.Config, sharing: Unshared) -> Worker:
+    name = getattr(config, "workerinput", {}).get("workerid", "gw0")
+    count = getattr(config, "workerinput", {}).get("workercount", 1)
+    return Worker(target, int(name.removeprefix("gw")), count, sharing)
+
+
+def close_worker(worker: Worker) -> None:
+    try:
+        worker.close()
+    except Died as death:
+        pytest.fail(f"the library failed as its process exited: {death}", pytrace=False)
+
+
+def routine_test(worker: Worker, route: Route, item: pytest.Item) -> RoutineTest:
+    """The route's test. If the route cannot run, this skips it or fails it."""
+    test = RoutineTest(worker, route, item)
+    target, name = worker.target, route.routine.name
+    if route.skip:
+        absent = target.backend.info.absent
+        lacks = all((name, interface) in absent for interface in target.backend.conventions)
+        if lacks and name in named_in(target.settings.routines):
+            message = f"{name} was asked for by name, and {route.skip}"
+            pytest.fail(printable(message), pytrace=False)
+        test.skip(route.skip)
+    return test

@@ -1,7 +1,9 @@
 """Runs the suites under pytest, apart from the settings and plugins of the user's own project."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -9,10 +11,11 @@ import pytest
 import blasmatrix_suites
 from blasmatrix import linux
 from blasmatrix.engine.target import Target
-from blasmatrix.errors import UsageError
+from blasmatrix.errors import BlasmatrixError, UsageError
 from blasmatrix.gpus import worker_environments
-from blasmatrix.progress import progress_bar
-from blasmatrix.pytest_plugin.recorder import SUITES
+from blasmatrix.progress import progress_bar, unseen
+from blasmatrix.pytest_plugin.hooks import Hooks
+from blasmatrix.pytest_plugin.recorder import SUITES, Recorder
 from blasmatrix.pytest_plugin.session import narrowing, session
 from blasmatrix.results.model import Run
 from blasmatrix.routines import select
@@ -40,8 +43,8 @@ _RUN_NO_TESTS = (
     "collectonly",
     "setuponly",
 )
-# Each worker needs this much at most in the standard tier.
-_WORKER_BYTES = 1 << 30
+# Each worker needs this much at most in the standard tier, and the second for each further cell.
+_WORKER_BYTES, _DRIVER_BYTES = 1 << 30, 1 << 28
 # Processes take turns on a GPU, so more than these only wait.
 _WORKERS_PER_GPU = 16
 
@@ -57,15 +60,77 @@ def launch(
         progress_bar() as progress,
         session(settings, narrowed, build=build, progress=progress) as recorder,
     ):
-        arguments = sorted({str(_SUITES / suite.partition(".")[0]) for suite in SUITES})
-        if (jobs := settings.jobs or _jobs(recorder.hooks.target)) > 1:
-            arguments += ["-n", str(jobs), "--dist", "worksteal"]
-        _pytest(arguments, pytest_arguments, [recorder.hooks, recorder])
+        _run_suites(recorder.hooks, [recorder], pytest_arguments)
+    _tell_problems(recorder)
+    return recorder.run
+
+
+@dataclass(frozen=True)
+class CellToShare:
+    """What `launch_together` needs to know of a cell. It may take so many `seconds`."""
+
+    settings: Settings
+    build: Callable[[], object]
+    seconds: float
+
+
+def launch_together(
+    cells: Sequence[CellToShare], pytest_arguments: Sequence[str] = ()
+) -> list[Run | BlasmatrixError | OSError]:
+    """Check cells of one tier, seed and shard, preparing each block once for all of them.
+
+    Each gets the results that it would get alone, or the error that it would have raised.
+    """
+    from blasmatrix.pytest_plugin.together import CellRecorder, SharingCell, Together
+
+    narrowed = _try_arguments(pytest_arguments) if pytest_arguments else ""
+    errors: dict[int, BlasmatrixError | OSError] = {}
+    recorders: dict[int, Recorder] = {}
+
+    @contextmanager
+    def keeping_error(number: int) -> Iterator[None]:
+        try:
+            yield
+        except (BlasmatrixError, OSError) as error:
+            errors[number] = error
+
+    with progress_bar() as progress, ExitStack() as all_cells:
+        stacks = [all_cells.enter_context(ExitStack()) for _ in cells]
+        for number, cell in enumerate(cells):
+            shown = unseen if recorders else progress
+            with keeping_error(number), environment(cell.settings.env):
+                recorders[number] = stacks[number].enter_context(
+                    session(
+                        cell.settings,
+                        narrowed,
+                        build=cell.build,
+                        progress=shown,
+                        recorder=CellRecorder,
+                    )
+                )
+        if recorders:
+            sharing = [SharingCell(r.hooks.target, cells[n].seconds) for n, r in recorders.items()]
+            _run_suites(Together(sharing), list(recorders.values()), pytest_arguments)
+        for number in reversed(recorders):  # Their holds on the device's lock are nested.
+            with keeping_error(number):
+                stacks[number].close()
+    for recorder in recorders.values():
+        _tell_problems(recorder)
+    return [errors.get(number) or recorders[number].run for number in range(len(cells))]
+
+
+def _run_suites(hooks: Hooks, recorders: Sequence[Recorder], given: Sequence[str]) -> None:
+    arguments = sorted({str(_SUITES / suite.partition(".")[0]) for suite in SUITES})
+    if (jobs := hooks.target.settings.jobs or _jobs(hooks.target, len(recorders))) > 1:
+        arguments += ["-n", str(jobs), "--dist", "worksteal"]
+    _pytest(arguments, given, [hooks, *recorders])
+
+
+def _tell_problems(recorder: Recorder) -> None:
     for problem in dict.fromkeys(recorder.problems):
         print(f"blasmatrix: {problem}", file=sys.stderr)
     if recorder.interrupted:
         raise KeyboardInterrupt
-    return recorder.run
 
 
 class _DryRun:
@@ -105,12 +170,13 @@ def _pytest(own: list[str], given: Sequence[str], plugins: list[object]) -> int:
     return status
 
 
-def _jobs(target: Target) -> int:
+def _jobs(target: Target, cells: int) -> int:
     """Starting a worker takes about as long as checking one real routine of level 3 does."""
     settings = target.settings
-    fitting = linux.memory_bytes() // (_WORKER_BYTES * (4 if settings.tier == "full" else 1))
+    each_worker = _WORKER_BYTES + (cells - 1) * _DRIVER_BYTES
+    fitting = linux.memory_bytes() // (each_worker * (4 if settings.tier == "full" else 1))
     weight = sum(each.level * (1 + each.element.is_complex) for each in select(settings.routines))
-    useful = weight // (24 if settings.tier == "quick" else 3)
+    useful = cells * weight // (24 if settings.tier == "quick" else 3)
     jobs = min(len(linux.cores()), useful, fitting)
     if target.backend.uses_cupy:
         on_gpus = worker_environments(None, settings.env)

@@ -30,7 +30,7 @@ def pytest_configure(config: pytest.Config) -> None:
     from blasmatrix.pytest_plugin.session import narrowing, session
 
     if shipped := getattr(config, "workerinput", {}).get("blasmatrix"):
-        config.pluginmanager.register(Hooks(pickle.loads(shipped)))
+        config.pluginmanager.register(pickle.loads(shipped)())
     elif not any(isinstance(plugin, Hooks) for plugin in config.pluginmanager.get_plugins()):
         given = {name: config.getoption(f"blas_{name}", None) for name in RUN_OPTIONS}
         stack = ExitStack()

@@ -49,7 +49,11 @@ class RoutineTest:
         """Make the generator's calls, and fail if any shows a fault that is no known deviation."""
         route, settings = self.route, self.settings
         arguments = route.setup, settings.tier, settings.seed, generator.__name__, route.part
-        self.make(lambda: generator(Draw(self.routine, *arguments)))
+
+        def generate() -> Iterable[Calls]:
+            return generator(Draw(self.routine, *arguments))
+
+        self.make(partial(self.checker.sharing.drawn, arguments, generate))
         self.conclude()
 
     def search(self, plan: Callable[[Plans], Iterable[Calls]]) -> None:

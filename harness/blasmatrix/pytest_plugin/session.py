@@ -33,6 +33,7 @@ def session(
     write: bool = True,
     build: Callable[[], object] = lambda: None,
     progress: Progress = unseen,
+    recorder: type[Recorder] = Recorder,
 ) -> Iterator[Recorder]:
     """A mistyped option loses nothing. Past that, the old result is withdrawn whatever happens."""
     validate(settings)
@@ -47,4 +48,4 @@ def session(
         run.expectations = [deviation.recorded() for deviation in target.deviations]
         run.left_out = list(target.left_out)
         with device_lock.shared(target.backend.device):
-            yield Recorder(Hooks(target), run, progress)
+            yield recorder(Hooks(target), run, progress)

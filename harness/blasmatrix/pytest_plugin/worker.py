@@ -4,6 +4,7 @@ from functools import cached_property
 
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.plans import is_rich
+from blasmatrix.engine.sharing import Unshared
 from blasmatrix.engine.target import Target
 from blasmatrix.routines import select
 from blasmatrix.routines.routine import Routine
@@ -14,7 +15,8 @@ _MOST_HANGING, _MOST_FAILURES = 5, 100
 class Worker:
     """The checker that a process's tests share, and its count of how badly things are going."""
 
-    def __init__(self, target: Target, index: int, count: int) -> None:
+    def __init__(self, target: Target, index: int, count: int, sharing: Unshared) -> None:
+        self._sharing = sharing
         self.target, self._index, self._count = target, index, count
         # Seconds by which the tests of `--seconds` have so far overrun their shares.
         self.overrun = 0.0
@@ -23,7 +25,7 @@ class Worker:
 
     @cached_property
     def checker(self) -> Checker:
-        return Checker(self.target, self._index)
+        return Checker(self.target, self._index, sharing=self._sharing)
 
     def share_of_seconds(self, routine: Routine) -> float:
         """A routine's part of `--seconds`. Those with more kernels and dimensions get more."""
