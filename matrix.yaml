@@ -22,6 +22,7 @@ exclude:
   - backend: [clblast, onemkl_sycl, portable]
     queue: [graph, external]
     reason: OpenCL and SYCL have no graphs or CUDA streams, and portable mostly runs on OpenCL
+  - {backend: rocblas, queue: graph, reason: CuPy's ROCm build cannot capture a graph}
 
 include:
   # OpenBLAS picks its kernels by CPU. These force each family that a runner can execute.

@@ -13,10 +13,12 @@ from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 from blasmatrix import backends, linux
+from blasmatrix.backends.host import HostBackend
 from blasmatrix.ci.build import Builds, settings_of
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.commands.status import INTERRUPTED, exit_status
@@ -31,7 +33,7 @@ from blasmatrix.shell import environment
 SECONDS_TO_STOP = 20
 _VERDICTS = {0: "clean", 1: "RED", 2: "refused", 3: "cannot run here"}
 # Each has a driver in each worker, so this bounds their memory.
-_MOST_TOGETHER = 10
+_MOST_TOGETHER = 12
 _UNFINISHED = -1
 
 
@@ -63,7 +65,10 @@ class CellCommand:
             return "those that only say why they cannot run"
         settings = self.settings
         with suppress(UsageError):  # Alone, the cell meets the same error and records it.
-            if backends.kind(settings.backend_name).device == "host" and not settings.seconds:
+            if (
+                issubclass(backends.kind(settings.backend_name), HostBackend)
+                and not settings.seconds
+            ):
                 return settings.tier, settings.seed, settings.shard, settings.jobs
         return None
 
@@ -102,8 +107,9 @@ def _groups(tasks: Sequence[CellCommand]) -> Iterator[list[CellCommand]]:
         companies.setdefault(task.company() or number, []).append(task)
     for companies in by_build.values():
         for company in companies.values():
-            parts = -(-len(company) // _MOST_TOGETHER)
-            yield from (company[part::parts] for part in range(parts))
+            company.sort(key=lambda task: task.planned.cell.backend)  # Their calls coincide most.
+            size = ceil(len(company) / ceil(len(company) / _MOST_TOGETHER))
+            yield from (company[first : first + size] for first in range(0, len(company), size))
 
 
 def _run_in_new_process(group: list[CellCommand], builds: Builds, out: Path) -> list[int]:
