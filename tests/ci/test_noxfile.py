@@ -55,8 +55,8 @@ def test_the_main_job_runs_what_it_can_names_the_rest_and_ignores_older_results(
     assert (tmp_path / "reports/openblas-in_order/test_main_blas_rt.txt").exists()
     account = output[output.index("\nRan 1 cell, with ") :].splitlines()
     assert account[2:4] == [
-        "openblas Future cannot run here: this CPU lacks avx9000",
         "cublas cannot run here: this machine has no /dev/no-such-gpu",
+        "openblas Future cannot run here: this CPU lacks avx9000",
     ]
     assert "Ran 3 sessions" in output
     assert nox("-s", "report")[0] == 1
