@@ -14,7 +14,7 @@ from blasmatrix.backends.info import LibraryInfo, SymbolSet
 from blasmatrix.dispatch.prototype import Prototype
 from blasmatrix.errors import BlasmatrixError
 from blasmatrix.queues.base import Launch
-from blasmatrix.rules import Rule, Symptom
+from blasmatrix.rules import Circumstance, Rule, Symptom
 
 Reply = TypeVar("Reply")
 # The progress of a thread that is in no call.
@@ -78,6 +78,78 @@ class TiledOperands:
 
 
 @dataclass(frozen=True)
+class Dirty:
+    """Calls from a dirty caller, some of which round `upward`. `code` is our built C."""
+
+    code: Path
+    upward: Sequence[bool]
+
+
+class Span(NamedTuple):
+    """The bytes of the arena that hold one call's operand, and the column that has its address."""
+
+    column: int
+    start: int
+    end: int
+
+
+class Companion(NamedTuple):
+    """One call of another routine, and its arena."""
+
+    block: "Block"
+    image: bytes
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """Callers that each make a whole call, on copies of `outputs[call]`.
+
+    In the `context` held they wait at `inputs[call]` or, if there are no inputs, at their outputs.
+    """
+
+    code: Path
+    context: str
+    outputs: Sequence[Sequence[Span]]
+    inputs: Sequence[Span]
+    thread_setter: str
+    beside: Companion | None
+
+
+@dataclass(frozen=True)
+class HollowOperand:
+    """`size` bytes of zeros. The operand's address lies `lead` bytes into them.
+
+    Its elements have `width` bytes, and their real parts `part`. `core` pairs the offsets of those
+    that are not zero: in the arena, and from the operand's address. A `dense` one gets huge pages.
+    `report` is where the arena takes a note of any other element that is left not zero.
+    """
+
+    column: int
+    size: int
+    lead: int
+    width: int
+    part: int
+    written: bool
+    dense: bool
+    core: Sequence[tuple[int, int]]
+    report: int
+
+
+@dataclass(frozen=True)
+class Hollow:
+    """Each call's operands. A call is cut off after `seconds` of CPU time, or bytes of `memory`.
+
+    A `fenced` one has inaccessible pages behind the next buffer that the library maps.
+    """
+
+    code: Path
+    operands: Sequence[Sequence[HollowOperand]]
+    seconds: float
+    memory: int
+    fenced: bool
+
+
+@dataclass(frozen=True)
 class Block:
     """Calls of one function, with one column for each input of the prototype.
 
@@ -98,6 +170,7 @@ class Block:
     outputs: Sequence[Sequence[Sequence[int]]] = ()
     tiled: TiledOperands | None = None
     handle_setting: str = "default"
+    context: Dirty | Crowd | Hollow | None = None
 
 
 # Opening and closing
@@ -152,12 +225,15 @@ class BlockRan:
     """`refusals` describes each status that a call returned, unless the call was `declined`.
 
     A declined call is one that the vendor's manual lets it turn down, for the reason given.
-    `float_state` says how the calls left the floating-point unit, if not as they found it.
+    `float_state` says how the calls left the floating-point unit, if not as they found it, and
+    `state_symptom` what that counts as. A driver that is `spent` ends after this reply.
     """
 
     refusals: dict[int, str] = field(default_factory=dict)
     float_state: str = ""
     declined: dict[int, str] = field(default_factory=dict)
+    state_symptom: Symptom = Symptom.MODE_CHANGED
+    spent: bool = False
 
 
 @dataclass(frozen=True)
@@ -166,6 +242,23 @@ class RunBlock(Request[BlockRan]):
 
     block: Block | None
     chosen: Sequence[int]
+
+
+class Observed(NamedTuple):
+    """How a forked child or a refusal went wrong, and each call's stack in bytes, or its flags."""
+
+    symptom: Symptom = Symptom.NONE
+    measured: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Observe(Request[Observed]):
+    """Make a block's calls in some circumstance. Misaligned operands are `shift` bytes off."""
+
+    block: Block
+    circumstance: Circumstance
+    code: Path
+    shift: int = 0
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,23 @@ class Symptom(StrEnum):
     ACCEPTED = "invalid call accepted"
     MISNUMBERED = "wrong argument blamed"
     MODE_CHANGED = "floating-point mode changed"
+    REGISTER_CHANGED = "register changed"
+    OTHER_ANSWER = "required answer not given"
     UNORDERED = "out of order"
     BLOCKS = "blocks the host"
     LEAK = "leak"
+
+
+class Circumstance(StrEnum):
+    """The advisory questions about a process, as the vendors' table asks them."""
+
+    IN_CHILD = "in a forked child"
+    AFTER_FORK = "in the parent after a fork"
+    RESTARTED = "after the library's shutdown and restart"
+    NO_MEMORY = "when memory runs out"
+    MISALIGNED = "operands off their alignment"
+    STACK = "stack needed"
+    FLAGS = "flags raised on finite data"
 
 
 class Rule(StrEnum):
@@ -53,6 +67,8 @@ class Rule(StrEnum):
     VALID_ACCEPTED = "valid-accepted"
     RETURNS = "returns"
     FLOAT_STATE = "float-state"
+    CALLING_CONVENTION = "calling-convention"
+    SPECIAL_VALUES = "special-values"
     SANITIZER = "sanitizer"
     INDEPENDENT = "independent"
     # Required of a call on a queue.
@@ -66,7 +82,7 @@ class Rule(StrEnum):
     NO_LEAK = "no-leak"
     # Required of a benchmark.
     NO_SLOWER = "no-slower"
-    # Advisory: the answer is recorded, and never judged.
+    # Advisory: the answer is recorded, and judged only if the user requires one.
     SCAL_SPECIAL = "scal-special"
     LONE_NEGATIVE_INCREMENT = "lone-negative-increment"
     ZERO_INCREMENT = "zero-increment"
@@ -78,3 +94,9 @@ class Rule(StrEnum):
     ROTG_ZERO = "rotg-zero"
     AXPBY_ZERO_BETA = "axpby-zero-beta"
     EMPTY_LD = "empty-ld"
+    FORK = "fork"
+    STACK = "stack"
+    NO_MEMORY = "no-memory"
+    FLAGS = "flags"
+    MISALIGNED = "misaligned"
+    RESTART = "restart"

@@ -32,6 +32,15 @@ class Data(StrEnum):
     NAN = "nan"
     INF = "inf"
     PERIODIC = "periodic"
+    HOLLOW = "hollow"
+    LONE = "lone"
+    AMONG = "among"
+    UNIFORM = "uniform"
+
+    @property
+    def is_special(self) -> bool:
+        """Whether the operand in focus holds the call's `value`."""
+        return self in (Data.LONE, Data.AMONG, Data.UNIFORM)
 
     @property
     def has_peak(self) -> bool:
@@ -52,7 +61,7 @@ class Data(StrEnum):
 
     @property
     def needs_focus(self) -> bool:
-        return self is Data.WIDE or self.is_not_finite
+        return self is Data.WIDE or self.is_not_finite or self.is_special
 
 
 class Placement(StrEnum):
@@ -86,6 +95,15 @@ class HandleSetting(StrEnum):
     EMULATED = "emulated"
 
 
+class Context(StrEnum):
+    """The state of the program from which a CPU library is called. See docs/programs.md."""
+
+    PLAIN = "plain"
+    HELD = "held"
+    OPENMP = "openmp"
+    DIRTY = "dirty"
+
+
 @dataclass(frozen=True)
 class Setup:
     """What a set of calls shares. The fields are the keys of a call id: see docs/calls.md."""
@@ -101,6 +119,19 @@ class Setup:
     invalid: tuple[str, ...] = ()
     case: LetterCase = LetterCase.UPPER
     handle: HandleSetting = HandleSetting.DEFAULT
+    context: Context = Context.PLAIN
+    beside: str = ""
+    cutoff: int = 0
+
+    @property
+    def is_crowd(self) -> bool:
+        """Whether every one of its callers makes a whole call, on outputs of its own."""
+        return self.context in (Context.HELD, Context.OPENMP) or bool(self.beside)
+
+    @property
+    def needs_host(self) -> bool:
+        """Whether only a library for the CPU can be called so."""
+        return self.is_crowd or self.context is Context.DIRTY or self.data is Data.HOLLOW
 
     @property
     def guarded(self) -> bool:
@@ -113,7 +144,7 @@ class Calls:
     """Calls of one routine that share a setup.
 
     There is one column for each argument that is not an array, and one for each other key of a
-    call id that may differ between calls: salt, offsets, at, tie and scale.
+    call id that may differ between calls: salt, offsets, at, tie, scale and value.
     """
 
     routine: Routine

@@ -9,6 +9,7 @@ from blasmatrix.cases.arena import dtype_of
 from blasmatrix.cases.calls import (
     Calls,
     Column,
+    Context,
     Data,
     HandleSetting,
     Layout,
@@ -30,6 +31,7 @@ _ENUMS = {
     "layout": Layout,
     "case": LetterCase,
     "handle": HandleSetting,
+    "context": Context,
 }
 # Stands between the ids of calls that are to be made one after another.
 THEN = ";"
@@ -49,7 +51,7 @@ def required(routine: Routine) -> list[str]:
 def optional(routine: Routine) -> dict[str, Any]:
     """The columns that a call may have, with their defaults."""
     offsets = {f"{array.name}_offset": 0 for array in routine.arrays if not array.scalar}
-    return {**routine.defaults, **offsets, "at": 0, "tie": -1, "scale": 0}
+    return {**routine.defaults, **offsets, "at": 0, "tie": -1, "scale": 0, "value": 1}
 
 
 def names(routine: Routine) -> list[str]:
@@ -115,12 +117,14 @@ def parse_value(routine: Routine, name: str, text: str) -> Any:
         return _ENUMS[name](text)
     if name == "invalid":
         return tuple(filter(None, text.split("+")))
-    if allowed or name == "interface":
+    if allowed or name in ("interface", "beside"):
         return text
     try:
         if isinstance(argument, Scalar | Array):
             value = complex(text) if argument.element.is_complex else float(text)
             return np.array(value).astype(dtype_of(argument.element)).astype(type(value)).item()
+        if name == "value":
+            return float(text)
         return np.int64(text).item()
     except (ValueError, OverflowError):
         raise UsageError(f"{name} cannot be {text!r}") from None

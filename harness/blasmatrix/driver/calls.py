@@ -1,18 +1,24 @@
 """Makes a block's calls through the queue, with one upload and one download."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from time import perf_counter
+from typing import Any
 
 from blasmatrix import linux
+from blasmatrix.driver import crowd, dirty, hollow
 from blasmatrix.driver.bound import BoundBlock, start_upload
+from blasmatrix.driver.jobs import Jobs, require_address_space
 from blasmatrix.driver.library import LoadedLibrary
 from blasmatrix.messages import (
     IDLE,
     Base,
     Block,
     BlockRan,
+    Crowd,
+    Dirty,
     GuardedOperand,
+    Hollow,
     ListLaunches,
     RunBlock,
     TiledOperands,
@@ -24,11 +30,22 @@ from blasmatrix.queues.modes import Queue
 _OVERLAP = 0.006
 # Makes the call of that index.
 Caller = Callable[[int], None]
+_FEW_THREADS = 64
+_CONTEXTS: dict[type, Callable[[Jobs, Any, Sequence[int]], BlockRan]] = {
+    Crowd: crowd.run,
+    Dirty: dirty.run,
+    Hollow: hollow.run,
+}
 
 
 def run_block(library: LoadedLibrary, request: RunBlock) -> BlockRan:
     block = library.block = request.block or library.block
     memory = library.arena.view(block.size)[: block.size]
+    if block.threads > _FEW_THREADS:
+        require_address_space()
+    if block.context:
+        run = _CONTEXTS[type(block.context)]
+        return run(Jobs(library, block, memory), block.context, request.chosen)
     queues = library.queues(block.callers)
     finished: list[Event] = []
 

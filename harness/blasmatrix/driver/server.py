@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from blasmatrix import linux, messages
-from blasmatrix.driver import algorithms, calls, leaks, ordering, timing
+from blasmatrix.driver import algorithms, calls, leaks, observe, ordering, timing
 from blasmatrix.driver.library import LoadedLibrary
 from blasmatrix.errors import BlasmatrixError
 from blasmatrix.queues.base import LibraryError
@@ -19,6 +19,7 @@ HANDLERS: dict[type, Callable[[LoadedLibrary, Any], object]] = {
     messages.Load: LoadedLibrary.load,
     messages.ListFiles: LoadedLibrary.list_files,
     messages.RunBlock: calls.run_block,
+    messages.Observe: observe.observe,
     messages.ListLaunches: calls.list_launches,
     messages.ListAlgorithms: algorithms.list_algorithms,
     messages.TryOrdering: ordering.try_ordering,
@@ -38,6 +39,8 @@ def serve(
             reply = _answer(library, request)
             linux.LIBC.fflush(None)
             connection.send(reply)
+            if isinstance(reply, messages.BlockRan) and reply.spent:
+                os._exit(0)  # At once, since a call may still be running and taking memory.
     except (OSError, EOFError):
         print("the library closed file descriptors that are not its own", file=sys.stderr)
         os._exit(1)

@@ -1,20 +1,52 @@
 """Puts one of the questions that BLAS leaves open to a library."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from blasmatrix import yamlfile
 from blasmatrix.cases.calls import Calls
 from blasmatrix.cases.generators.advisory import Question
 from blasmatrix.cases.ids import number
 from blasmatrix.engine.block_run import stopped_on_purpose
 from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.circumstances import CANNOT_BE_ASKED
 from blasmatrix.engine.process import Died
-from blasmatrix.messages import RunBlock
+from blasmatrix.messages import Problem, RunBlock
+from blasmatrix.oracle import expectations, requirements
+from blasmatrix.oracle.requirements import Requirement
+from blasmatrix.routines.routine import Routine
+from blasmatrix.rules import Rule, Symptom
+from blasmatrix.settings import Settings
+
+
+def required(settings: Settings) -> tuple[Requirement, ...]:
+    """The answers that the user's expectations file requires."""
+    if not settings.expectations:
+        return ()
+    return tuple(requirements.read(yamlfile.load(settings.expectations, expectations.SCHEMA)))
+
+
+def unmet(
+    required: Sequence[Requirement], routine: Routine, rule: Rule, question: str, answer: str
+) -> list[Problem]:
+    """A problem for each requirement that wants another answer."""
+    return [
+        Problem(
+            rule,
+            Symptom.OTHER_ANSWER,
+            f"{question}: {answer}, where {each.origin} requires {' or '.join(each.answers)}",
+            str(rule),
+        )
+        for each in requirements.concerning(required, routine, question)
+        if not each.accepts(answer)
+    ]
 
 
 def ask(checker: Checker, question: Question, call: Calls, expect_hang: bool = False) -> str:
     """What the outputs hold afterwards. Raises `Died` if the library dies without a complaint."""
     if not np.all(checker.backend.supports(call)):
-        return "cannot be asked"
+        return CANNOT_BE_ASKED
     prepared, shared = checker.stage(call)
     operands, driver = prepared.arena.operands, checker.driver
     for name, values in question.operands(call.routine):

@@ -76,8 +76,9 @@ class Scope:
     quick tier it is once for each routine unless it says otherwise. The one test for `every` route
     also gets sampled interfaces, and the routes that cannot run, which it skips with their reason.
     To be `once_per_layout` is also to be once for each separate route.
-    A test may need something of the cell, such as a device with guard pages. One that is long for
-    some routines is `split` for those, into one test for each way of transposing their operands.
+    A test may need something of the cell, such as a device with guard pages, or be `host_only`.
+    `when` chooses routines as `where` does, knowing the cell. A test that is long for some routines
+    is `split` for those, into one test for each way of transposing their operands.
     It is for the `matmul` routines, for all the others, or with None for both.
     """
 
@@ -89,6 +90,8 @@ class Scope:
     once_per_layout: bool = False
     every: bool = False
     needs: Callable[[Target], object] = lambda _: True
+    when: Callable[[Target, Routine], object] = lambda *_: True
+    host_only: bool = False
     split: Callable[[Target, Routine], object] = lambda *_: False
 
     def choose(self, routes: Sequence[Route], target: Target) -> list[Route]:
@@ -96,6 +99,8 @@ class Scope:
         if tier not in self.tiers or not self.needs(target):
             return []
         routes = [r for r in routes if r.skip or self.matmul in (None, r.routine.is_matmul)]
+        if self.host_only and target.backend.device != "host":
+            return []
         if self.every:
             return list(routes)
         chosen = [
@@ -104,6 +109,7 @@ class Scope:
             if not route.skip
             and not target.backend.conventions[route.setup.interface].sampled
             and self.where(route.routine)
+            and self.when(target, route.routine)
             and self.layouts(route.routine, route.setup.layout)
         ]
         if not (self.once or self.once_per_layout or tier == "quick"):

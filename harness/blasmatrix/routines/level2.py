@@ -57,7 +57,7 @@ def _update(structure: Structure, storage: Storage, *middle: Argument) -> tuple[
     return (UPLO, N, *middle, _square(structure, storage, "inout"))
 
 
-def _product(v: Any) -> dict[str, Any]:
+def gemv(v: Any) -> dict[str, Any]:
     return {"y": v.alpha * (v.a @ v.x) + v.beta * v.y}
 
 
@@ -73,20 +73,21 @@ def _rank2(v: Any) -> dict[str, Any]:
     return {"a": v.alpha * v.x * v.y.H + v.alpha.H * v.y * v.x.H + v.a}
 
 
+GEMV = _general("full")
 _OUTER = (M, N, ALPHA, vector("x", "m"), Y, matrix("a", "m", "n", "inout"))
 
 # fmt: off
 ROUTINES = [
-    *entry("gemv", "sdcz", 2, _general("full"), Formula(_product), inner=COLS, idle_when_empty=True,
+    *entry("gemv", "sdcz", 2, GEMV, Formula(gemv), inner=COLS, idle_when_empty=True,
            unread_at_zero_alpha=("a", "x")),
-    *entry("gbmv", "sdcz", 2, _general("band"), Formula(_product),
+    *entry("gbmv", "sdcz", 2, _general("band"), Formula(gemv),
            inner=COLS, idle_when_empty=True),
-    *entry("symv", "sd", 2, _mirrored("symmetric", "full"), Formula(_product), inner="n"),
-    *entry("sbmv", "sd", 2, _mirrored("symmetric", "band"), Formula(_product), inner="n"),
-    *entry("spmv", "sd", 2, _mirrored("symmetric", "packed"), Formula(_product), inner="n"),
-    *entry("hemv", "cz", 2, _mirrored("hermitian", "full"), Formula(_product), inner="n"),
-    *entry("hbmv", "cz", 2, _mirrored("hermitian", "band"), Formula(_product), inner="n"),
-    *entry("hpmv", "cz", 2, _mirrored("hermitian", "packed"), Formula(_product), inner="n"),
+    *entry("symv", "sd", 2, _mirrored("symmetric", "full"), Formula(gemv), inner="n"),
+    *entry("sbmv", "sd", 2, _mirrored("symmetric", "band"), Formula(gemv), inner="n"),
+    *entry("spmv", "sd", 2, _mirrored("symmetric", "packed"), Formula(gemv), inner="n"),
+    *entry("hemv", "cz", 2, _mirrored("hermitian", "full"), Formula(gemv), inner="n"),
+    *entry("hbmv", "cz", 2, _mirrored("hermitian", "band"), Formula(gemv), inner="n"),
+    *entry("hpmv", "cz", 2, _mirrored("hermitian", "packed"), Formula(gemv), inner="n"),
     *entry("trmv", "sdcz", 2, _triangular("full"), Formula(_in_place), inner="n"),
     *entry("tbmv", "sdcz", 2, _triangular("band"), Formula(_in_place), inner="n"),
     *entry("tpmv", "sdcz", 2, _triangular("packed"), Formula(_in_place), inner="n"),

@@ -7,10 +7,26 @@ share out the costly calls between them. docs/rules.md has the rules that failur
 
 import pytest
 
-from blasmatrix.cases.generators import advisory, invalid, large, memory, numerics, small
+from blasmatrix.cases.contexts import can_be_moved
+from blasmatrix.cases.generators import (
+    advisory,
+    callers,
+    invalid,
+    large,
+    memory,
+    numerics,
+    scale,
+    small,
+    specials,
+)
+from blasmatrix.cases.special import has_special_values
 from blasmatrix.engine import plans
 from blasmatrix.engine.plans import Plans
+from blasmatrix.pytest_plugin import questions
 from blasmatrix.pytest_plugin.routine_test import RoutineTest
+
+# For the tests that call a CPU library as real programs do. docs/programs.md describes them.
+AS_PROGRAMS = {"host_only": True, "once": True, "tiers": ("standard", "full")}
 
 
 @pytest.mark.routines(
@@ -63,7 +79,42 @@ def test_memory(test: RoutineTest) -> None:
     test.check(memory.guarded)
 
 
-@pytest.mark.routines(layouts=invalid.can_be_invalid)
+@pytest.mark.routines(where=lambda routine: routine.dimensions, **AS_PROGRAMS)
+def test_scale(test: RoutineTest) -> None:
+    """Orders in the tens of thousands, and long bands, work with few threads and with 128."""
+    if test.routine.level > 1:
+        test.checker.driver.discard()  # Earlier calls' buffers would cushion an overrun.
+    test.check(scale.scale)
+
+
+@pytest.mark.routines(where=lambda r: r.dimensions and can_be_moved(r), **AS_PROGRAMS)
+def test_callers(test: RoutineTest) -> None:
+    """Results hold with hundreds of calls in flight, under OpenMP, and beside other routines."""
+    test.check(callers.crowds)
+
+
+@pytest.mark.routines(**AS_PROGRAMS)
+def test_convention(test: RoutineTest) -> None:
+    """Saved registers and control words are kept. A dirty stack, heap or register does no harm."""
+    test.check(callers.dirty)
+
+
+@pytest.mark.routines(where=has_special_values, **AS_PROGRAMS)
+def test_special_values(test: RoutineTest) -> None:
+    """Zeros, subnormals and the largest number are right as extremes, pivots, scalars and alone."""
+    test.check(specials.specials)
+
+
+@pytest.mark.routines(when=questions.asked_of, host_only=True, once=True)
+def test_process(test: RoutineTest) -> None:
+    """What a call does after a fork, to its stack and flags, and without memory, is recorded."""
+    questions.observe_process(test)
+
+
+@pytest.mark.routines(
+    layouts=invalid.can_be_invalid,
+    when=lambda target, routine: not routine.extension or target.backend.device == "host",
+)
 def test_arguments(test: RoutineTest) -> None:
     """An invalid argument is reported by the library's own route, and nothing is written."""
     test.check(invalid.invalid)

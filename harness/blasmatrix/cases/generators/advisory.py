@@ -1,4 +1,4 @@
-"""Questions that BLAS leaves open. A library's answers are recorded and compared, never judged."""
+"""Questions that BLAS leaves open. A library's answers are recorded and compared."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def _ask(rule: Rule, routines: str, text: str, **values: object) -> Question:
     return Question(rule, routines, text, values)
 
 
-_IDLE_DIAGONAL, _LARGE = (1 + 7j,), (1e200 + 1e200j,)
+_IDLE_DIAGONAL, _LARGE, _LEAST = (1 + 7j,), (1e200 + 1e200j,), (5e-324,)
 QUESTIONS = [
     _ask(Rule.SCAL_SPECIAL, "?scal", "alpha = 0, x = (NaN, Inf, 1)", n=3, alpha=0, x=(nan, inf, 1)),
     _ask(Rule.SCAL_SPECIAL, "sscal,dscal", "alpha = NaN, x = (1, 2)", n=2, alpha=nan, x=(1, 2)),
@@ -80,12 +80,14 @@ QUESTIONS = [
     ),
     _ask(Rule.ZERO_INCREMENT, "dasum,dnrm2,idamax", "n = 4, x = 3, incx = 0", n=4, x=(3,), incx=0),
     _ask(Rule.REDUCTION_SPECIAL, "snrm2,dnrm2", "x = (Inf, Inf)", n=2, x=(inf, inf)),
-    _ask(Rule.REDUCTION_SPECIAL, "idamax", "x = (1, NaN, 3)", n=3, x=(1, nan, 3)),
+    _ask(Rule.REDUCTION_SPECIAL, "idamax,damax", "x = (1, NaN, 3)", n=3, x=(1, nan, 3)),
     _ask(Rule.ZERO_INCREMENT, "?axpy", "n = 8, x = 1, y = 0, incx = 0", n=8, y=(0,), incx=0),
     _ask(Rule.ZERO_INCREMENT, "?axpy", "n = 8, x = 1, y = 0, incy = 0", n=8, y=(0,), incy=0),
     _ask(Rule.ZERO_INCREMENT, "dcopy,ddot", "n = 8, x = 3, incx = 0", n=8, x=(3,), incx=0),
     _ask(Rule.SAFE_DIVISION, "ztrsv", "(1e200 + 1e200i) / (1e200 + 1e200i)", a=_LARGE, x=_LARGE),
+    _ask(Rule.SAFE_DIVISION, "dtrsv,dtrsm", "5e-324 / 5e-324", a=_LEAST, x=_LEAST, b=_LEAST),
     _ask(Rule.AXPBY_ZERO_BETA, "daxpby", "beta = 0, y = NaN", beta=0, y=(nan,)),
+    _ask(Rule.AXPBY_ZERO_BETA, "dgeadd", "beta = 0, C = NaN", beta=0, c=(nan,)),
     _ask(Rule.SKIPPED_ZEROS, "dger", "x = NaN, y = 0", x=(nan,), y=(0,)),
     _ask(Rule.SKIPPED_ZEROS, "dtrsv", "0 / 0", a=(0,), x=(0,)),
     _ask(Rule.OTHER_ZERO_ALPHA, "dgbmv", "alpha = 0, A = NaN", alpha=0, a=(nan,), kl=0, ku=0),

@@ -38,6 +38,6 @@ def invalid(draw: Draw) -> Iterator[Calls]:
         # An error must leave nothing behind that affects the next call.
         if draw.tier != "quick" and draw.is_my_turn():
             yield calls(1)
-    if draw.setup.interface == "fortran" and draw.tier != "quick":
-        # Of several invalid arguments, the first is the one to name.
+    if draw.setup.interface == "fortran" and draw.tier != "quick" and not routine.extension:
+        # Of several invalid arguments, the reference names the first.
         yield from (calls(1, *names[first:]) for first in range(len(names) - 1))

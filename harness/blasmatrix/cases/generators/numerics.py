@@ -26,7 +26,7 @@ def numerics(draw: Draw) -> Iterator[Calls]:
         tops = draw.in_turn(scales(routine.element), draw.portion(4200))
         yield draw.calls(draw.shapes(range(1, 25), len(tops)) | {"scale": tops}, data=Data.MIXED)
     kinds = []
-    if min(array.element.digits for array in routine.data) >= 24:
+    if min(routine.digits, *(array.element.digits for array in routine.data)) >= 24:
         kinds += [(Data.HUGE, ""), (Data.TINY, "")]
         adds = routine.data[0].role == "in" and routine.data[0].structure != "triangular"
         if adds and "alpha" in routine.by_name and draw.tier != "quick" and draw.is_my_turn():
@@ -36,7 +36,7 @@ def numerics(draw: Draw) -> Iterator[Calls]:
                 draw.shapes(sizes, count) | {"scale": scale}, zero_alpha=0, data=Data.RANDOM
             )
             yield calls.having(alpha=calls["alpha"] * 2.0**scale)
-    if not routine.finds_index and not any(array.element.is_integer for array in routine.data):
+    if not routine.selects and not any(array.element.is_integer for array in routine.data):
         exact = not routine.solves and not routine.inexact and routine.digits >= 24
         arrays = routine.outputs if routine.solves else routine.focusable
         operands = [array.name for array in arrays]
