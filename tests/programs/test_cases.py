@@ -24,7 +24,7 @@ from blasmatrix.routines import ROUTINES
 from blasmatrix.settings import Settings
 
 quickly = settings(derandomize=True, deadline=None, max_examples=100, database=None)
-SIZED = [routine for routine in ROUTINES.values() if routine.dimensions]
+SIZED = [routine for routine in ROUTINES.values() if routine.dimensions and not routine.is_matmul]
 seeds = st.integers(0, 1000)
 
 

@@ -16,12 +16,14 @@ def can_be_hollow(routine: Routine) -> bool:
     shifts = any(scalar.use == "shift" for scalar in routine.of_kind(Scalar))
     in_place = any(array.alias for array in routine.arrays)
     zero_wins = routine.seeks_minimum
-    return not (routine.makes_rotation or zero_wins or routine.batch or shifts or in_place)
+    return can_be_moved(routine) and not (
+        routine.makes_rotation or zero_wins or routine.batch or shifts or in_place
+    )
 
 
 def can_be_moved(routine: Routine) -> bool:
     """Whether each operand is given by one address, so that a copy can take its place."""
-    return routine.batch != "grouped"
+    return routine.batch != "grouped" and not routine.is_matmul
 
 
 def can_accompany(routine: Routine) -> bool:
@@ -49,7 +51,7 @@ def rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
         yield max(setup.threads, setup.callers) > 1, "a dirty call has one caller and one thread"
     if setup.is_crowd:
         yield setup.callers < 2, "it needs several callers"
-        yield not can_be_moved(routine), "a grouped batch needs the plain context"
+        yield not can_be_moved(routine), f"{routine.name} needs the plain context"
     if setup.beside:
         other = ROUTINES.get(setup.beside)
         yield not (other and can_accompany(other)), "beside must name a standard level 3 routine"

@@ -64,8 +64,8 @@ def indexes(call: Calls, dim: Dim) -> Column:
     """The core's rows or columns. They include the last, whose offset is the first to overflow."""
     if isinstance(dim, By):
         return indexes(call, dim.first if call[dim.flag][0] == dim.first_letter else dim.second)
-    if isinstance(dim, int):
-        return np.arange(dim)
+    if not isinstance(dim, str):
+        return np.arange(call.size(dim)[0])
     count = int(_core_size(call, dim)[0])
     if call.routine.banded:
         return np.asarray(_shortest(call)[0] - 1 - _band_step(call)[0] * np.arange(count)[::-1])

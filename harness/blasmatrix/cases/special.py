@@ -21,7 +21,7 @@ _ROOM = 0.25
 def has_special_values(routine: Routine) -> bool:
     """Not with 16-bit numbers, whose subnormals hardware flushes, nor with integers."""
     elements = [array.element for array in routine.arrays if array.name != "result"]
-    return not any(element.is_narrow or element.is_integer for element in elements)
+    return not routine.is_matmul and not any(e.is_narrow or e.is_integer for e in elements)
 
 
 def extremes(element: Element) -> tuple[float, float, float]:
@@ -134,8 +134,9 @@ def _element(among: Column, place: Column) -> Column:
 def rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
     """The conditions under which such calls are exact, as `validity` lists its own."""
     routine, setup, value = calls.routine, calls.setup, calls.get("value", 1)
-    scalars = [calls[scalar.name] for scalar in routine.of_kind(Scalar)]
-    yield setup.data.is_not_finite and routine.selects and not routine.finds_index, "it is open"
+    scalars = [calls.get(scalar.name) for scalar in routine.of_kind(Scalar)]
+    gives_extreme = routine.selects and not routine.finds_index
+    yield setup.data.is_not_finite and gives_extreme, f"{routine.name} is checked on finite data"
     if not setup.data.is_special:
         yield value != 1, "only lone, among and uniform data have a value"
         if has_special_values(routine) and not routine.makes_rotation:
