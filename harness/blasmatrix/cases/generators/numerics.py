@@ -20,7 +20,7 @@ def numerics(draw: Draw) -> Iterator[Calls]:
     if routine.finds_index:
         for lengths in (draw.choose(sizes, count), past(draw, 20_000, 6)):
             yield from (calls.under(data=Data.NEAR) for calls in peaks(draw, lengths))
-    else:
+    elif not (routine.selects and routine.element.is_complex):  # |re| + |im| may round either way.
         yield from _precision(draw, count)
     if routine.inexact:
         tops = draw.in_turn(scales(routine.element), draw.portion(4200))
