@@ -129,8 +129,9 @@ static struct sigaction usual_deaths[2];
 static volatile int excusing, starved;
 
 static void stop_if_starved(void) {
-    if (excusing && errno == ENOMEM)
-        for (starved = 1;;) pause();
+    if (!excusing || errno != ENOMEM) return;
+    starved = 1;
+    for (;;) pause();
 }
 
 static void on_death(int number, siginfo_t *info, void *context) {

@@ -177,7 +177,7 @@ def _not_zero(name: str, places: Column, call: int) -> Detail:
 
 def _hollow(target: Target, calls: Calls, prototype: Prototype, memory: Memory) -> HollowBlock:
     core = hollow.core(calls)
-    integers = (*calls.routine.of_kind(Size), *calls.routine.of_kind(Stride))
+    integers = [each for each in calls.routine.arguments if isinstance(each, Size | Stride)]
     larger = {each.name: calls[each.name] - core[each.name] for each in integers}
     prepared = marshal.prepare(core, prototype, memory, larger)
     arena = prepared.arena

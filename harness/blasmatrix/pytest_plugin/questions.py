@@ -42,5 +42,7 @@ def observe_process(test: RoutineTest) -> None:
 
 
 def _sound(test: RoutineTest, calls: Calls) -> Calls:
-    fit = test.checker.backend.supports(calls) & ~covered(test.deviations, calls, _WRONG_ANYWAY)
+    backend = test.checker.backend
+    fit = backend.supports(calls) & ~covered(test.deviations, calls, _WRONG_ANYWAY)
+    fit &= np.logical_not(backend.is_slow(calls))
     return calls.take(np.flatnonzero(fit))
