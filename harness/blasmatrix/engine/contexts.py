@@ -212,15 +212,16 @@ def _plan(
     small, large = hollow.places(call, array)
     homes = operand.addresses[index] + small * width
     lead = int(call.get(f"{array.name}_offset")[0]) * width
+    size = lead + int(Geometry(call, array).extent[0]) * width
     return HollowOperand(
         _column_of(prototype, array.name),
-        lead + int(Geometry(call, array).extent[0]) * width,
+        size,
         lead,
         width,
         array.element.real.size,
         written,
-        # Level 3 writes a few rows of every column at first, which would take all the huge pages.
-        dense=not written or calls.routine.level < 3,
+        # Many threads fill huge pages faster than a call can be cut off.
+        dense=not written or size < _LEAST_MEMORY // 2,
         core=list(zip(homes.tolist(), (large * width).tolist(), strict=True)),
         report=report,
     )
