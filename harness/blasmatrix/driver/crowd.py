@@ -1,7 +1,6 @@
 """Makes a block's calls from many callers at once: held, in an OpenMP region, or beside others."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle, islice
 from pathlib import Path
@@ -26,6 +25,8 @@ _ROUNDS, _MORE_ROUNDS = 2, 4
 # A copy of an operand keeps its offset from a multiple of so many bytes.
 _ALIGNMENT = 512
 _OPENMP_RUNTIME = re.compile(r"/lib[gi]?omp[^/]*$")
+# The bytes of each output of a call.
+Result = tuple[bytes, ...]
 
 
 class _Copies:
@@ -62,7 +63,7 @@ class _Caller:
             outputs.redirect(row, span, place)
         self.call = jobs.call(row)
 
-    def take_results(self) -> tuple[bytes, ...]:
+    def take_results(self) -> Result:
         """Its outputs, which then start afresh."""
         results = tuple(self._outputs.pages[place] for place in self._places.values())
         for span, place in self._places.items():
@@ -84,7 +85,6 @@ class _Companion:
 
 
 def run(jobs: Jobs, crowd: Crowd, chosen: Sequence[int]) -> BlockRan:
-    """Each call's callers must agree. Where they do not, the arena gets the rarest result."""
     count = jobs.block.callers
     if count > _FEW_CALLERS:
         require_address_space()
@@ -95,18 +95,25 @@ def run(jobs: Jobs, crowd: Crowd, chosen: Sequence[int]) -> BlockRan:
     for first in range(0, len(chosen), own):
         indexes = chosen[first : first + own]
         results = _in_rounds(jobs, crowd, list(islice(cycle(indexes), own)), companions)
-        for index, counted in results.items():
-            rarest, _ = counted.most_common()[-1]
-            for span, content in zip(crowd.outputs[index], rarest, strict=True):
-                jobs.memory[span.start : span.end] = content
+        for index, distinct in results.items():
+            _leave_odd_result(jobs, index, crowd.outputs[index], distinct)
     # So many callers leave a library with as many buffers, which later calls have no use for.
     return BlockRan(jobs.bound.refusals, spent=count > _FEW_CALLERS)
 
 
+def _leave_odd_result(jobs: Jobs, index: int, spans: Sequence[Span], results: set[Result]) -> None:
+    """Put a result in the arena: if callers disagree, one that the call alone does not give."""
+    if len(results) > 1:
+        jobs.make(index)
+        results.discard(tuple(jobs.memory[span.start : span.end].tobytes() for span in spans))
+    for span, content in zip(spans, min(results), strict=True):
+        jobs.memory[span.start : span.end] = content
+
+
 def _in_rounds(
     jobs: Jobs, crowd: Crowd, indexes: Sequence[int], companions: Sequence[_Companion]
-) -> dict[int, Counter[tuple[bytes, ...]]]:
-    """Give each caller the call of its index, and count the results that they get."""
+) -> dict[int, set[Result]]:
+    """Give each caller the call of its index, and gather the results that they get."""
     rows = {index: jobs.row(index) for index in indexes}
     held = outputs = _Copies(jobs, [span for index in indexes for span in crowd.outputs[index]])
     if crowd.inputs:
@@ -114,15 +121,18 @@ def _in_rounds(
         for index, row in rows.items():
             held.redirect(row, crowd.inputs[index], held.add(crowd.inputs[index]))
     callers = [_Caller(jobs, i, rows[i].copy(), crowd.outputs[i], outputs) for i in indexes]
-    results: dict[int, Counter[tuple[bytes, ...]]] = {index: Counter() for index in rows}
+    results: dict[int, set[Result]] = {index: set() for index in rows}
     for number in range(_MORE_ROUNDS if jobs.block.callers > _FEW_CALLERS else _ROUNDS):
         # Progress names a call, and shows that the rounds go on.
         jobs.library.progress[number] = indexes[0]
-        table = JobTable([*(each.call for each in callers), *(each.call for each in companions)])
+        # Threads tend to start in one order, so every other round reverses it.
+        order = -1 if number % 2 else 1
+        calls = [each.call for each in callers] + [each.call for each in companions]
+        table = JobTable(calls[::order])
         _start_together(jobs, crowd, table, held)
-        for caller, status in zip(callers, table.statuses, strict=False):
+        for caller, status in zip(callers, table.statuses[::order], strict=False):
             jobs.note(caller.index, status)
-            results[caller.index][caller.take_results()] += 1
+            results[caller.index].add(caller.take_results())
         for companion in companions:
             companion.start_afresh()
     return results
