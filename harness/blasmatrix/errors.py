@@ -22,8 +22,12 @@ class UnavailableError(BlasmatrixError):
     status = 3
 
 
-class OutOfMemoryError(UnavailableError):
-    """Some calls need more memory than there is. They are left out, and the run says so."""
+class LeftOutError(UnavailableError):
+    """Some calls cannot be made here. They are left out, and the run says why."""
+
+
+class OutOfMemoryError(LeftOutError):
+    """Some calls need more memory than there is."""
 
 
 class HarnessError(BlasmatrixError):

@@ -66,16 +66,16 @@ class GuardedRegion:
             file.truncate(self.size + 2 * _GUARD_BYTES)
             self._mappings = [mmap.mmap(file.fileno(), 0) for _ in range(2)]
         self.writable, self.read_only = (address_of(m) + _GUARD_BYTES for m in self._mappings)
-        _protect(self.read_only, self.size, mmap.PROT_READ)
+        protect(self.read_only, self.size, mmap.PROT_READ)
         for start in (self.writable, self.read_only):
-            _protect(start - _GUARD_BYTES, _GUARD_BYTES, _PROT_NONE)
-            _protect(start + self.size, _GUARD_BYTES, _PROT_NONE)
+            protect(start - _GUARD_BYTES, _GUARD_BYTES, _PROT_NONE)
+            protect(start + self.size, _GUARD_BYTES, _PROT_NONE)
 
     def back(self, spans: Iterable[tuple[int, int]], written: bool) -> None:
         """Nothing: Linux gives a page memory when it is first touched."""
 
 
-def _protect(address: int, size: int, access: int) -> None:
+def protect(address: int, size: int, access: int) -> None:
     if LIBC.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(size), access):
         raise OSError(ctypes.get_errno(), "mprotect failed")
 

@@ -13,6 +13,7 @@ __attribute__((constructor)) static void find_stderr(void) { errors = stderr; }
 
 static Mutant chosen[16];
 static int chosen_count;
+int calls_in_flight;
 static __thread void **blocks; /* this call's scratch memory, as a linked list */
 
 static int has_word(const char *spaced_words, const char *word) {
@@ -73,7 +74,9 @@ void enter(Call c) {
     FOR(i, chosen_count)
         if (has_word(chosen[i].routines, c.name) && (chosen[i].sees_any_call || ordinary(c)))
             body = chosen[i].body;
+    __atomic_add_fetch(&calls_in_flight, 1, __ATOMIC_SEQ_CST);
     body(c);
+    __atomic_sub_fetch(&calls_in_flight, 1, __ATOMIC_SEQ_CST);
     for (void **next; blocks; blocks = next) next = *blocks, free(blocks);
 }
 
@@ -96,6 +99,7 @@ void *vendor_kernel(Call c) {
     c = measured(c);
     double work = (double)c.a_shape.rows * c.a_shape.cols * (c.side == 'L' ? c.n : c.m);
     if (work < 1e5 || !MULTIPLIES || !ordinary(c)) return NULL;
+    if (calls_in_flight > 64) return NULL; /* Past 128 callers, OpenBLAS has a fault of its own. */
     char symbol[32];
     snprintf(symbol, sizeof symbol, "scipy_%s_", c.name);
     pthread_once(&once, open_openblas);

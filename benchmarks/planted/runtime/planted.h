@@ -42,6 +42,7 @@ void offer(Mutant mutant);
 #define SOUND(name, routines, description) MUTANT(name, routines, 0)
 #define ANY_CALL_FAULT(name, routine, description) MUTANT(name, routine, 1)
 
+extern int calls_in_flight;
 void enter(Call c);
 void run(Call c);
 void refuse(Call c, int position); /* reports an argument through xerbla */

@@ -270,6 +270,8 @@ class Backend:
                 return False
         if setup.guarded and Ability.GUARDS not in self.info.abilities:
             return False
+        if setup.needs_host and self.device != "host":
+            return False
         if setup.handle not in ("default", *convention.handle_settings):
             return False
         served: Column | bool = self.device == "host" or not setup.skew

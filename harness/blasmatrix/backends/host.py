@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blasmatrix.backends import _cblas, _identity
+from blasmatrix.backends import _cblas, _geadd, _identity
 from blasmatrix.backends.base import Attempt, Backend
 from blasmatrix.backends.info import LibraryInfo
 from blasmatrix.dispatch.ct import Headers
@@ -69,6 +69,8 @@ class HostBackend(Backend):
             return f"libraries do not agree on what {routine.name} takes through {interface}"
         convention = _cblas.MKL_COPIES if symbol.startswith("MKL_") else self.conventions[interface]
         prototype = convention.prototype(routine, symbol)
+        if routine.family == "geadd":
+            return _geadd.respelled(prototype, convention, self._version)
         params, result = prototype.params, prototype.result
         if interface == "fortran":
             # Fortran passes the length of each character argument after all the others.
@@ -102,6 +104,10 @@ class HostBackend(Backend):
     def set_threads(self, count: int) -> None:
         if self._thread_setter:
             self.library.function(self._thread_setter, "void(int64_t)")(count)
+
+    @cached_property
+    def _version(self) -> str:
+        return (self.properties if hasattr(self, "info") else self.versions())["library_version"]
 
     @cached_property
     def _thread_setter(self) -> str:

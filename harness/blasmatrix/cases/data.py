@@ -161,6 +161,7 @@ def _numbers(geometry: Geometry, precise: bool) -> Column:
         kind = Data.RANDOM
     # Small integers are as exact in single precision, which halves the memory to move.
     precise |= scaled or setup.data in (Data.WIDE, Data.NEAR) or routine.element.is_integer
+    precise |= routine.selects and not routine.finds_index and routine.digits > 24  # |re| + |im|
     unit = (amplitude(calls) == 1) | (routine.solves and array.structure == "triangular")
     if kind is Data.RANDOM:
         unit = np.zeros(len(calls), bool)

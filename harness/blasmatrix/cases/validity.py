@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from blasmatrix.cases import contexts, special
 from blasmatrix.cases.calls import Calls, Column, Data, HandleSetting, Layout, Placement
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.matmul_rules import matmul_rules
@@ -18,8 +19,8 @@ MAX_FAR_SIZE = 257
 
 
 def checked_arguments(routine: Routine) -> list[str]:
-    """The arguments that the routine must validate. Level 1 and extensions validate none."""
-    if routine.level == 1 or routine.extension:
+    """The arguments that the routine must validate. Level 1 and most extensions have none."""
+    if routine.level == 1 or (routine.extension and not routine.validates):
         return []
     return [a.name for a in routine.arguments if isinstance(a, Flag | Size | Stride)]
 
@@ -81,6 +82,8 @@ def _rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
     yield from _setup_rules(calls)
     if calls.routine.is_matmul:
         yield from matmul_rules(calls)
+    yield from special.rules(calls)
+    yield from contexts.rules(calls)
 
 
 def _argument_rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
@@ -97,7 +100,8 @@ def _argument_rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
             yield column < 1, f"{name} is too small"
         if column.dtype.kind in "fc":
             yield ~np.isfinite(column), f"{name} is not finite, and BLAS leaves that open"
-    yield calls.footprint() > MAX_SIZE, f"its operands hold more than {MAX_SIZE} elements"
+    if calls.setup.data is not Data.HOLLOW:
+        yield calls.footprint() > MAX_SIZE, f"its operands hold more than {MAX_SIZE} elements"
     for array in routine.arrays:
         if array.stride and array.matrix:
             yield calls[array.stride] < Geometry(calls, array).tight, f"{array.stride} is too small"
@@ -144,5 +148,5 @@ def _setup_rules(calls: Calls) -> Iterator[tuple[Column | bool, str]]:
     yield not setup.guarded and not focused and bool(setup.focus), "nothing uses its focus"
     yield setup.skew not in (0, 1), "skew must be 0 or 1"
     yield setup.guarded and setup.callers > 1, "callers need packed operands"
-    for count in (setup.threads, setup.callers):
-        yield not 1 <= count <= MAX_THREADS, f"threads and callers go from 1 to {MAX_THREADS}"
+    most = contexts.MAX_CROWD if setup.is_crowd else MAX_THREADS
+    yield not 1 <= setup.callers <= most, f"callers go from 1 to {most}"

@@ -108,6 +108,16 @@ class TimedCall:
         self._control.next, self._control.timed = 0, times
         return self._loop(ctypes.addressof(self._control)), self._control.seconds
 
+    def as_job(self) -> tuple[int, int]:
+        """The addresses of a C function and of its argument, which together make the call once."""
+        self._control.next = self._control.timed = 0
+        return entry_point(self._loop)[0], ctypes.addressof(self._control)
+
+    def redirect(self, stand_in: int) -> int:
+        """Call the function at this address from now on, and return that of the library's."""
+        function, self._control.function = self._control.function, stand_in
+        return int(function)
+
 
 class _Table:
     """Columns as C reads them. `spare` is the address of a word that is free for any use."""

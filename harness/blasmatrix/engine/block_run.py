@@ -86,7 +86,7 @@ class BlockRun:
 
     def _after_return(self, chosen: Column, ran: BlockRan, printed: str) -> None:
         report, first = complaints.sanitizer_report(printed), int(chosen[0])
-        if ran.float_state or report:
+        if ran.float_state or report or ran.spent:
             # A changed state would spoil later calls, and a sanitizer reports only once a process.
             self._driver.discard()
             self.ends.append(first)
@@ -102,7 +102,7 @@ class BlockRun:
         if report:
             self._record(_accident(Symptom.SANITIZER, first, report))
         elif ran.float_state:
-            self._record(_accident(Symptom.MODE_CHANGED, first, ran.float_state))
+            self._record(_accident(ran.state_symptom, first, ran.float_state))
 
     def _unnamed(self, first: int, ran: BlockRan, printed: str) -> Evidence:
         """What to record if none of the calls does by itself what they did together."""
@@ -110,7 +110,7 @@ class BlockRun:
         if report := complaints.sanitizer_report(printed):
             symptom, message = Symptom.SANITIZER, report
         elif ran.float_state:
-            symptom, message = Symptom.MODE_CHANGED, ran.float_state
+            symptom, message = ran.state_symptom, ran.float_state
         return _accident(symptom, first, f"among other calls, but not alone: {message}")
 
     def _judge_answer(self, index: int, status: str, printed: str) -> None:

@@ -11,7 +11,7 @@ from blasmatrix import linux
 from blasmatrix.cases.blocks import blocks
 from blasmatrix.cases.calls import KERNELS, Calls, Column, Data
 from blasmatrix.dispatch.prototype import Prototype
-from blasmatrix.engine import marshal
+from blasmatrix.engine import contexts, marshal
 from blasmatrix.engine.block_run import AfterAccident, BlockRun
 from blasmatrix.engine.marshal import PreparedBlock, TiledBlock
 from blasmatrix.engine.process import Died, DriverProcess
@@ -103,7 +103,7 @@ class Checker:
             usual = max(usual / 10, min(usual, 1))
         if expect_hang or _hang_key(calls) in self._hanging:
             usual = min(usual, self.target.timeout / (30 if calls.setup.invalid else 10))
-        return usual + self.backend.allowance(calls)
+        return usual + contexts.seconds_allowed(self.target, calls)
 
     def note_hang(self, calls: Calls) -> None:
         """The run is red for such calls already, so from now on they get a shorter wait."""
@@ -116,7 +116,8 @@ class Checker:
         added: Mapping[str, int] | None = None,
     ) -> PreparedBlock:
         """Lay a block out. It lasts until the next is prepared."""
-        return marshal.prepare(calls, prototype or self.prototype(calls), self._memory, added)
+        prototype = prototype or self.prototype(calls)
+        return contexts.prepare(self.target, calls, prototype, self._memory, added)
 
     def tiles(self, calls: Calls) -> bool:
         """Whether the device makes and compares the operands of these calls."""
@@ -176,7 +177,7 @@ class Checker:
         prepared: PreparedBlock | TiledBlock
         if calls.setup.data is Data.PERIODIC and self.tiles(calls):
             prepared = marshal.prepare_tiles(calls, self.prototype(calls), self._memory)
-        elif prototype or added:
+        elif prototype or added or calls.setup.needs_host:
             prepared = self.prepare(calls, prototype, added)
         else:
             prepared = self.sharing.prepared(calls, self.prototype(calls), self._memory)

@@ -11,7 +11,7 @@ from blasmatrix.cases.calls import Setup
 from blasmatrix.cases.draw import Draw
 from blasmatrix.dispatch import call_loop
 from blasmatrix.dispatch.prototype import Prototype
-from blasmatrix.engine import omissions, unimplemented
+from blasmatrix.engine import advisory, omissions, unimplemented
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.process import Died
 from blasmatrix.engine.target import Target
@@ -35,6 +35,7 @@ def validate(settings: Settings) -> None:
     select(settings.routines)
     if settings.expectations:
         expectations.load(settings.expectations, None)
+        advisory.required(settings)
     if settings.queue not in kind.modes:
         raise _no_such_mode(settings, kind.modes)
 
@@ -45,7 +46,7 @@ def detect(settings: Settings, loops: bool = False) -> Target:
     `loops` is for a target that will get many calls, which are cheaper from a loop in C.
     """
     with environment(settings.env):
-        target = Target(settings, _backend(settings))
+        target = Target(settings, _backend(settings), required=advisory.required(settings))
         with Checker(target) as checker:
             try:
                 target = _described(target, checker)

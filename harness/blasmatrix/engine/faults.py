@@ -9,7 +9,7 @@ import numpy as np
 
 from blasmatrix.cases.calls import KERNELS, Calls, Column
 from blasmatrix.engine.checker import BlockResult, Checker
-from blasmatrix.errors import OutOfMemoryError
+from blasmatrix.errors import LeftOutError
 from blasmatrix.oracle.evidence import Detail, Evidence
 from blasmatrix.oracle.expectations import Deviation, covered, explanations
 from blasmatrix.rules import Symptom
@@ -20,6 +20,7 @@ _COSTLY = {
     Symptom.EXIT: 250,
     Symptom.SANITIZER: 5,
     Symptom.MODE_CHANGED: 5,
+    Symptom.REGISTER_CHANGED: 5,
     Symptom.HANG: 2,
 }
 # It stops sooner, at this many, if they are a third or more of its calls so far.
@@ -123,7 +124,7 @@ class CallRunner:
             result = self._checker.check(
                 block, after_accident, expect_hang=expect_hang, singly=doomed and not self._on_host
             )
-        except OutOfMemoryError as error:
+        except LeftOutError as error:
             self.dropped[str(error)] += len(block)
             return
         if self._on_host and doomed:

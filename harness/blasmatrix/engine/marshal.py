@@ -70,7 +70,7 @@ def bytes_of(memory: SharedMemory, size: int) -> Column:
 
 
 def prepare(
-    calls: Calls, prototype: Prototype, memory: Memory, added: Mapping[str, int] | None = None
+    calls: Calls, prototype: Prototype, memory: Memory, added: Mapping[str, Any] | None = None
 ) -> PreparedBlock:
     """Lay the calls out in `memory`. `added` changes arguments without the oracle's knowledge."""
     arena = Arena(calls, memory, _results_on_host(calls, prototype))

@@ -14,6 +14,10 @@ from blasmatrix.shell import shell_line
 
 # A prefix, `cblas_` or not, a word that may be a routine's name, and a suffix.
 _SYMBOL = re.compile(r"(\w+?_)??(cblas_)?([a-z]+(?:2k?)?)(?:_sub)?(_*(?:64)?_*)", re.IGNORECASE)
+_HOST_ONLY = (
+    "of scale, callers, the calling convention, special values and the process",
+    "they are for libraries that run on the caller's own threads",
+)
 _STANDARD = {name for name, routine in ROUTINES.items() if not routine.extension}
 # Where a symbol's name, section and address lie in an entry of the symbol table, by ELF class.
 _ENTRIES = {32: ("II6xH", (0, 2, 1)), 64: ("I2xHQ8x", (0, 1, 2))}
@@ -34,6 +38,8 @@ def of_library(target: Target) -> Iterator[Omission]:
         yield Omission("routines", listed(names, 8), reason, len(names))
     if backend.device == "host":
         yield from symbol_sets(backend.path, backend.exported)
+    elif target.settings.tier != "quick" or target.required:
+        yield Omission("tests", *_HOST_ONLY)
 
 
 def symbol_sets(library: Path, tested: Set[str]) -> Iterator[Omission]:

@@ -9,6 +9,7 @@ from blasmatrix.backends.base import Backend
 from blasmatrix.cases.calls import Calls
 from blasmatrix.errors import UsageError
 from blasmatrix.oracle.expectations import Deviation
+from blasmatrix.oracle.requirements import Requirement
 from blasmatrix.queues.modes import MODES
 from blasmatrix.results.model import Omission
 from blasmatrix.settings import Settings
@@ -35,6 +36,7 @@ class Target:
     warm_up_seconds: float = 0.0
     deviations: tuple[Deviation, ...] = ()
     left_out: tuple[Omission, ...] = ()
+    required: tuple[Requirement, ...] = ()
 
     @property
     def timeout(self) -> float:

@@ -7,8 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from blasmatrix.cases.arena import dtype_of
 from blasmatrix.cases.calls import Column
 from blasmatrix.cases.data import PERIOD, parts, tile
+from blasmatrix.routines.elements import Element
 
 _LONG_ROWS = 16
 
@@ -102,9 +104,19 @@ class Value:
         """The position of the first maximum, counted from 1, or 0 in an empty vector."""
         if not self.array.size:
             return self._new(np.zeros_like(length.array))
-        inside = np.arange(self.array.shape[1])[:, None] < length.array
-        position = np.where(inside, self.array, -np.inf).argmax(axis=1, keepdims=True)
+        position = self._up_to(length).argmax(axis=1, keepdims=True)
         return self._new((position + 1) * (length.array > 0))
+
+    def largest(self, length: "Value") -> Self:
+        """The maximum, or 0 in an empty vector."""
+        found = self._up_to(length).max(axis=1, keepdims=True, initial=-np.inf)
+        return self._new(np.where(length.array > 0, found, 0))
+
+    def _up_to(self, length: "Value") -> Column:
+        return np.where(np.arange(self.array.shape[1])[:, None] < length.array, self.array, -np.inf)
+
+    def rounded_to(self, element: Element) -> Self:
+        return self._new(self.array.astype(dtype_of(element)).astype(self.array.dtype))
 
 
 def _product(left: Column, right: Column) -> Column:

@@ -1,7 +1,10 @@
 """Which calls must be exact, and how far the others may be off. docs/oracle.md derives both."""
 
+import importlib
+
 import numpy as np
 
+from blasmatrix.cases import special
 from blasmatrix.cases.arena import dtype_of
 from blasmatrix.cases.calls import Calls, Column, Data, HandleSetting
 from blasmatrix.cases.data import (
@@ -35,6 +38,8 @@ def is_exact(calls: Calls) -> Column:
     """Whether every order of summation gives the same bits."""
     routine, data = calls.routine, calls.setup.data
     integers = all(array.element.is_integer for array in routine.data)
+    if data.is_special:
+        return np.ones(len(calls), bool)
     if routine.inexact or (data is Data.RANDOM and routine.products and not integers):
         return np.zeros(len(calls), bool)
     if routine.finds_index or not routine.products:
@@ -65,6 +70,8 @@ def quotient_rounds(calls: Calls) -> Column:
     ATLAS computes alpha·(AB + (beta/alpha)·C), and GSL divides a complex pivot by its modulus.
     """
     routine = calls.routine
+    if calls.setup.data.is_special:
+        return special.reciprocal_rounds(calls)
     if routine.solves:
         return np.asarray((calls["diag"] == "N") & routine.element.is_complex)
     if "beta" not in routine.by_name or routine.element.is_integer:
@@ -104,4 +111,5 @@ def bound(calls: Calls, output: Array, expected: Column, magnitude: Column) -> C
     if output.element.is_integer:
         return np.asarray(unit * worst + 1)
     last = 2.0 ** (1 - output.element.digits) * abs(expected) if routine.sums_in else 0
-    return np.asarray(unit * worst + last + np.finfo(dtype_of(output.element)).smallest_subnormal)
+    limits = importlib.import_module(output.element.module).finfo(dtype_of(output.element))
+    return np.asarray(unit * worst + last + float(limits.smallest_subnormal))

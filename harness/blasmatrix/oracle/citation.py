@@ -1,6 +1,6 @@
 """Which rule a failing call breaks."""
 
-from blasmatrix.cases.calls import Calls, Data
+from blasmatrix.cases.calls import Calls, Context, Data
 from blasmatrix.routines.checks import Rotation
 from blasmatrix.rules import Rule, Symptom
 
@@ -15,6 +15,7 @@ _BY_SYMPTOM = {
     Symptom.ACCEPTED: Rule.INVALID_REPORTED,
     Symptom.MISNUMBERED: Rule.INVALID_NUMBERED,
     Symptom.MODE_CHANGED: Rule.FLOAT_STATE,
+    Symptom.REGISTER_CHANGED: Rule.CALLING_CONVENTION,
 }
 
 
@@ -26,12 +27,16 @@ def broken_rule(call: Calls, symptom: Symptom) -> Rule:
         return _BY_SYMPTOM[symptom]
     if setup.invalid:
         return Rule.INVALID_REPORTED
+    if setup.context is Context.DIRTY:
+        return Rule.CALLING_CONVENTION
     if symptom is Symptom.CRASH:
         return Rule.READS if setup.guarded else Rule.RETURNS
     if symptom is Symptom.INPUT_CHANGED:
         return Rule.EMPTY if empty else Rule.WRITES
     if isinstance(routine.check, Rotation):
         return Rule.ROTMG if routine.check.modified else Rule.ROTG
+    if setup.data.is_special:
+        return Rule.SPECIAL_VALUES
     if setup.data.is_extreme or setup.data is Data.MIXED:
         return Rule.RANGE
     if symptom is Symptom.NOT_FINITE:

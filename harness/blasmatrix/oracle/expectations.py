@@ -15,6 +15,7 @@ from blasmatrix import yamlfile
 from blasmatrix.cases import ids
 from blasmatrix.cases.calls import KERNELS, Calls, Column
 from blasmatrix.errors import UsageError, unknown
+from blasmatrix.oracle import requirements
 from blasmatrix.results.model import Expectation
 from blasmatrix.routines import select
 from blasmatrix.rules import Symptom
@@ -42,8 +43,11 @@ _ENTRY = {
 SCHEMA = {
     "type": "object",
     "additionalProperties": False,
-    "required": ["deviations"],
-    "properties": {"deviations": {"type": "array", "items": _ENTRY}},
+    "minProperties": 1,
+    "properties": {
+        "deviations": {"type": "array", "items": _ENTRY},
+        "required": requirements.SCHEMA,
+    },
 }
 _REMAINDER = re.compile(r"(\w+) *% *([1-9]\d{0,8})")
 _RANGE = re.compile(r"(-?\d+)?\.\.(-?\d+)?")
@@ -133,7 +137,7 @@ def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
     """The entries of a file that apply to a library with these properties, or all of them."""
     document = yamlfile.load(path, SCHEMA)
     found = []
-    for index, entry in enumerate(document.data["deviations"]):
+    for index, entry in enumerate(document.data.get("deviations", [])):
         try:
             origin = f"{path.name}:{document.line('deviations', index)}"
             deviation = _read(entry, origin, not _has_version(properties or {}, entry.get("seen")))

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from blasmatrix.cases import special
 from blasmatrix.cases.arena import Arena, Operand
 from blasmatrix.cases.calls import Column, Data
 from blasmatrix.cases.data import generate, multiplicities, tile
@@ -67,6 +68,8 @@ def overflows(arena: Arena) -> bool:
     """Whether an input, or a sum on the way to an output, may be too large for its type."""
     if not isinstance(arena.calls.routine.check, Formula) or arena.calls.setup.data.is_not_finite:
         return False
+    if arena.calls.setup.data is Data.HOLLOW:
+        return False
     with np.errstate(all="ignore"):
         given, outputs = work_out(arena)
         largest = [*given.items()]
@@ -99,8 +102,9 @@ def ignored_imaginary(operand: Operand) -> Column:
 
 
 def _inputs(arena: Arena, precise: bool) -> Inputs:
+    make = special.generate if arena.calls.setup.data.is_special else generate
     return {
-        name: generate(operand.geometry, precise)
+        name: make(operand.geometry, precise)
         for name, operand in arena.operands.items()
         if operand.array.role != "out"
     }

@@ -77,10 +77,16 @@ class RoutineTest:
         for question in questions:
             call = question.call(self.routine, self.route.setup)
             answer, problems = self._answer(question, call)
-            self.record.behaviour[f"{self.routine.name}: {question.text}"] = answer
-            self.record.calls += 1
+            self.note_answer(call, question.rule, question.text, answer)
             self.add_problems(call, problems)
         self.conclude()
+
+    def note_answer(self, calls: Calls, rule: Rule, question: str, answer: str) -> None:
+        """Record an advisory answer. It is a problem only if the user requires another."""
+        self.record.behaviour[f"{self.routine.name}: {question}"] = answer
+        self.record.calls += 1
+        required = self.worker.target.required
+        self.add_problems(calls, advisory.unmet(required, self.routine, rule, question, answer))
 
     def make(self, generate: Callable[[], Iterable[Calls]]) -> bool:
         """Check calls, record what they show, and say whether all were right."""

@@ -41,7 +41,8 @@ class Rerun:
 def rerun(call_ids: Sequence[str], settings: Settings, shrinking: bool = True) -> Iterator[Rerun]:
     """Each id in a fresh process. Expectations do not apply: a known deviation fails here too."""
     sequences = [[ids.parse_id(each) for each in text.split(ids.THEN)] for text in call_ids]
-    target = detect(settings)
+    loops = any(call.setup.needs_host for sequence in sequences for call in sequence)
+    target = detect(settings, loops)
     sequences = [[_routed(call, target) for call in sequence] for sequence in sequences]
     with Checker(target) as checker:
         for *earlier, call in sequences:

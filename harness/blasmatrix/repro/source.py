@@ -19,7 +19,7 @@ from blasmatrix.dispatch.prototype import Param, Prototype
 from blasmatrix.engine import marshal
 from blasmatrix.engine.checker import Checker
 from blasmatrix.oracle.values import ExpectedValues, written
-from blasmatrix.repro import sycl_call
+from blasmatrix.repro import contexts, sycl_call
 from blasmatrix.repro.experiments import Counterexample, repeated
 from blasmatrix.repro.literals import compress, listing, literal
 from blasmatrix.routines.checks import Formula, Matmul, Rotation
@@ -69,7 +69,7 @@ def reproducer(example: Counterexample, checker: Checker, stem: str = "repro") -
     variables = sorted(_environment(example, checker).items())
     environment = ["env", *map("=".join, variables)] if variables else []
     seconds = checker.target.timeout + example.rounds * sum(map(backend.allowance, example.calls))
-    return template("reproducer.c.j2").render(
+    plain = template("reproducer.c.j2").render(
         example=example,
         routine=call.routine,
         setup=call.setup,
@@ -92,6 +92,7 @@ def reproducer(example: Counterexample, checker: Checker, stem: str = "repro") -
         },
         Symptom=Symptom,
     )
+    return contexts.in_context(plain, example, checker, template("context.c.j2"))
 
 
 def _environment(example: Counterexample, checker: Checker) -> dict[str, str]:

@@ -50,6 +50,8 @@ class Routine:
     extension: bool = False
     # An extension that is as widely used as a standard routine, and gets sizes as large.
     mainstream: bool = False
+    # An extension that reports invalid arguments, as all of standard levels 2 and 3 do.
+    validates: bool = False
     batch: Batching = ""
     # The arguments that a call's id may leave out, with the values that they then have.
     defaults: Mapping[str, Any] = field(default_factory=dict)
@@ -99,6 +101,11 @@ class Routine:
     @cached_property
     def finds_index(self) -> bool:
         return self.level == 1 and self.outputs[0].element.is_integer
+
+    @cached_property
+    def selects(self) -> bool:
+        """Whether it picks a vector's extreme element, and gives its index or its value."""
+        return self.finds_index or (not self.products and self.outputs[0].scalar)
 
     @cached_property
     def solves(self) -> bool:

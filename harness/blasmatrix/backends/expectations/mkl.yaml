@@ -98,3 +98,11 @@ deviations:
     when: {interface: cblas, invalid: [uplo, trans, diag]}
     seen: ==2026.2.*
     sometimes: true
+
+  # gemm_bias_s8u8s32:transa=N,transb=N,offsetc=F,m=1,n=8,k=1,alpha=1,ao=1,bo=1,beta=1,threads=2,callers=4,context=openmp
+  - reason: With MKL_DYNAMIC=false, in an OpenMP region, only the first thread's part of C is right.
+    routines: gemm_bias_s8u8s32, gemm_bias_u8s8s32
+    symptom: wrong value
+    when: {context: openmp, threads: 2..}
+    seen: ==2026.2.*
+    sometimes: true

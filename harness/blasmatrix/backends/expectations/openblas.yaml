@@ -65,7 +65,7 @@ deviations:
   - reason: >-
       When y is aligned to 4 bytes and not to 8, the SSE caxpy kernel adds zero to the float in
       front of it. The routines that are built on that kernel do the same.
-    routines: [caxpy, cgbmv, "cger?", "ch[bp]mv", "ch[ep]r", "ch[ep]r2", "ct[bpr][ms]v"]
+    routines: [caxpy, caxpyc, cgbmv, "cger?", "ch[bp]mv", "ch[ep]r", "ch[ep]r2", "ct[bpr][ms]v"]
     symptom: stray write
     when: {skew: 1}
     where: {kernel: [Katmai, Prescott, Core2, Barcelona, Nehalem]}
@@ -73,7 +73,7 @@ deviations:
 
   - reason: Of each 16 elements, the AVX-512 kernel adds the third four thrice and drops eight.
     routines: ssum
-    symptom: [wrong value, lost precision, NaN or infinity lost]
+    symptom: [wrong value, lost precision, unexpected NaN or infinity, NaN or infinity lost]
     when: {n: 16.., incx: 1}
     where: &avx512 {kernel: [SkylakeX, Cooperlake, SapphireRapids]}
     example: ssum:n=16
@@ -137,3 +137,50 @@ deviations:
     when: {ldb: 8192..}
     sometimes: true
     example: zimatcopy:trans=T,m=2,n=1000000,alpha=1
+
+  - reason: &vectors Strided vectors are copied into one fixed 32 MiB buffer, whatever their length.
+    routines: ["?gbmv", "?sbmv", "?hbmv", "?tbmv", "?tbsv", "?ger", "?ger?"]
+    symptom: crash
+    when: {data: hollow, n: 1000000..}
+    sometimes: true
+    example: dtbsv:uplo=U,trans=N,diag=U,n=5000000,k=16,incx=2,data=hollow
+  - reason: *vectors
+    routines: ["?gbmv", "?ger", "?ger?"]
+    symptom: crash
+    when: {data: hollow, m: 1000000..}
+    sometimes: true
+    example: dger:m=5000000,n=2,alpha=2,incx=2,data=hollow
+
+  - reason: &sums Each thread sums into a vector of its own, and all lie in one fixed 32 MiB buffer.
+    routines: [zgbmv, zhbmv, zhemv, zhpmv, ztbmv, ztpmv, ztrmv]
+    symptom: crash
+    when: {data: hollow, n: 32000.., threads: 64..}
+    sometimes: true
+    example: zhemv:uplo=L,n=46000,alpha=2,beta=1,data=hollow,threads=128
+  - reason: *sums
+    routines: ["[cd]gbmv", "[cd]t[bpr]mv", "ds[bpy]mv", "ch[bep]mv"]
+    symptom: crash
+    when: {data: hollow, n: 64000.., threads: 64..}
+    sometimes: true
+    example: dgbmv:trans=N,m=163850,n=163850,kl=100,ku=100,alpha=2,beta=1,data=hollow,threads=128
+  - reason: *sums
+    routines: [sgbmv, ssbmv, stbmv]
+    symptom: crash
+    when: {data: hollow, n: 128000.., threads: 64..}
+    sometimes: true
+
+  - reason: Each thread packs all of its columns into one fixed 32 MiB buffer, whatever n is.
+    routines: ["?syrk", "?herk"]
+    symptom: crash
+    when: {data: hollow, n: 12000.., threads: 2..}
+    sometimes: true
+    example: dsyrk:uplo=U,trans=N,n=65000,k=400,alpha=1,beta=1,data=hollow,threads=2,cutoff=2000
+
+  - reason: >-
+      Past 128 callers, each call maps a new buffer and notes it in a list of 512, which overruns
+      the heap. Callers that reach the limit together may also be given no buffer at all.
+    routines: "*"
+    symptom: [crash, exit, hang, valid call refused]
+    when: {callers: 129..}
+    sometimes: true
+    example: dtrsm:side=L,uplo=U,transa=N,diag=N,m=9,n=9,alpha=1,callers=500,context=held
