@@ -67,13 +67,19 @@ static int ordinary(Call c) {
 
 void run(Call c) { c.sound(c); }
 
+/* Of two faults in one routine, the second takes the first for the sound routine. */
+static __thread struct { void (*body)(Call), (*sound)(Call); } inner;
+static void run_inner(Call c) { c.sound = inner.sound, inner.body(c); }
+
 void enter(Call c) {
     void (*body)(Call) = run;
     c = measured(c);
     c.row_major = RowMajorStrg;
     FOR(i, chosen_count)
-        if (has_word(chosen[i].routines, c.name) && (chosen[i].sees_any_call || ordinary(c)))
+        if (has_word(chosen[i].routines, c.name) && (chosen[i].sees_any_call || ordinary(c))) {
+            if (body != run) inner.body = body, inner.sound = c.sound, c.sound = run_inner;
             body = chosen[i].body;
+        }
     __atomic_add_fetch(&calls_in_flight, 1, __ATOMIC_SEQ_CST);
     body(c);
     __atomic_sub_fetch(&calls_in_flight, 1, __ATOMIC_SEQ_CST);

@@ -17,6 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="for the C files (default: reports)",
     )
     parser.add_argument("--no-shrink", action="store_true", help="keep the call as it is given")
+    parser.add_argument(
+        "--bug-report",
+        action="store_true",
+        help="find the trigger too, and print a report in Markdown for the library's makers",
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -24,8 +29,11 @@ def execute(args: argparse.Namespace) -> int:
     from blasmatrix.results.text import printable
 
     failed = False
-    for result in rerun(args.calls, to_settings(vars(args)), shrinking=not args.no_shrink):
+    for result in rerun(args.calls, to_settings(vars(args)), not args.no_shrink, args.bug_report):
         failed |= bool(result.symptom)
+        if result.bug_report:
+            print(result.bug_report)
+            continue
         lines = [f"{'FAILED' if result.symptom else 'passed'} {result.given}"]
         if result.call_id != result.given:
             lines.append(f"  smallest: {result.call_id}")

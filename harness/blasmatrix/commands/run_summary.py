@@ -3,12 +3,13 @@
 from collections import Counter
 from pathlib import Path
 
+from blasmatrix.results.findings import MergedFinding, merge
 from blasmatrix.results.model import Outcome, Run
 from blasmatrix.results.store import run_path
-from blasmatrix.results.text import listed, printable
+from blasmatrix.results.text import listed, one_line, plural, printable
 from blasmatrix.settings import Settings
 
-_SHOWN_FAILURES, _SHOWN_LINES = 12, 5
+_SHOWN_FINDINGS, _SHOWN_FAILURES, _SHOWN_LINES = 15, 12, 5
 
 
 def conclude(run: Run, settings: Settings) -> int:
@@ -19,12 +20,8 @@ def conclude(run: Run, settings: Settings) -> int:
 
 
 def summary(run: Run) -> str:
-    """One failure per routine, up to a screenful, then the counts."""
-    bad = run.failures
-    shown = list({test.routine: test for test in reversed(bad)}.values())[::-1][:_SHOWN_FAILURES]
-    lines = [f"{test.outcome.upper()} {test.name}\n{test.message}\n" for test in shown]
-    if len(bad) > len(shown):
-        lines.append(f"... and {len(bad) - len(shown)} more failed tests, listed in the log.")
+    """The findings, the worst first and up to a screenful, then the counts."""
+    lines = _failures(run)
     if all(test.outcome is Outcome.SKIPPED for test in run.tests):
         reasons = list(dict.fromkeys(test.message for test in run.tests))
         lines += [f"skipped: {reason}" for reason in reasons[:_SHOWN_FAILURES]]
@@ -52,6 +49,41 @@ def summary(run: Run) -> str:
         state = "clean, but partial" if "filter" in run.properties else "clean"
     lines.append(f"{run.cell.name}: {state}: {words or 'no tests'}; {calls:,} calls checked")
     return printable("\n".join(lines))
+
+
+def _failures(run: Run) -> list[str]:
+    findings = merge(finding for test in run.failures for finding in test.findings)
+    lines = [_finding(n, each) for n, each in enumerate(findings[:_SHOWN_FINDINGS], 1)]
+    if rest := findings[_SHOWN_FINDINGS:]:
+        routines = listed(sorted({name for each in rest for name in each.routines}), 8)
+        lines.append(f"... and {plural(len(rest), 'more finding')}, in {routines}.")
+    # A test that could not be carried out has no finding.
+    others = [test for test in run.failures if not test.findings]
+    shown = list({test.routine: test for test in reversed(others)}.values())[::-1][:_SHOWN_FAILURES]
+    lines += [f"{test.outcome.upper()} {test.name}\n{test.message}\n" for test in shown]
+    if len(others) > len(shown):
+        lines.append(f"... and {len(others) - len(shown)} more failed tests, listed in the log.")
+    if findings:
+        tests = plural(len(run.failures) - len(others), "failed test")
+        lines.append(
+            f"{plural(len(findings), 'finding')} in {tests}. The log has each test, and "
+            "`blasmatrix report` makes a page of all."
+        )
+    return lines
+
+
+def _finding(number: int, merged: MergedFinding) -> str:
+    example = merged.example
+    facts = {
+        "trigger": merged.trigger,
+        "place": merged.place,
+        "example": one_line(f"{example.routine}: {example.message}", 400),
+        "rule": example.rule,
+        "repeat": example.command,
+        "caution": "" if example.repeats else "it did not fail every time, so that may pass",
+    }
+    lines = (f"   {name}: {text}\n" for name, text in facts.items() if text)
+    return f"{number}. {merged.title} ({plural(merged.calls, 'call')})\n{''.join(lines)}"
 
 
 def _other_libraries(run: Run) -> list[str]:

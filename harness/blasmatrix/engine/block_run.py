@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from blasmatrix.cases.calls import Calls, Column, Placement
+from blasmatrix.engine.crash_frames import CrashLocator, split_output
 from blasmatrix.engine.marshal import PreparedBlock, TiledBlock
 from blasmatrix.engine.process import Died, DriverProcess
 from blasmatrix.messages import BlockRan, RunBlock
 from blasmatrix.oracle import complaints
-from blasmatrix.oracle.evidence import Detail, Evidence
+from blasmatrix.oracle.evidence import Detail, Evidence, Frame
 from blasmatrix.rules import Symptom
 
 # Is told of each accident, and says which of the block's calls are still worth making.
@@ -33,6 +34,7 @@ class BlockRun:
     def __init__(
         self,
         driver: DriverProcess,
+        locator: CrashLocator,
         prepared: PreparedBlock | TiledBlock,
         shared: Column,
         timeout: Callable[[], float],
@@ -41,7 +43,7 @@ class BlockRun:
     ) -> None:
         self._driver, self._shared, self._timeout = driver, shared, timeout
         self._block, self._arena, self._calls = prepared.block, prepared.arena, prepared.arena.calls
-        self._after_accident = after_accident
+        self._locator, self._after_accident = locator, after_accident
         self._waiting = np.ones(len(self._calls), bool)
         self._singly = singly or bool(self._calls.setup.invalid)
         self._sent = False
@@ -61,9 +63,10 @@ class BlockRun:
             try:
                 ran = self._send(chosen)
             except Died as death:
-                self._after_death(chosen, death, self._output())
+                printed, frame = split_output(self._driver.output())
+                self._after_death(chosen, death, self._noted(printed), frame)
             else:
-                self._after_return(chosen, ran, self._output())
+                self._after_return(chosen, ran, self._noted(self._driver.output()))
         if self._suspect:
             self._record(self._suspect)
 
@@ -72,14 +75,14 @@ class BlockRun:
         whole = len(chosen) == len(self._calls)
         self._sent = True
         try:
+            self._locator.arm()
             request = RunBlock(block, range(len(chosen)) if whole else chosen.tolist())
             return self._driver.send(request, self._timeout())
         finally:
             for start, entries in self._block.tables:  # The driver has made addresses of them.
                 self._restore(slice(start, start + 8 * entries))
 
-    def _output(self) -> str:
-        printed = self._driver.output()
+    def _noted(self, printed: str) -> str:
         if printed and not self._calls.setup.invalid:
             self.printed.append(printed)
         return printed
@@ -100,7 +103,8 @@ class BlockRun:
         for index in {first, *ran.refusals}:
             self._judge_answer(index, ran.refusals.get(index, ""), printed)
         if report:
-            self._record(_accident(Symptom.SANITIZER, first, report))
+            frame = complaints.sanitizer_frame(report)
+            self._record(_accident(Symptom.SANITIZER, first, report, frame=frame))
         elif ran.float_state:
             self._record(_accident(ran.state_symptom, first, ran.float_state))
 
@@ -119,21 +123,24 @@ class BlockRun:
             self.returned[index] = symptom is Symptom.MISNUMBERED
             self._record(_accident(symptom, index, message))
 
-    def _after_death(self, chosen: Column, death: Died, printed: str) -> None:
+    def _after_death(self, chosen: Column, death: Died, printed: str, frame: Frame | None) -> None:
         setup = self._calls.setup
         index = death.calls[0] if death.calls else int(chosen[0])
         self.ends.append(index)
         symptom, message = death.symptom, f"{death}{_surroundings(self._calls)}"
         if report := complaints.sanitizer_report(printed):
             symptom, message = Symptom.SANITIZER, report
+            frame = complaints.sanitizer_frame(report)
         elif printed:
             message += f"; it printed: {complaints.quoted(printed)}"
         if setup.callers > 1:
             self._waiting[:] = False
-        elif len(chosen) > 1 and not self._driver.target.sequential:
+        elif len(chosen) > 1 and (
+            not self._driver.target.sequential or _may_be_two(death, printed)
+        ):
             # Such a queue reports a fault at some other call, and loses the results of the rest.
             message = f"among other calls, but not alone: {message}"
-            self._suspect = _accident(symptom, index, message, death.signal)
+            self._suspect = _accident(symptom, index, message, death.signal, frame)
             self._start_again()
             return
         else:
@@ -148,7 +155,7 @@ class BlockRun:
             if not setup.invalid:  # It has cost a process, as an exit does.
                 self._waiting &= self._after_accident(_accident(Symptom.EXIT, index, message))
         else:
-            self._record(_accident(symptom, index, message, death.signal))
+            self._record(_accident(symptom, index, message, death.signal, frame))
 
     def _start_again(self) -> None:
         self._restore(slice(self._block.size))
@@ -172,8 +179,15 @@ def stopped_on_purpose(death: Died, printed: str) -> bool:
     return death.status == -signal.SIGABRT and complaints.complains(printed)
 
 
-def _accident(symptom: Symptom, index: int, message: str, about: str = "") -> Evidence:
-    return Evidence(symptom, np.array([index]), partial(_told, message), about)
+def _may_be_two(death: Died, printed: str) -> bool:
+    """Whether one call may have been refused, and a later one have aborted."""
+    return death.symptom is Symptom.CRASH and complaints.complains(printed)
+
+
+def _accident(
+    symptom: Symptom, index: int, message: str, about: str = "", frame: Frame | None = None
+) -> Evidence:
+    return Evidence(symptom, np.array([index]), partial(_told, message), about, frame=frame)
 
 
 def _told(message: str, _call: int) -> Detail:

@@ -13,6 +13,7 @@ from blasmatrix.cases.calls import KERNELS, Calls, Column, Data
 from blasmatrix.dispatch.prototype import Prototype
 from blasmatrix.engine import contexts, marshal
 from blasmatrix.engine.block_run import AfterAccident, BlockRun
+from blasmatrix.engine.crash_frames import CrashLocator
 from blasmatrix.engine.marshal import PreparedBlock, TiledBlock
 from blasmatrix.engine.process import Died, DriverProcess
 from blasmatrix.engine.sharing import Unshared
@@ -34,7 +35,8 @@ class BlockResult:
     """What a block showed. `ran` marks the calls that were made, `judged` those that returned.
 
     `history(index)` gives, in blocks, what the same driver had been given before that call.
-    `declined` has the reason for each call that the library had a right to turn down.
+    `declined` has the reason for each call that the library had a right to turn down. `deaths`
+    counts the drivers that the block has cost.
     """
 
     ran: Column
@@ -43,6 +45,7 @@ class BlockResult:
     accuracy: list[tuple[int, float]]
     history: Callable[[int], tuple[Calls, ...]]
     declined: Mapping[int, str]
+    deaths: int
 
 
 class Checker:
@@ -61,6 +64,7 @@ class Checker:
         self.variables = linux.heap_checking() if checks_heap else {}
         self.driver = DriverProcess(target, worker, self.variables, shuffle_addresses)
         self.sharing = sharing or Unshared()
+        self._locator = CrashLocator(self.driver)
         self._hanging: set[str] = set()
         self._printed: dict[str, None] = {}
         # The latest blocks that the driver with this pid has been given.
@@ -70,6 +74,8 @@ class Checker:
         self._memory = partial(marshal.bytes_of, self._image)
         self._heap_checker: Checker | None = None
         linux.keep_freed_memory()
+        if any(deviation.functions for deviation in target.deviations):
+            self.locate_crashes()
 
     def __enter__(self) -> Self:
         return self
@@ -91,7 +97,12 @@ class Checker:
         if not self._heap_checker:
             self._heap_checker = Checker(self.target, self._worker, checks_heap=True)
             self._heap_checker._hanging = self._hanging
+            self._heap_checker.locate_crashes()
         return self._heap_checker
+
+    def locate_crashes(self) -> None:
+        """Have later crashes name their function. A run without a new crash does not pay for it."""
+        self._locator.enabled = self.backend.device == "host"
 
     def prototype(self, calls: Calls) -> Prototype:
         return self.backend.prototype(calls.routine, calls.setup.interface)
@@ -185,7 +196,9 @@ class Checker:
         same_driver = self.driver.alive and self.driver.pid == self._history_pid
         earlier = self._history if same_driver else ()
         timeout = partial(self.timeout, calls, expect_hang)
-        run = BlockRun(self.driver, prepared, shared, timeout, after_accident, singly)
+        run = BlockRun(
+            self.driver, self._locator, prepared, shared, timeout, after_accident, singly
+        )
         run.complete()
         self.note_printed(run.printed)
         evidence = list(run.accidents.values())
@@ -201,7 +214,9 @@ class Checker:
             self.driver.pid,
         )
         evidence = [part for found in evidence for part in self._reclassified(calls, found)]
-        return BlockResult(ran, run.returned, evidence, accuracy, history, run.declined)
+        return BlockResult(
+            ran, run.returned, evidence, accuracy, history, run.declined, len(run.ends)
+        )
 
     def note_printed(self, texts: Iterable[str]) -> None:
         for line in (line for text in texts for line in text.splitlines()):

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from blasmatrix.cases.calls import KERNELS, Calls, Column
 from blasmatrix.engine.checker import BlockResult, Checker
 from blasmatrix.errors import LeftOutError
-from blasmatrix.oracle.evidence import Detail, Evidence
+from blasmatrix.oracle.evidence import Detail, Evidence, Frame
 from blasmatrix.oracle.expectations import Deviation, covered, explanations
 from blasmatrix.rules import Symptom
 
@@ -23,22 +24,34 @@ _COSTLY = {
     Symptom.REGISTER_CHANGED: 5,
     Symptom.HANG: 2,
 }
+COSTLY = frozenset(_COSTLY)
 # It stops sooner, at this many, if they are a third or more of its calls so far.
-_MOSTLY_DYING = 25
+_MOSTLY_DYING = 10
 # So many deaths from one known deviation are spent in a test. See `_worth_running`.
 _KNOWN_DEATHS = 3
 # After those, a CPU takes a block up again at so many places.
 _RESUMPTIONS = 8
 # A new process costs a device seconds, so there a test spends one known death and three others.
 _DEVICE_DEATHS = 3
+# What the C library raises when it finds its heap overwritten.
+HEAP_SIGNAL = "SIGABRT"
 _DISTURBING = {Symptom.HANG, Symptom.CRASH, Symptom.STRAY_WRITE}
+
+
+class Sign(NamedTuple):
+    """How a call failed: its symptom, what that was `about`, and where it crashed."""
+
+    symptom: Symptom
+    about: str = ""
+    frame: Frame | None = None
 
 
 @dataclass
 class Fault:
     """The `calls` of one test that have one symptom. `detail` describes the `smallest` of them.
 
-    `earlier` holds the blocks that the same driver was given before that call.
+    `earlier` holds the blocks that the same driver was given before that call. `signs` has one
+    entry for each of `calls`.
     """
 
     symptom: Symptom
@@ -47,6 +60,7 @@ class Fault:
     detail: Detail
     earlier: tuple[Calls, ...]
     calls: list[Calls] = field(default_factory=list)
+    signs: list[Sign] = field(default_factory=list)
 
     @property
     def count(self) -> int:
@@ -69,6 +83,8 @@ class CallRunner:
         # The deviations whose other calls are left out, in this block or in all.
         self._spent: set[Deviation] = set()
         self._resumed_at = 0
+        # Once a call has spoilt the heap, the others are made where that ends the guilty one.
+        self._spoils_heap = False
         self.checked = 0
         self.gave_up = False
         self.dropped: Counter[str] = Counter()
@@ -119,9 +135,13 @@ class CallRunner:
                 return
         expect_hang = bool(covered(self._deviations, block, {Symptom.HANG}).all())
         doomed = bool(covered(self._deviations, block, {Symptom.CRASH}).any())
+        aborting = [each for each in self._deviations if HEAP_SIGNAL in each.about]
+        checks_heap = self._spoils_heap or covered(aborting, block, {Symptom.CRASH}).any()
+        checker = self._checker.heap_checker if checks_heap else self._checker
+        was_spoiling = self._spoils_heap
         try:
             after_accident = partial(self._after_accident, block)
-            result = self._checker.check(
+            result = checker.check(
                 block, after_accident, expect_hang=expect_hang, singly=doomed and not self._on_host
             )
         except LeftOutError as error:
@@ -129,12 +149,14 @@ class CallRunner:
             return
         if self._on_host and doomed:
             # An overrun that happens not to crash has spoilt the heap for some later call.
-            self._checker.driver.discard()
+            checker.driver.discard()
         self.checked += int(result.ran.sum())
         self.dropped.update(result.declined.values())
         left = ~result.ran
         left[list(result.declined)] = False
-        self._note_dropped(block, left)
+        resumes = self._spoils_heap and not was_spoiling and left.any()
+        if not resumes:
+            self._note_dropped(block, left)
         if KERNELS in block.columns:
             self.kernels.update(" ".join(set(block[KERNELS][result.ran])).split())
         for length, ratio in result.accuracy:
@@ -142,6 +164,8 @@ class CallRunner:
         self.exercised.update(d for d in self._deviations if d.covers(block)[result.judged].any())
         for evidence in result.evidence:
             self._sort(block, result, evidence)
+        if resumes:
+            self._check(block.take(left))
 
     def _worth_running(self, calls: Calls) -> Column:
         wanted = np.full(len(calls), not self.gave_up)
@@ -154,7 +178,9 @@ class CallRunner:
         if symptom not in _COSTLY:
             return True
         dead = named(self._checker, self._deviations, block.take([index]))
-        (known,) = explanations(self._deviations, dead, symptom, accident.about)
+        (known,) = explanations(
+            self._deviations, dead, symptom, accident.about, frame=accident.frame
+        )
         self._deaths[known or symptom] += 1
         is_cheap = self._on_host and symptom is not Symptom.HANG
         if known and (not is_cheap or self._deaths[known] >= _KNOWN_DEATHS):
@@ -165,12 +191,17 @@ class CallRunner:
                 self._resumed_at = index + 1 + len(block) // _RESUMPTIONS
                 return self._worth_running(block) | (np.arange(len(block)) >= self._resumed_at)
         if not known:
+            if symptom is Symptom.CRASH:
+                self._checker.locate_crashes()
             if symptom is Symptom.HANG:
                 self._checker.note_hang(block)
                 self.gave_up |= bool(block.setup.invalid)
             mostly = max(_MOSTLY_DYING, (self.checked + index) / 3)
             most = min(mostly if self._on_host else _DEVICE_DEATHS, _COSTLY[symptom])
             self.gave_up |= self._deaths[symptom] >= most
+            if accident.about == HEAP_SIGNAL and self._on_host and not self._spoils_heap:
+                self._spoils_heap = True
+                return False
         return self._worth_running(block)
 
     def _note_dropped(self, block: Calls, left: Column) -> None:
@@ -189,7 +220,9 @@ class CallRunner:
     def _sort(self, block: Calls, result: BlockResult, evidence: Evidence) -> None:
         symptom = evidence.symptom
         failing = named(self._checker, self._deviations, block.take(evidence.calls))
-        knowns = explanations(self._deviations, failing, symptom, evidence.about, evidence.slight)
+        knowns = explanations(
+            self._deviations, failing, symptom, evidence.about, evidence.slight, evidence.frame
+        )
         # Crashes at different operands' protected pages are different faults.
         operand = block.setup.focus if symptom is Symptom.CRASH and block.setup.guarded else ""
         for known in dict.fromkeys(knowns):
@@ -199,9 +232,10 @@ class CallRunner:
             fault = self._faults.get(key)
             if fault is None or smallest.multiply_adds()[0] < fault.smallest.multiply_adds()[0]:
                 detail, earlier = evidence.describe(index), result.history(index)
-                calls = fault.calls if fault else []
-                fault = self._faults[key] = Fault(symptom, known, smallest, detail, earlier, calls)
+                seen = (fault.calls, fault.signs) if fault else ([], [])
+                fault = self._faults[key] = Fault(symptom, known, smallest, detail, earlier, *seen)
             fault.calls.append(block.take(own))
+            fault.signs.append(Sign(symptom, evidence.about, evidence.frame))
 
 
 def named(checker: Checker, deviations: Sequence[Deviation], calls: Calls) -> Calls:

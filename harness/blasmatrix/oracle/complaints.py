@@ -4,6 +4,7 @@ import re
 
 from blasmatrix.cases.calls import Calls
 from blasmatrix.cases.validity import position
+from blasmatrix.oracle.evidence import Frame
 from blasmatrix.results.text import clipped
 from blasmatrix.rules import UNIMPLEMENTED, Symptom
 
@@ -14,6 +15,9 @@ _COMPLAINT = re.compile(
 )
 # The first line of a report of UBSan, and of the other sanitizers.
 _SANITIZER = re.compile(r"^.*(?:: runtime error: |(?:ERROR|WARNING): \w+Sanitizer: )", re.MULTILINE)
+# A frame of a sanitizer's stack that has a source line, and the line in front of UBSan's report.
+_SANITIZER_FRAME = re.compile(r"^ *#\d+ 0x\w+ in (?!__)(\w+) (?:\S*/)?([^\s/:]+:\d+)", re.MULTILINE)
+_UNDEFINED_AT = re.compile(r"([^\s/:]+:\d+):\d+: runtime error: ")
 _QUOTED = 2000
 
 
@@ -26,6 +30,14 @@ def sanitizer_report(printed: str) -> str:
     """The text from the first line of a sanitizer's report on, or nothing."""
     found = _SANITIZER.search(printed)
     return quoted(printed[found.start() :]) if found else ""
+
+
+def sanitizer_frame(report: str) -> Frame | None:
+    """The place that a sanitizer's report names."""
+    if found := _UNDEFINED_AT.search(report):
+        return Frame(found[1])
+    found = _SANITIZER_FRAME.search(report)
+    return Frame(found[1], found[2]) if found else None
 
 
 def quoted(printed: str) -> str:

@@ -16,11 +16,28 @@ class Detail:
     """What went wrong in one call. `picture` is drawn as `results.model.Finding` describes.
 
     `spots` lists the first wrong elements, each as an operand and an index from its address.
+    A check that has no elements gives the `expected` value and its tolerance instead.
     """
 
     message: str
     picture: list[str] = field(default_factory=list)
     spots: list[tuple[str, int]] = field(default_factory=list)
+    expected: tuple[complex, float] | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Where a library crashed. `source` is a file and a line, if it has debug information.
+
+    `address` is the library's file and an offset. It stands for a function that has no name.
+    """
+
+    function: str
+    source: str = ""
+    address: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.function} at {self.source}" if self.source else self.function
 
 
 @dataclass(frozen=True)
@@ -36,6 +53,7 @@ class Evidence:
     describe: Callable[[int], Detail]
     about: str = ""
     slight: bool = False
+    frame: Frame | None = None
 
 
 class Answers(Protocol):

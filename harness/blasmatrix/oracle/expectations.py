@@ -12,16 +12,19 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from blasmatrix import yamlfile
-from blasmatrix.cases import ids
+from blasmatrix.cases import ids, terms
 from blasmatrix.cases.calls import KERNELS, Calls, Column
 from blasmatrix.errors import UsageError, unknown
 from blasmatrix.oracle import requirements
+from blasmatrix.oracle.evidence import Frame
 from blasmatrix.results.model import Expectation
 from blasmatrix.routines import select
+from blasmatrix.routines.routine import Routine
 from blasmatrix.rules import Symptom
 
 _WORD = {"type": ["string", "number"]}
 _WORDS = {"type": ["string", "number", "array"], "items": _WORD, "minItems": 1}
+_WHEN = {"type": "object", "additionalProperties": _WORDS}
 _ENTRY = {
     "type": "object",
     "additionalProperties": False,
@@ -32,7 +35,8 @@ _ENTRY = {
         "symptom": _WORDS,
         "about": _WORDS,
         "launches": _WORDS,
-        "when": {"type": "object", "additionalProperties": _WORDS},
+        "function": _WORDS,
+        "when": {**_WHEN, "type": ["object", "array"], "items": _WHEN, "minItems": 1},
         "versions": {"type": "string"},
         "seen": {"type": "string"},
         "where": {"type": "object", "additionalProperties": _WORDS},
@@ -49,13 +53,20 @@ SCHEMA = {
         "required": requirements.SCHEMA,
     },
 }
-_REMAINDER = re.compile(r"(\w+) *% *([1-9]\d{0,8})")
+_NEGATION = re.compile(r"not\b *(.*)")
 _RANGE = re.compile(r"(-?\d+)?\.\.(-?\d+)?")
+
+
+@dataclass(frozen=True)
+class _Not:
+    """A value or a range that a term must not have."""
+
+    value: Any
 
 
 @dataclass(frozen=True, eq=False)
 class Deviation:
-    """One entry of an expectations file. `origin` is its file and line.
+    """One entry of an expectations file, with one of its `when`s. `origin` is its file and line.
 
     It is `unconfirmed` on a version on which nobody has seen its fault. Neither such an entry nor
     one that shows only `sometimes` is ever called stale.
@@ -71,23 +82,22 @@ class Deviation:
     about: frozenset[str] = frozenset()
     unconfirmed: bool = False
     launches: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ()
 
-    def explains(self, symptom: str, about: str = "", slight: bool = False) -> bool:
+    def explains(
+        self, symptom: str, about: str = "", slight: bool = False, frame: Frame | None = None
+    ) -> bool:
         """Whether it names this symptom. `lost precision` stands for any slight error."""
         named = symptom in self.symptoms or (slight and Symptom.IMPRECISE in self.symptoms)
+        if self.functions and symptom in (Symptom.CRASH, Symptom.SANITIZER):
+            named &= any(frame and fnmatchcase(frame.function, each) for each in self.functions)
         return named and (not self.about or about in self.about)
 
     def covers(self, calls: Calls) -> Column:
         """Which calls have the arguments that this entry names, and launch one of its kernels."""
         covered = np.full(len(calls), calls.routine.name in self.routines)
-        for name, wanted in self.when.items():
-            if not covered.any():
-                break
-            if name == "invalid":
-                invalid = calls.setup.invalid
-                covered &= invalid in wanted or any((each,) in wanted for each in invalid)
-            else:
-                covered &= np.any([_matches(_column(calls, name), v) for v in wanted], axis=0)
+        if covered.any():
+            covered &= meets(calls, self.when)
         if self.launches and covered.any():
             kernels = calls.columns.get(KERNELS, np.full(len(calls), ""))
             covered &= np.array(list(map(self._names_one_of, kernels)))
@@ -103,10 +113,42 @@ class Deviation:
         }
         if self.launches:
             when["launches"] = list(self.launches)
+        if self.functions:
+            when["function"] = list(self.functions)
         routines, symptoms, about = map(sorted, (self.routines, self.symptoms, self.about))
         return Expectation(
             self.origin, self.reason, routines, symptoms, when, about, self.unconfirmed
         )
+
+
+def meets(calls: Calls, when: Mapping[str, Sequence[Any]]) -> Column:
+    """Which calls have, for each term, one of the values that it allows and none that it bars."""
+    met = np.full(len(calls), True)
+    for term, wanted in when.items():
+        if not met.any():
+            break
+        if allowed := [value for value in wanted if not isinstance(value, _Not)]:
+            met &= _has_any(calls, term, allowed)
+        if barred := [value.value for value in wanted if isinstance(value, _Not)]:
+            met &= ~_has_any(calls, term, barred)
+    return met
+
+
+def parse_when(when: Mapping[str, Any], routines: Sequence[Routine]) -> dict[str, list[Any]]:
+    """A `when` as a file or a trigger spells it, in the form that `meets` takes."""
+    parsed = {}
+    for term, values in when.items():
+        term = str(term)
+        owners = [routine for routine in routines if terms.applies_to(term, routine)]
+        if not owners:
+            raise UsageError(unknown("argument", term, ids.names(routines[0])))
+        parsed[term] = [
+            _parse(routine, term, text)
+            for text in map(str, _listed(values))
+            # Each precision rounds a scalar in its own way.
+            for routine in {routine.element: routine for routine in owners}.values()
+        ]
+    return parsed
 
 
 def explanations(
@@ -115,11 +157,12 @@ def explanations(
     symptom: str,
     about: str = "",
     slight: bool = False,
+    frame: Frame | None = None,
 ) -> list[Deviation | None]:
     """For each call, the first entry that accounts for a symptom in it."""
     found = np.full(len(calls), None)
     for deviation in reversed(deviations):
-        if deviation.explains(symptom, about, slight):
+        if deviation.explains(symptom, about, slight, frame):
             found[deviation.covers(calls)] = deviation
     return list(found)
 
@@ -140,9 +183,12 @@ def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
     for index, entry in enumerate(document.data.get("deviations", [])):
         try:
             origin = f"{path.name}:{document.line('deviations', index)}"
-            deviation = _read(entry, origin, not _has_version(properties or {}, entry.get("seen")))
+            unconfirmed = not _has_version(properties or {}, entry.get("seen"))
+            read = [
+                _read(entry, when, origin, unconfirmed) for when in _listed(entry.get("when", {}))
+            ]
             if _applies(entry, properties or {}) or properties is None:
-                found.append(deviation)
+                found += read
         except (UsageError, InvalidSpecifier) as error:
             raise document.error(str(error), "deviations", index) from None
     return found
@@ -161,36 +207,25 @@ def inherited(entries: Sequence[Deviation], interface: str) -> list[Deviation]:
     return found
 
 
-def _read(entry: Mapping[str, Any], origin: str, unconfirmed: bool) -> Deviation:
+def _read(
+    entry: Mapping[str, Any], when: Mapping[str, Any], origin: str, unconfirmed: bool
+) -> Deviation:
     routines = select(",".join(map(str, _listed(entry["routines"]))))
     symptoms = [str(symptom) for symptom in _listed(entry["symptom"])]
     for symptom in set(symptoms) - set(Symptom):
         raise UsageError(unknown("symptom", symptom, list(Symptom)))
-    when = {}
-    for key, values in entry.get("when", {}).items():
-        name, modulus = _split(key)
-        owners = [r for r in routines if name in (*ids.names(r), *r.derived, "lines")]
-        if not owners:
-            raise UsageError(unknown("argument", name, ids.names(routines[0])))
-        if modulus and not isinstance(ids.parse_value(owners[0], name, "0"), int):
-            raise UsageError(f"{name} is no whole number, so it has no remainder")
-        when[f"{name} % {modulus}" if modulus else name] = [
-            _span(text) if _RANGE.fullmatch(text) else ids.parse_value(routine, name, text)
-            for text in map(str, _listed(values))
-            # Each precision rounds a scalar in its own way.
-            for routine in {routine.element: routine for routine in owners}.values()
-        ]
     return Deviation(
         origin,
         entry["reason"],
         frozenset(routine.name for routine in routines),
         frozenset(symptoms),
-        when,
+        parse_when(when, routines),
         entry.get("sometimes", False),
         entry.get("example", ""),
         frozenset(map(str, _listed(entry.get("about", [])))),
         unconfirmed,
         tuple(map(str, _listed(entry.get("launches", [])))),
+        tuple(map(str, _listed(entry.get("function", [])))),
     )
 
 
@@ -211,18 +246,43 @@ def _has_version(properties: Mapping[str, str], specifier: str | None) -> bool:
     return version is not None and Version(version.group()) in wanted
 
 
-def _split(key: str) -> tuple[str, int]:
-    """A key of `when` as a name and a modulus, which is 0 if it has none."""
-    remainder = _REMAINDER.fullmatch(str(key))
-    return (remainder[1], int(remainder[2])) if remainder else (key, 0)
+def _parse(routine: Routine, term: str, text: str) -> Any:
+    if negated := _NEGATION.fullmatch(text):
+        return _Not(_parse(routine, term, negated[1]))
+    if term == terms.ROUTINE:
+        return select(text)[0].name
+    if terms.names(term) != [term]:
+        _check_operands(routine, term)
+    if _RANGE.fullmatch(text):
+        return _span(text)
+    if terms.names(term) == [term]:
+        return ids.parse_value(routine, term, text)
+    try:
+        return float(text) if terms.takes_fractions(term) else int(text)
+    except ValueError:
+        raise UsageError(f"{term} cannot be {text!r}") from None
 
 
-def _column(calls: Calls, key: str) -> Column:
-    name, modulus = _split(key)
-    return ids.column(calls, name) % modulus if modulus else ids.column(calls, name)
+def _check_operands(routine: Routine, term: str) -> None:
+    for name in terms.names(term):
+        value = name if name == terms.ROUTINE else ids.parse_value(routine, name, "0")
+        if not isinstance(value, int | float | complex):
+            raise UsageError(f"{name} is no number, so {term} means nothing")
+        if "%" in term and not isinstance(value, int):
+            raise UsageError(f"{name} is no whole number, so it has no remainder")
+
+
+def _has_any(calls: Calls, term: str, values: Sequence[Any]) -> Column:
+    if term == "invalid":
+        invalid = calls.setup.invalid
+        return np.full(len(calls), invalid in values or any((each,) in values for each in invalid))
+    column = terms.values(calls, term)
+    return np.asarray(np.any([_matches(column, value) for value in values], axis=0))
 
 
 def _spell(value: Any) -> str:
+    if isinstance(value, _Not):
+        return f"not {_spell(value.value)}".strip()
     if isinstance(value, slice):
         return "..".join("" if end is None else str(end) for end in (value.start, value.stop))
     return ids.spell(value)

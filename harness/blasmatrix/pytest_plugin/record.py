@@ -35,9 +35,15 @@ class Record:
     seen_kernels: list[str] = field(default_factory=list)
     algorithms: list[tuple[int, ...]] = field(default_factory=list)
     shrunk: bool = False
+    # The packed calls behind the findings that have some, by `key_of` each.
+    sightings: dict[str, str] = field(default_factory=dict)
 
     def as_property(self) -> tuple[str, str]:
         return _PROPERTY, json.dumps(msgspec.to_builtins(self))
+
+
+def key_of(finding: Finding) -> str:
+    return f"{finding.symptom}: {finding.call_id}"
 
 
 def from_properties(properties: list[tuple[str, object]]) -> Record | None:

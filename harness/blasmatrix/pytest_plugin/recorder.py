@@ -8,14 +8,15 @@ from typing import Any
 
 import pytest
 
+from blasmatrix.engine.checker import Checker
 from blasmatrix.progress import Progress, unseen
 from blasmatrix.pytest_plugin import record as records
 from blasmatrix.pytest_plugin.hooks import Hooks
-from blasmatrix.pytest_plugin.record import Record
+from blasmatrix.pytest_plugin.record import Record, key_of
 from blasmatrix.pytest_plugin.routes import in_shard
 from blasmatrix.repro.finding import describe
 from blasmatrix.results.model import Finding, Kernels, Omission, Outcome, Run, TestResult
-from blasmatrix.results.text import listed
+from blasmatrix.results.text import listed, printable
 
 # The modules whose tests make up a cell.
 SUITES = ("conformance.test_conformance", "conformance.test_matmul", "queues.test_queues")
@@ -40,6 +41,8 @@ class Recorder:
         self._seen_kernels: defaultdict[str, set[str]] = defaultdict(set)
         self._shrunk: set[str] = set()
         self._algorithms: set[tuple[int, ...]] = set()
+        # Each failed test, with the packed calls behind its findings.
+        self._undiagnosed: list[tuple[TestResult, dict[str, str]]] = []
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._collected.update(item.name for item in session.items)
@@ -96,7 +99,10 @@ class Recorder:
         test.routine, test.layout, test.calls = record.routine, record.layout, record.calls
         test.findings, test.accuracy = record.findings, record.accuracy
         test.behaviour = record.behaviour
-        self.run.tests += [test, *self._beside(test, record)]
+        results = [test, *self._beside(test, record)]
+        self.run.tests += results
+        if record.sightings:
+            self._undiagnosed += [(each, record.sightings) for each in results if each.failing]
         self._exercised.update(record.exercised)
         self._shown.update(origin for origin, _ in record.known)
         self.run.printed = list(dict.fromkeys(self.run.printed + record.printed))[:_PRINTED_LINES]
@@ -137,6 +143,13 @@ class Recorder:
         target, run = self.hooks.target, self.run
         settings = target.settings
         run.tests.sort(key=lambda test: (test.classname, test.routine, test.name))
+        if self._undiagnosed and not self.interrupted:
+            try:
+                self._diagnose()
+            except KeyboardInterrupt:
+                self.interrupted = True
+            except Exception as error:  # The tests' results must be saved whatever happens here.
+                self.problems.append(f"the failures could not be diagnosed: {error!r}")
         everywhere = []
         for family in families():
             if family in settings.without:
@@ -177,6 +190,26 @@ class Recorder:
                 if deviation.origin in self._exercised - self._shown
                 and not (deviation.sometimes or deviation.unconfirmed)
             ]
+
+    def _diagnose(self) -> None:
+        """Sort the failures into bugs, and say in each test's message what was found."""
+        from blasmatrix.repro.diagnosis import Case, diagnose
+        from blasmatrix.repro.sighting import unpacked
+
+        self._undiagnosed.sort(key=lambda each: each[0].name)
+        cases = [
+            (test, describe(finding), Case(unpacked(sightings[key_of(finding)]), [finding]))
+            for test, sightings in self._undiagnosed
+            for finding in test.findings
+            if key_of(finding) in sightings
+        ]
+        target = self.hooks.target
+        with Checker(target) as checker:
+            diagnose([case for _, _, case in cases], checker, target.deviations)
+        for test, said, case in cases:
+            test.findings += case.findings[1:]
+            now = "\n".join(map(describe, case.findings))
+            test.message = test.message.replace(printable(said), printable(now), 1)
 
     def _tests_of(self, family: str) -> list[str]:
         """The names of a family's tests, worked out apart from what pytest was told to run."""

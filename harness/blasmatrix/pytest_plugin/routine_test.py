@@ -19,10 +19,12 @@ from blasmatrix.engine.process import Died
 from blasmatrix.messages import Problem
 from blasmatrix.oracle.complaints import quoted
 from blasmatrix.oracle.expectations import covered, explanations
-from blasmatrix.pytest_plugin.record import Record
+from blasmatrix.pytest_plugin.record import Record, key_of
 from blasmatrix.pytest_plugin.routes import Route
 from blasmatrix.pytest_plugin.worker import Worker
 from blasmatrix.repro import finding as findings
+from blasmatrix.repro.experiments import Counterexample
+from blasmatrix.repro.sighting import Sighting
 from blasmatrix.results.model import Finding
 from blasmatrix.results.text import printable
 from blasmatrix.rules import Rule, Symptom
@@ -91,12 +93,14 @@ class RoutineTest:
     def make(self, generate: Callable[[], Iterable[Calls]]) -> bool:
         """Check calls, record what they show, and say whether all were right."""
         record, runner = self.record, self._run(generate)
-        own, elsewhere, unconfirmed = self._confirm(runner.faults)
+        own, elsewhere, unconfirmed = self._confirm(runner.faults, runner.gave_up)
         if elsewhere or unconfirmed:
             # An earlier test may have spoilt the process, so this one starts again in a new one.
             runner = self._run(generate)
             settled = {finding.symptom for finding in own}
-            more, _, twice = self._confirm([f for f in runner.faults if f.symptom not in settled])
+            more, _, twice = self._confirm(
+                [f for f in runner.faults if f.symptom not in settled], runner.gave_up
+            )
             own += [*more, *map(self._doubtful, twice)]
             settled = {finding.symptom for finding in own}
             record.unconfirmed += [
@@ -183,18 +187,27 @@ class RoutineTest:
         runner.run(generate())
         return runner
 
-    def _confirm(self, faults: Sequence[Fault]) -> tuple[list[Finding], list[Finding], list[Fault]]:
-        """This routine's findings, those of earlier routines, and the faults that did not recur."""
+    def _confirm(
+        self, faults: Sequence[Fault], dying: bool
+    ) -> tuple[list[Finding], list[Finding], list[Fault]]:
+        """This routine's findings, those of earlier routines, and the faults that did not recur.
+
+        Where a CPU library keeps `dying`, the diagnosis shrinks one call for all its tests.
+        """
+        dying &= self.checker.backend.device == "host"
         own, elsewhere, unconfirmed = [], [], []
         thorough = self.worker.failures < _THOROUGH_FAILURES
         for fault in (fault for fault in faults if not fault.known):
-            finding = findings.confirmed(
-                fault, self.checker, self.worker.target.deviations, thorough
+            found = findings.sighted(
+                fault, self.checker, self.worker.target.deviations, thorough, thorough and not dying
             )
             self.checker.driver.discard()
-            if finding is None:
+            if found is None:
                 unconfirmed.append(fault)
-            elif finding.routine == self.routine.name:
+                continue
+            finding, sighting = found
+            self.record.sightings[key_of(finding)] = sighting.packed()
+            if finding.routine == self.routine.name:
                 own.append(finding)
             else:
                 elsewhere.append(finding)
@@ -204,6 +217,8 @@ class RoutineTest:
         finding = findings.as_seen(fault, self.settings)
         finding.message += " (seen among other calls, and not again alone)"
         finding.command, finding.repeats = self._command(), False
+        sighting = Sighting(Counterexample(fault.smallest, fault.symptom), False, [])
+        self.record.sightings[key_of(finding)] = sighting.packed()
         return finding
 
     def _answer(self, question: Question, call: Calls) -> tuple[str, Sequence[Problem]]:

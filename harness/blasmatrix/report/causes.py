@@ -11,26 +11,33 @@ from blasmatrix.report.failure_extent import Coverage, footprint, shared_argumen
 from blasmatrix.report.failures import Failure, failures_of, symptom_of
 from blasmatrix.report.pairing import TestRef
 from blasmatrix.results.cell_results import CellResults
+from blasmatrix.results.findings import WIDESPREAD_FAMILIES, MergedFinding, merge
 from blasmatrix.results.names import split_routine
 from blasmatrix.results.readers.gtest import UNFINISHED
 from blasmatrix.results.text import listed, one_line
 
-# A symptom as vague as "wrong value" is one cause across routine families only when this many
-# have it, and a third of those that ran.
-_WIDESPREAD_FAMILIES = 8
 _NUMBER = re.compile(r"0x[0-9a-f]+|[-+]?\b(?:\d[\d.]*(?:e[-+]?\d+)?|nan\b|inf\b)", re.IGNORECASE)
 _VAGUE = re.compile(rf"$|Failed$|Timeout$|Exception: \w+$|{re.escape(UNFINISHED)}")
 
 
 @dataclass(eq=False)
 class Cause:
-    """Failures that seem to come from one bug."""
+    """The failures of one bug: those of a `finding`, or else those that only seem alike."""
 
     symptom: str
     # The best example first.
     failures: list[Failure]
     where: str
     arguments: str
+    finding: MergedFinding | None = None
+
+    @property
+    def trigger(self) -> str:
+        return self.finding.trigger if self.finding else ""
+
+    @property
+    def place(self) -> str:
+        return self.finding.place if self.finding else ""
 
     @cached_property
     def routines(self) -> list[str]:
@@ -73,28 +80,44 @@ class Cause:
 
 
 def find_causes(results: list[CellResults], status_of: Callable[[TestRef], str]) -> list[Cause]:
+    """Those that differ from the baseline first. Findings come before the rest, the worst first."""
+    failures, coverage = list(failures_of(results, status_of)), Coverage(results)
+    # A run's failures merge here as they did at its end. Other results have no diagnosis.
+    diagnosed = {f.result for f in failures if f.finding and f.finding.diagnosis}
+    own = {id(f.finding): f for f in failures if f.finding and f.result in diagnosed}
+    causes = []
+    for merged in merge(failure.finding for failure in own.values() if failure.finding):
+        members = [own[id(finding)] for finding in merged.findings]
+        members.sort(key=lambda each: (*_example_order(each), each.finding is not merged.example))
+        where = coverage.describe((failure.result, failure.subject) for failure in members)
+        causes.append(Cause(listed(merged.symptoms, 3), members, where, "", merged))
+    guessed = _guessed_causes([f for f in failures if id(f.finding) not in own], coverage)
+    causes += sorted(guessed, key=lambda cause: (-cause.tests, cause.title))
+    return sorted(causes, key=lambda cause: cause.unchanged)
+
+
+def _guessed_causes(all_failures: list[Failure], coverage: Coverage) -> list[Cause]:
     """Group the failures by symptom and family, then merge families that fail in the same cells."""
     alike: defaultdict[tuple[str, str], list[Failure]] = defaultdict(list)
-    for failure in failures_of(results, status_of):
+    for failure in all_failures:
         symptom = _NUMBER.sub("#", symptom_of(failure))
         family = split_routine(failure.subject.routine)[0]
         # Without a routine or a message, only the test's suite is left to go by.
         suite = failure.name.rpartition(".")[0] if _VAGUE.match(symptom) else ""
         alike[symptom, family or suite].append(failure)
-    coverage = Coverage(results)
     placed: defaultdict[tuple[bool, str, object], list[list[Failure]]] = defaultdict(list)
     for (symptom, _), failures in alike.items():
         for group in _by_backends(failures):
             vague = bool(_VAGUE.match(symptom) or group[0].finding)
             placed[vague, symptom, footprint({failure.result for failure in group})].append(group)
     families = {split_routine(routine)[0] for routine in coverage.ran}
-    widespread = max(_WIDESPREAD_FAMILIES, len(families) // 3)
+    # A symptom as vague as "wrong value" is one cause across families only when many have it.
+    widespread = max(WIDESPREAD_FAMILIES, len(families) // 3)
     grouped = []
     for (vague, _, _), groups in placed.items():
         apart = vague and len(groups) < widespread
         grouped += groups if apart else [[failure for group in groups for failure in group]]
-    causes = [_cause(groups, coverage) for groups in _same_tests(grouped)]
-    return sorted(causes, key=lambda cause: (cause.unchanged, -cause.tests, cause.title))
+    return [_cause(groups, coverage) for groups in _same_tests(grouped)]
 
 
 def _cause(groups: list[list[Failure]], coverage: Coverage) -> Cause:

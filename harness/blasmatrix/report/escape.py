@@ -11,12 +11,12 @@ def code(text: str, limit: int = 300) -> str:
     return f"`{line}`" if line else ""
 
 
-def fenced(text: str, limit: int = 1000) -> str:
+def fenced(text: str, limit: int = 1000, language: str = "text") -> str:
     """A Markdown code block that its content cannot close."""
     body = clipped(printable(text[: limit + 1]).strip(), limit)
     longest = max(map(len, re.findall("`+", body)), default=0)
     fence = "`" * max(3, longest + 1)
-    return f"{fence}text\n{body}\n{fence}"
+    return f"{fence}{language}\n{body}\n{fence}"
 
 
 def table_row(cells: list[str]) -> str:

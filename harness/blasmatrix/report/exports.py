@@ -67,7 +67,7 @@ def _cell(state: CellState) -> dict[str, object]:
 def _cause(cause: Cause) -> dict[str, object]:
     example = cause.failures[0]
     fields = ("title", "where", "arguments", "rules", "tests", "new", "calls", "routines", "cells")
-    return {name: getattr(cause, name) for name in fields} | {
+    return {name: getattr(cause, name) for name in (*fields, "trigger", "place")} | {
         "test": example.name,
         "message": example.message,
         "command": example.command,

@@ -130,6 +130,10 @@ class _Writer:
         calls = f" ({plural(cause.calls, 'call')})" if cause.calls else ""
         size = f"{plural(cause.tests, 'test')}{calls} in {plural(len(cause.cells), 'cell')}"
         lines = [f"{size}: {code(cause.where)}"]
+        if cause.trigger:
+            lines.append(f"Trigger: {code(cause.trigger, 600)}")
+        if cause.place:
+            lines.append(f"Place: {code(cause.place)}")
         if cause.arguments:
             lines.append(f"Every failing call has {code(cause.arguments)}")
         if cause.rules:

@@ -1,39 +1,101 @@
-"""Drafts an expectations file that covers the failures of some runs, and little else."""
+"""Drafts an expectations file with one entry for each finding, from its trigger."""
 
-from collections import defaultdict
+import re
 from collections.abc import Iterable
+from typing import Any
 
 import yaml
 
-from blasmatrix.results.model import Finding, Run
+from blasmatrix.cases import ids
+from blasmatrix.engine.faults import HEAP_SIGNAL
+from blasmatrix.results.findings import WRONG_VALUES, MergedFinding, merge, severity
+from blasmatrix.results.model import Diagnosis, Finding, Run, When
+from blasmatrix.results.names import split_routine
+from blasmatrix.results.text import one_line
+from blasmatrix.rules import Symptom
 
 _HEADING = """\
-# Drafted by `blasmatrix expect`. Each entry covers the arguments that the failing calls had.
-# Write the real reasons, and fit `when` to each fault's cause so that it holds for other seeds.
+# Drafted by `blasmatrix expect`: one entry for each finding, limited to its trigger.
+# Write the real reasons. Where a trigger was not confirmed, fit `when` to the fault's cause.
 """
+# A trial's few calls say nothing of the arguments that these depend on.
+_OF_THE_ROUTINE = (Symptom.LEAK, Symptom.UNORDERED, Symptom.BLOCKS)
 
 
 def draft(runs: Iterable[Run]) -> str:
-    """One entry per failed test's finding, or per several when they have the same arguments."""
-    groups: dict[tuple[str, str, str], list[Finding]] = defaultdict(list)
-    for run in runs:
-        for test in run.tests:
-            for finding in test.findings if not test.known else ():
-                groups[finding.routine, finding.symptom, repr(finding.spread)].append(finding)
-    entries = [
-        {
-            "reason": f"Not yet explained: {findings[0].message}",
-            "routines": routine,
-            "symptom": symptom,
-            "when": {
-                name: values[0] if len(values) == 1 else values
-                for name, values in findings[0].spread.items()
-                if values != [""]
-            },
-            "example": findings[0].call_id,
-        }
-        for (routine, symptom, _), findings in sorted(groups.items())
-    ]
+    findings = merge(finding for run in runs for test in run.failures for finding in test.findings)
     return _HEADING + yaml.safe_dump(
-        {"deviations": entries}, sort_keys=False, default_flow_style=None, allow_unicode=True
+        {"deviations": [_entry(finding) for finding in findings]},
+        sort_keys=False,
+        default_flow_style=None,
+        allow_unicode=True,
+        width=100,
     )
+
+
+def _entry(merged: MergedFinding) -> dict[str, Any]:
+    diagnoses, example = merged.diagnoses, merged.example
+    symptoms = {*merged.symptoms, *(symptom for each in diagnoses for symptom in each.symptoms)}
+    if Symptom.WRONG in symptoms:  # Other data turns a wrong value into any of these.
+        symptoms |= set(map(str, WRONG_VALUES))
+    found = f" Trigger: {merged.trigger}" if merged.trigger else ""
+    entry: dict[str, Any] = {
+        "reason": one_line(f"Not yet explained: {example.message}.{found}", 600),
+        "routines": _values(merged.routines),
+        "symptom": sorted(symptoms, key=lambda symptom: (severity(symptom), symptom)),
+    }
+    whens = _whens(merged)
+    functions = sorted({name for each in diagnoses for name in each.functions})
+    if functions and len({split_routine(name)[0] for name in merged.routines}) > 1:
+        # Each routine comes to that code under conditions of its own, and others may come too.
+        entry["function"] = _patterns(functions)
+        whens = [{}]
+        if all("place" in finding.arguments for finding in merged.findings):
+            entry["routines"], whens = "*", [{"place": ["not packed"]}]
+    elif all(each.kernels for each in merged.findings) and not any(d.tried for d in diagnoses):
+        # A device's crashes get no trigger. Their kernels and their pages are what is known.
+        entry["launches"] = _patterns(sorted({k for each in merged.findings for k in each.kernels}))
+        places = sorted({each.arguments.get("place", "packed") for each in merged.findings})
+        whens = [{} if "packed" in places else {"place": places}]
+    if symptoms == {Symptom.CRASH} and any(each.overruns for each in diagnoses):
+        entry["about"] = [HEAP_SIGNAL, "SIGSEGV"]
+    if {} not in whens:
+        spelled = [{term: _values(values) for term, values in when.items()} for when in whens]
+        entry["when"] = spelled if len(spelled) > 1 else spelled[0]
+    if any(each.sometimes for each in diagnoses):
+        entry["sometimes"] = True
+    return entry | {"example": example.call_id.partition(ids.THEN)[0]}
+
+
+def _whens(merged: MergedFinding) -> list[When]:
+    """The alternatives of the entry, each for the routines in which it was found."""
+    found: dict[str, tuple[When, set[str]]] = {}
+    has_overruns = any(each.overruns for each in merged.diagnoses)
+    for finding in merged.findings:
+        diagnosis = finding.diagnosis
+        if diagnosis or not has_overruns:
+            routines = diagnosis.routines if diagnosis else [finding.routine]
+            for when in _alternatives(finding, diagnosis):
+                found.setdefault(repr(when), (when, set()))[1].update(routines)
+    return [
+        when if routines == set(merged.routines) else {"routine": sorted(routines), **when}
+        for when, routines in found.values()
+    ]
+
+
+def _alternatives(finding: Finding, diagnosis: Diagnosis | None) -> list[When]:
+    if diagnosis and (diagnosis.tried or diagnosis.sometimes or any(diagnosis.trigger)):
+        return diagnosis.trigger
+    if finding.symptom in _OF_THE_ROUTINE:
+        return [{}]
+    return [{name: values for name, values in finding.spread.items() if values != [""]}]
+
+
+def _patterns(names: list[str]) -> list[str]:
+    """Shell patterns that match just these names."""
+    return [re.sub(r"[\[*?]", r"[\g<0>]", name) for name in names]
+
+
+def _values(words: list[str]) -> object:
+    values = [int(word) if re.fullmatch(r"-?\d{1,18}", word) else word for word in words]
+    return values[0] if len(values) == 1 else values

@@ -8,16 +8,18 @@ from typing import TypeVar
 import numpy as np
 
 from blasmatrix.cases import ids
-from blasmatrix.cases.calls import Calls
+from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.engine.checker import Checker
-from blasmatrix.engine.faults import named
-from blasmatrix.oracle.evidence import Detail, Evidence
+from blasmatrix.engine.faults import Sign, named
+from blasmatrix.oracle.evidence import Detail, Evidence, Frame
 from blasmatrix.oracle.expectations import Deviation, explanations
 from blasmatrix.rules import Symptom
 
 Item = TypeVar("Item")
 # Effort is counted in elements handled, not in seconds, so that every run finds the same call.
-_PER_ATTEMPT, _PER_PROCESS, _PER_HANG = 100_000, 1_000_000, 10_000_000
+_PER_BLOCK, _PER_PROCESS, _PER_HANG = 100_000, 1_000_000, 10_000_000
+# In a diagnosis a device's process, which takes seconds to start, and a hang cost what they take.
+_PER_DEVICE_PROCESS, _PER_HANG_IN_FULL = 200_000_000, 50_000_000
 _MOST_ROUNDS, _ROUND_ELEMENTS = 4096, 8_000_000
 _LONGEST_SEQUENCE = 8
 _TILED_SPEED_UP = 1000
@@ -38,10 +40,15 @@ class Counterexample:
     rounds: int = 1
     heap_checked: bool = False
     about: str = ""
+    frame: Frame | None = None
 
     @property
     def calls(self) -> tuple[Calls, ...]:
         return (*self.earlier, self.call)
+
+    @property
+    def sign(self) -> Sign:
+        return Sign(self.symptom, self.about, self.frame)
 
     @property
     def id(self) -> str:
@@ -51,6 +58,17 @@ class Counterexample:
 def repeated(call: Calls, rounds: int) -> Calls:
     calls = call.take(np.zeros(rounds, int))
     return calls.having(salt=calls["salt"] + np.arange(rounds) % 2)
+
+
+def effort_of_calls(checker: Checker, calls: Calls) -> Column:
+    """What each call adds to the effort of its block."""
+    elements: Column = calls.footprint() + calls.multiply_adds() // 200
+    return elements / _TILED_SPEED_UP if len(calls) and checker.tiles(calls) else elements
+
+
+def effort_of_deaths(checker: Checker, deaths: int, hangs: int = 0, blocks: int = 0) -> int:
+    each = _PER_PROCESS if checker.backend.device == "host" else _PER_DEVICE_PROCESS
+    return deaths * each + hangs * _PER_HANG_IN_FULL + blocks * _PER_BLOCK
 
 
 class Experiments:
@@ -73,10 +91,18 @@ class Experiments:
             self._check(checker, calls)
         for found in self._check(checker, repeated(example.call, example.rounds)):
             call = named(checker, self._known, example.call)
-            (known,) = explanations(self._known, call, found.symptom, found.about, found.slight)
+            (known,) = explanations(
+                self._known, call, found.symptom, found.about, found.slight, found.frame
+            )
             if example.symptom in (Symptom.NONE, found.symptom) and not known:
                 detail = found.describe(int(found.calls[0]))
-                return replace(example, symptom=found.symptom, detail=detail, about=found.about)
+                return replace(
+                    example,
+                    symptom=found.symptom,
+                    detail=detail,
+                    about=found.about,
+                    frame=found.frame,
+                )
         return None
 
     def confirm(self, example: Counterexample) -> Counterexample | None:
@@ -142,10 +168,7 @@ class Experiments:
         return self.attempt(replace(victim, earlier=earlier))
 
     def _check(self, checker: Checker, calls: Calls) -> list[Evidence]:
-        elements = calls.footprint().sum() + calls.multiply_adds().max() // 200
-        if checker.tiles(calls):
-            elements /= _TILED_SPEED_UP
-        self.effort -= _PER_ATTEMPT + int(elements)
+        self.effort -= _PER_BLOCK + int(effort_of_calls(checker, calls).sum())
         if not checker.driver.alive:
             self.effort -= _PER_PROCESS * (1 if checker.backend.device == "host" else 4)
         evidence = checker.check(calls, lambda _: False).evidence

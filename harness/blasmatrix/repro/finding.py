@@ -1,6 +1,6 @@
 """Turns a fault into a finding for the report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from blasmatrix.oracle.citation import broken_rule
 from blasmatrix.oracle.expectations import Deviation
 from blasmatrix.repro.experiments import Counterexample, Experiments
 from blasmatrix.repro.shrink import shrink
+from blasmatrix.repro.sighting import Sighting
+from blasmatrix.results.findings import trigger_text
 from blasmatrix.results.model import Finding
 from blasmatrix.results.text import listed
 from blasmatrix.rules import Rule
@@ -30,34 +32,60 @@ def confirmed(
 
     Only a `thorough` one is shrunk, gets a reproducer, and is traced to earlier calls.
     """
+    found = sighted(fault, checker, known, thorough, thorough)
+    return found[0] if found else None
+
+
+def sighted(
+    fault: Fault, checker: Checker, known: Sequence[Deviation], traces: bool, shrinks: bool
+) -> tuple[Finding, Sighting] | None:
+    """As `confirmed`, with the calls behind the finding.
+
+    It `traces` a sound call's failure to earlier calls. Only what it `shrinks` has a C file.
+    """
     seen = Counterexample(fault.smallest, fault.symptom, fault.detail)
     example = Experiments(checker, 0, known).confirm(seen)
     is_own = example is not None
-    if not example and thorough and seen.call.setup.callers == 1:
+    if not example and traces and seen.call.setup.callers == 1:
         example = Experiments(checker, _TRACING_EFFORT, known).trace(seen, fault.earlier)
     if not example:
         return None
+    shrinks = shrinks or bool(example.earlier)
+    finding, example = finding_of(example, checker, known, thorough=shrinks)
+    if is_own:
+        finding.count, finding.spread = fault.count, spread([*fault.calls, example.call])
+    failing = list(zip(fault.calls, fault.signs, strict=True)) if is_own else []
+    return finding, Sighting(example, finding.repeats and not example.earlier, failing, shrinks)
+
+
+def finding_of(
+    example: Counterexample,
+    checker: Checker,
+    known: Sequence[Deviation],
+    allowed: Callable[[Calls], bool] = bool,
+    thorough: bool = True,
+) -> tuple[Finding, Counterexample]:
+    """The finding of a confirmed example, and that example shrunk through `allowed` calls."""
     certain = True
     if thorough:
-        example, certain = shrink(example, Experiments(checker, _SHRINKING_EFFORT, known))
-    failing = [*fault.calls, example.call] if is_own else [example.calls[0]]
-    finding = _finding(example, failing, fault.count if is_own else 1, checker.target.settings)
+        example, certain = shrink(example, Experiments(checker, _SHRINKING_EFFORT, known), allowed)
+    finding = plain_finding(example, [example.calls[0]], 1, checker.target.settings)
     finding.repeats = certain and example.rounds == example.call.setup.callers == 1
     finding.kernels = list(kernel_names(checker.launches(example.calls[0])[0]))
     if thorough and sum(call.footprint()[0] for call in example.calls) <= _EMBEDDED_ELEMENTS:
         from blasmatrix.repro.source import reproducer
 
         finding.reproducer = reproducer(example, checker)
-    return finding
+    return finding, example
 
 
 def as_seen(fault: Fault, settings: Settings) -> Finding:
     """The finding of a fault that has not been tried again."""
     example = Counterexample(fault.smallest, fault.symptom, fault.detail)
-    return _finding(example, fault.calls, fault.count, settings)
+    return plain_finding(example, fault.calls, fault.count, settings)
 
 
-def _finding(
+def plain_finding(
     example: Counterexample, failing: Sequence[Calls], count: int, settings: Settings
 ) -> Finding:
     guilty, message = example.calls[0], example.detail.message
@@ -99,11 +127,16 @@ def spread(groups: Sequence[Calls]) -> dict[str, list[str]]:
 def describe(finding: Finding) -> str:
     """A finding as the terminal and the log show it."""
     others = f" ({finding.count} calls)" if finding.count > 1 else ""
-    doubt = "" if finding.repeats else "\n  It did not fail every time, so that may pass."
-    kernels = f"  kernels: {listed(finding.kernels, 4)}\n" if finding.kernels else ""
-    return (
-        f"{finding.routine}: {finding.symptom}{others}: {finding.message}\n"
-        f"  rule: {finding.rule}\n{kernels}"
-        f"  call: {finding.call_id}\n"
-        f"  repeat: {finding.command}{doubt}"
-    )
+    facts = {
+        "rule": finding.rule,
+        "kernels": listed(finding.kernels, 4),
+        "call": finding.call_id,
+        "repeat": finding.command,
+    }
+    if diagnosis := finding.diagnosis:
+        facts |= {"trigger": trigger_text(diagnosis), "place": diagnosis.place}
+    lines = [f"{finding.routine}: {finding.symptom}{others}: {finding.message}"]
+    lines += [f"  {name}: {text}" for name, text in facts.items() if text]
+    if not finding.repeats:
+        lines.append("  It did not fail every time, so that may pass.")
+    return "\n".join(lines)

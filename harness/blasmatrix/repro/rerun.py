@@ -19,6 +19,8 @@ from blasmatrix.oracle.evidence import Detail
 from blasmatrix.oracle.formulas import overflows
 from blasmatrix.repro import shrink
 from blasmatrix.repro.experiments import Counterexample, Experiments
+from blasmatrix.repro.finding import finding_of
+from blasmatrix.repro.sighting import Sighting
 from blasmatrix.repro.source import reproducer
 from blasmatrix.results.files import write_atomically
 from blasmatrix.rules import Symptom
@@ -29,22 +31,29 @@ _EFFORT = 300_000_000
 
 @dataclass(frozen=True)
 class Rerun:
-    """What became of one id. `call_id` is `given` after shrinking. A pass has no `symptom`."""
+    """What became of one id. `call_id` is `given` after shrinking. A pass has no `symptom`.
+
+    A failure has a `bug_report` if one was asked for.
+    """
 
     given: str
     call_id: str
     symptom: str
     message: str
     path: Path | None
+    bug_report: str = ""
 
 
-def rerun(call_ids: Sequence[str], settings: Settings, shrinking: bool = True) -> Iterator[Rerun]:
+def rerun(
+    call_ids: Sequence[str], settings: Settings, shrinking: bool = True, reporting: bool = False
+) -> Iterator[Rerun]:
     """Each id in a fresh process. Expectations do not apply: a known deviation fails here too."""
     sequences = [[ids.parse_id(each) for each in text.split(ids.THEN)] for text in call_ids]
     loops = any(call.setup.needs_host for sequence in sequences for call in sequence)
     target = detect(settings, loops)
     sequences = [[_routed(call, target) for call in sequence] for sequence in sequences]
     with Checker(target) as checker:
+        checker.locate_crashes()
         for *earlier, call in sequences:
             given = Counterexample(call, earlier=tuple(earlier))
             failure = Experiments(checker, 0).confirm(given)
@@ -55,7 +64,19 @@ def rerun(call_ids: Sequence[str], settings: Settings, shrinking: bool = True) -
             shown = failure or replace(given, detail=Detail("This library passes."))
             symptom = str(failure.symptom) if failure else ""
             path = _write(shown, checker, settings.out)
-            yield Rerun(given.id, shown.id, symptom, shown.detail.message, path)
+            report = _bug_report(failure, checker, path) if failure and reporting else ""
+            yield Rerun(given.id, shown.id, symptom, shown.detail.message, path, report)
+
+
+def _bug_report(example: Counterexample, checker: Checker, path: Path | None) -> str:
+    from blasmatrix.report.bug_report import bug_report
+    from blasmatrix.repro.diagnosis import Case, diagnose
+
+    finding, _ = finding_of(example, checker, (), thorough=False)
+    finding.reproducer = os.fsdecode(path.read_bytes()) if path else ""
+    sighting = Sighting(example, finding.repeats and not example.earlier, [], is_shrunk=True)
+    diagnose([Case(sighting, [finding])], checker)
+    return bug_report(finding, checker.backend.properties)
 
 
 def _routed(call: Calls, target: Target) -> Calls:

@@ -1,6 +1,6 @@
 """Makes a failing call as small and as plain as it can be while it keeps its symptom."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from typing import Any
 
@@ -17,14 +17,19 @@ from blasmatrix.rules import Symptom
 _SMALL = 4000
 
 
-def shrink(example: Counterexample, experiments: Experiments) -> tuple[Counterexample, bool]:
-    """The simplest example that the effort finds, and whether a fresh process showed it again."""
+def shrink(
+    example: Counterexample, experiments: Experiments, allowed: Callable[[Calls], bool] = bool
+) -> tuple[Counterexample, bool]:
+    """The simplest example that the effort finds, and whether a fresh process showed it again.
+
+    Only calls that are `allowed` are tried.
+    """
     if example.rounds > 1:
         return example, False
     if example.symptom is Symptom.HANG and example.call.setup.invalid:
         return example, True  # It is small already, and each step would cost a wait.
     simplest, tried = example, {example.id}
-    while simpler := _one_step(simplest, experiments, tried):
+    while simpler := _one_step(simplest, experiments, tried, allowed):
         simplest = simpler
     # The steps shared a process, so one of them may have failed only by what another had left.
     again = experiments.attempt(simplest) or experiments.attempt(example)
@@ -32,10 +37,13 @@ def shrink(example: Counterexample, experiments: Experiments) -> tuple[Counterex
 
 
 def _one_step(
-    example: Counterexample, experiments: Experiments, tried: set[str]
+    example: Counterexample,
+    experiments: Experiments,
+    tried: set[str],
+    allowed: Callable[[Calls], bool],
 ) -> Counterexample | None:
     for at, call in enumerate(example.calls):
-        for simpler in filter(is_valid, simpler_calls(call)):
+        for simpler in filter(allowed, filter(is_valid, simpler_calls(call))):
             calls = (*example.calls[:at], simpler, *example.calls[at + 1 :])
             candidate = replace(example, call=calls[-1], earlier=calls[:-1])
             if experiments.effort <= 0:

@@ -8,27 +8,27 @@ from functools import cache
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from blasmatrix.backends.base import Dialect
-from blasmatrix.cases.arena import Arena, Operand, dtype_of
+from blasmatrix.cases.arena import Arena
 from blasmatrix.cases.calls import Calls, Placement
-from blasmatrix.cases.data import parts, tile
+from blasmatrix.cases.data import parts
 from blasmatrix.cases.validity import position
-from blasmatrix.dispatch.prototype import Param, Prototype
+from blasmatrix.dispatch.prototype import Prototype
 from blasmatrix.engine import marshal
 from blasmatrix.engine.checker import Checker
-from blasmatrix.oracle.values import ExpectedValues, written
+from blasmatrix.oracle.values import ExpectedValues
 from blasmatrix.repro import contexts, sycl_call
+from blasmatrix.repro.arguments import declared, expressions, number, width_of
+from blasmatrix.repro.expected import expected_elements
 from blasmatrix.repro.experiments import Counterexample, repeated
 from blasmatrix.repro.literals import compress, listing, literal
+from blasmatrix.repro.short import MOST_LINES, short_form
 from blasmatrix.routines.checks import Formula, Matmul, Rotation
 from blasmatrix.routines.elements import D
 from blasmatrix.rules import Symptom
 from blasmatrix.shell import shell_line
 
-# An output up to this size is checked whole. Of a larger one, only the elements that were wrong.
-_CHECKED_WHOLE = 2048
 _CHECKED_IN_C = (Formula, Rotation, Matmul)
 # A reproducer gets published, so no wider prefix: NVIDIA_ would take in NVIDIA_API_KEY.
 _LIBRARY_VARIABLES = (
@@ -69,13 +69,24 @@ def reproducer(example: Counterexample, checker: Checker, stem: str = "repro") -
     variables = sorted(_environment(example, checker).items())
     environment = ["env", *map("=".join, variables)] if variables else []
     seconds = checker.target.timeout + example.rounds * sum(map(backend.allowance, example.calls))
+    shared = {
+        "example": example,
+        "properties": backend.properties,
+        "build": shell_line(build),
+        "run": shell_line([*environment, *dialect.launcher, "./repro"]),
+        "seconds": int(seconds + checker.target.warm_up_seconds) + 5,
+        "position": position(call) if example.symptom is Symptom.MISNUMBERED else 0,
+        "Symptom": Symptom,
+    }
+    if not dialect.runtime and (short := short_form(example, checker)):
+        threads = dialect.threads if call.setup.threads > 1 else ""
+        text = template("short.c.j2").render(shared | short, threads=threads)
+        if text.count("\n") <= MOST_LINES:
+            return text
     plain = template("reproducer.c.j2").render(
-        example=example,
+        shared,
         routine=call.routine,
         setup=call.setup,
-        properties=backend.properties,
-        build=shell_line(build),
-        run=shell_line([*environment, *dialect.launcher, "./repro"]),
         dialect=dialect,
         prototype=checker.prototype(call),
         places={each.setup.place.name for each in example.calls},
@@ -83,14 +94,11 @@ def reproducer(example: Counterexample, checker: Checker, stem: str = "repro") -
         attempts=[
             _step(variants.take([i]), checker, dialect, example) for i in range(len(variants))
         ],
-        seconds=int(seconds + checker.target.warm_up_seconds) + 5,
-        position=position(call) if example.symptom is Symptom.MISNUMBERED else 0,
         given={
-            name: _number(column[0])
+            name: number(column[0])
             for name, column in call.columns.items()
             if column.dtype.kind in "fc"
         },
-        Symptom=Symptom,
     )
     return contexts.in_context(plain, example, checker, template("context.c.j2"))
 
@@ -101,6 +109,8 @@ def _environment(example: Counterexample, checker: Checker) -> dict[str, str]:
     heap_checks = checker.heap_checker.variables if example.heap_checked else {}
     if example.symptom is Symptom.SANITIZER:
         chosen["UBSAN_OPTIONS"] = "halt_on_error=1"  # Or it only prints.
+    if example.symptom in (Symptom.REFUSED, Symptom.MISNUMBERED) or example.call.setup.invalid:
+        chosen["GFORTRAN_UNBUFFERED_ALL"] = "y"  # Or xerbla's words come too late to be judged.
     return {**chosen, **checker.target.settings.env, **heap_checks}
 
 
@@ -124,11 +134,11 @@ def _step(
     }
     if dialect.is_sycl:
         return step | {"sycl_call": sycl_call.spell(arena, prototype, dialect)}
-    arguments = list(_arguments(arena, prototype, checker.backend.device != "host"))
+    arguments = list(expressions(arena, prototype, checker.backend.device != "host"))
     values = {name: each[0] for name, each in marshal.argument_values(call, prototype).items()}
     spelled = {name: expression for expression, name in arguments}
     return step | {
-        "declaration": [_declared(param) for param in prototype.params],
+        "declaration": [declared(param) for param in prototype.params],
         "arguments": arguments,
         "statements": dialect.spell(prototype, values, spelled) if dialect.spell else "",
     }
@@ -156,16 +166,12 @@ def _commented(text: object, gap: str = " ") -> str:
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", gap, one_line)
 
 
-def _width(operand: Operand) -> int:
-    return 2 if operand.array.element.is_complex else 1
-
-
 def _memories(arena: Arena, prototype: Prototype) -> Iterator[_Memory]:
     setup = arena.calls.setup
     for name, operand in arena.operands.items():
         if operand.array.alias:
             continue
-        element, width, geometry = operand.array.element.real, _width(operand), operand.geometry
+        element, width, geometry = operand.array.element.real, width_of(operand), operand.geometry
         values = parts(operand.elements(arena.image)).ravel()
         gap, first = values[:1], int(operand.start[0]) * width
         place = f"ALIGNED, {operand.base % 64}, 0, 0, 0"
@@ -190,83 +196,20 @@ def _memories(arena: Arena, prototype: Prototype) -> Iterator[_Memory]:
         )
 
 
-def _declared(param: Param) -> str:
-    if param.passing != "value":
-        return "void *"
-    return param.element.ctype
-
-
-def _arguments(arena: Arena, prototype: Prototype, on_device: bool) -> Iterator[tuple[str, str]]:
-    """Each argument as a C expression, with its name."""
-    values = marshal.argument_values(arena.calls, prototype)
-    for param in prototype.params:
-        element = param.element
-        operand = arena.operands.get(param.source) if param.constant is None else None
-        if param.passing == "context":
-            yield "handle", "handle"
-            continue
-        if operand and not param.table:
-            yield f"(void *){operand.array.alias or param.source}", param.source
-            continue
-        ctype = element.real.ctype
-        if operand:
-            owner, steps = operand.array.alias or param.source, operand.start - operand.start[0]
-            ctype, words = "void *", ", ".join(f"{owner} + {i}" for i in steps * _width(operand))
-        else:
-            numbers = (
-                marshal.per_group(arena, param)
-                if param.table
-                else marshal.numbers(param, values, 1)
-            )
-            words = listing(parts(numbers.astype(dtype_of(element))).ravel(), element.real)
-        if element.ctype == "char":
-            words = repr(chr(int(words)))
-        if param.passing == "value":
-            yield _number(numbers[0]) if element.is_complex else words, param.source
-        elif param.passing == "device" and on_device:
-            yield f"UPLOAD({ctype}, {words})", param.source
-        else:
-            yield f"(void *)({ctype}[]){{{words}}}", param.source
-
-
-def _number(value: Any) -> str:
-    return (
-        f"({float(value.real)!r} + {float(value.imag)!r} * I)"
-        if value.imag
-        else repr(float(value.real))
-    )
-
-
 def _checks(
     answers: ExpectedValues, name: str, example: Counterexample
 ) -> Iterator[dict[str, Any]]:
     """The output's elements, as (index, real part, imaginary part, tolerance)."""
-    arena, answer, tolerance = answers.arena, answers.outputs[name], answers.tolerance(name)
-    operand = arena.operands[name]
-    shape = operand.geometry.shape
-    chosen = operand.mask(written(arena.members))
-    chosen = np.ones(shape, bool) if chosen is None else chosen
-    if answer.tainted is not None:
-        chosen = chosen & answer.tainted
-    index = operand.geometry.index(operand.start - operand.start[0])
-    if chosen.sum() > _CHECKED_WHOLE:
-        chosen = chosen & np.isin(index, [i for about, i in example.detail.spots if about == name])
-    limit = np.zeros((1, 1, 1)) if tolerance is None else tolerance
-    expected, limit = (
-        np.broadcast_to(tile(a, *shape[1:]) if a.size > 1 else a, shape)[chosen].astype(complex)
-        for a in (answer.values, limit)
-    )
-    expected = expected + (np.nan if answer.tainted is not None else 0)
-    real = np.broadcast_to(np.eye(*shape[1:]) * (operand.array.structure == "hermitian"), shape)
+    operand = answers.arena.operands[name]
     rows = [
-        f"{{{i}, {_real(e.real)}, {_real(e.imag)}, {t.real * 1.01:.3g}{', 1' if r else ''}}}"
-        for i, e, t, r in zip(index[chosen], expected, limit, real[chosen], strict=True)
+        f"{{{i}, {_real(e.real)}, {_real(e.imag)}, {t * 1.01:.3g}{', 1' if r else ''}}}"
+        for i, e, t, r in expected_elements(answers, name, example)
     ]
     if rows:
         element = operand.array.element
         yield {
             "name": operand.array.alias or name,
-            "width": _width(operand),
+            "width": width_of(operand),
             "rows": rows,
             "element": element.real.name,
         }
@@ -280,4 +223,4 @@ def _untouched(arena: Arena, example: Counterexample) -> Iterator[tuple[str, int
     """The elements that the call changed and should not have, as (operand, index, real parts)."""
     if example.symptom in (Symptom.INPUT_CHANGED, Symptom.STRAY_WRITE):
         for name, index in example.detail.spots:
-            yield name, index, _width(arena.operands[name])
+            yield name, index, width_of(arena.operands[name])

@@ -7,6 +7,8 @@ TIERS = ("quick", "standard", "full")  # Each covers those before it.
 # What a benchmark is against when it is compared with its base commit or with stored timings.
 A_BASELINE = "a baseline"
 RESULT_STEM = "test_main_blas"
+# Conditions on a call that must all hold, as docs/expectations.md spells them.
+When = dict[str, list[str]]
 
 
 class Outcome(StrEnum):
@@ -51,8 +53,32 @@ class Cell:
 
 
 @dataclass
+class Diagnosis:
+    """What experiments have shown of one bug in one family. Its findings share the `id`.
+
+    `routines` and `symptoms` may hold more than the tests saw.
+    """
+
+    id: str
+    routines: list[str] = field(default_factory=list)
+    symptoms: list[str] = field(default_factory=list)
+    # A call fails if it meets any of these, each of which is the `when` of an expectation.
+    trigger: list[When] = field(default_factory=list)
+    # The fresh calls on which the trigger was tried, and those for which it was right.
+    tried: int = 0
+    agreed: int = 0
+    # The functions in which the calls crash, and the same with any source lines.
+    functions: list[str] = field(default_factory=list)
+    place: str = ""
+    # Whether the calls overrun a block of the heap, and so crash only by luck or under its checks.
+    overruns: bool = False
+    # Whether it needs other calls, or luck, to show.
+    sometimes: bool = False
+
+
+@dataclass
 class Finding:
-    """One failing call, standing for `count` calls of its test with the same symptom."""
+    """One failing call, standing for `count` calls of its test with the same symptom and bug."""
 
     call_id: str
     routine: str
@@ -73,6 +99,7 @@ class Finding:
     repeats: bool = True
     # The kernels that the call launches, on a device that shows them.
     kernels: list[str] = field(default_factory=list)
+    diagnosis: Diagnosis | None = None
 
 
 @dataclass

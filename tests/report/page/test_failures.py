@@ -7,7 +7,8 @@ from urllib.parse import urlencode
 
 from selenium.webdriver.common.keys import Keys
 
-from blasmatrix.results.model import Cell
+from blasmatrix.report import build_report
+from blasmatrix.results.model import Cell, Diagnosis
 from report.page.browser import eventually
 from results.samples import failing, passing, write
 
@@ -109,3 +110,17 @@ def test_copying_a_command_says_whether_it_worked(page, red):
     page.click("button", "Copy the command")
     eventually(lambda: "would not copy" in page.text(".outcome"), True)
     assert page.run("return getSelection().toString()") == "blasmatrix repro strsm-1"
+
+
+def test_a_finding_shows_its_trigger_and_place_and_offers_a_bug_report(page, tmp_path):
+    test = failing("ddot", symptom="crash", reproducer="int main; /* ``` </pre> */")
+    trigger = [{"n % 16": ["15"]}]
+    test.findings[0].diagnosis = Diagnosis("1", ["ddot"], ["crash"], trigger, 9, 9, place="<b>k")
+    write(tmp_path / "in", [test], "openblas in_order rt")
+    build_report([tmp_path / "in"], tmp_path)
+    page.open(tmp_path)
+    assert "Trigger n % 16 = 15 (right for 9 of 9 fresh calls)" in page.text(".cause")
+    assert "Place <b>k" in page.text(".cause")
+    page.click("summary", "A bug report for the library's makers")
+    fenced = "````c int main; /* ``` </pre> */ ````"
+    eventually(lambda: fenced in page.text(".cause details .copyable"), True)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
+from blasmatrix.report.bug_report import bug_report
 from blasmatrix.report.causes import Cause
 from blasmatrix.report.failures import MAY_NOT_REPEAT, Failure
 from blasmatrix.report.grid import CellState
@@ -26,6 +27,7 @@ _TESTS = 6000
 _TEST_CHARACTERS = 2_500_000
 _UNLISTED_GROUPS = 6000
 _LONGEST_REPRODUCER = 100_000
+_LONGEST_BUG_REPORT = 6000
 _PICTURE_SIDE = 48
 
 _Record = dict[str, object]
@@ -81,7 +83,7 @@ def failure_data(summary: Summary, allowed: Callable[[int], int]) -> _Record:
 
 def _cause(cause: Cause) -> _Record:
     """`facts` are shown and searched in the list of causes. `details` show once it is open."""
-    facts = {"In": cause.where}
+    facts = {"Trigger": cause.trigger, "Place": cause.place, "In": cause.where}
     calls = f"{plural(cause.calls, 'call')} in " if cause.calls else ""
     details = {
         "Fails": calls + plural(len(cause.cells), "cell"),
@@ -95,11 +97,21 @@ def _cause(cause: Cause) -> _Record:
         "statuses": list(cause.statuses.items()),
         "facts": _pairs(facts),
         "details": _pairs(details),
+        "bugReport": _bug_report(cause),
     }
 
 
+def _bug_report(cause: Cause) -> str:
+    """That of its best example, if a run diagnosed it and the text is short."""
+    example = cause.failures[0]
+    if not (cause.finding and example.finding):
+        return ""
+    text = bug_report(example.finding, example.result.run.properties)
+    return text if len(text) <= _LONGEST_BUG_REPORT else ""
+
+
 def _pairs(facts: dict[str, str]) -> list[tuple[object, object]]:
-    stated = ((shortened(name), shortened(value)) for name, value in facts.items() if value)
+    stated = ((shortened(name), one_line(value, 600)) for name, value in facts.items() if value)
     return list(islice(stated, 40))
 
 

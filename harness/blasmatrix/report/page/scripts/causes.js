@@ -33,11 +33,17 @@ function failureNode(failure) {
   return lazyDetails(properties, failureHeading(failure), (node) => node.append(failureBody(failure)));
 }
 
+function bugReportNode({ id, bugReport }) {
+  const properties = { id: `bug-report-${id}`, className: "failure" };
+  return lazyDetails(properties, ["A bug report for the library's makers"], (node) => node.append(copyable("bug report", bugReport)));
+}
+
 function causeBody(cause, failures, tests) {
   const listed = failures.filter((failure) => failure.id).sort((a, b) => a.rank - b.rank);
   const [example, ...others] = listed;
   const body = el("div", {}, factList(cause.details, "facts"),
-    example && el("div", { className: "failure" }, el("p", {}, ...failureHeading(example)), failureBody(example)));
+    example && el("div", { className: "failure" }, el("p", {}, ...failureHeading(example)), failureBody(example)),
+    cause.bugReport && bugReportNode(cause));
   paged(body, others, failureId, failureNode, FIRST_FAILURES);
   const absent = tests - countTests(listed);
   if (absent) body.append(el("p", { className: "muted" }, `${plural(absent, "more test")} did not fit this page: see failures.csv.`));
