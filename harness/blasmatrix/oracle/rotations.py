@@ -47,7 +47,8 @@ def prepare(arena: Arena, _index_base: int = 1) -> RotationProperties:
 
 
 def _describe(name: str, expected: Column, got: Column, limit: Column, call: int) -> Detail:
-    return Detail(mismatch(name, expected[call], got[call], limit[call]))
+    message = mismatch(name, expected[call], got[call], limit[call])
+    return Detail(message, expected=(complex(expected[call]), float(limit[call])))
 
 
 def _properties(calls: Calls, outputs: dict[str, Column]) -> Iterator[Property]:
