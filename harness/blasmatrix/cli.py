@@ -10,6 +10,7 @@ from blasmatrix.commands.status import exit_status
 COMMANDS = {
     "run": "check one backend, or any BLAS shared library, and write its reports",
     "repro": "rerun single calls, shrink them and write their C reproducers",
+    "debug": "run one call under gdb",
     "expect": "draft an expectations file from the failures of a run",
     "bench": "time a library, alone or against another",
     "gtest": "run a GoogleTest binary in parallel, surviving crashes and hangs",
@@ -21,6 +22,7 @@ COMMANDS = {
     "publish": "post a report to its pull request",
     "cancel": "cancel a workflow run whose last jobs no runner takes",
     "tune": "measure the portable backend's kernels and write their tuning table",
+    "setup": "fetch what runs another architecture's libraries under QEMU",
     "doctor": "show what this machine can run, and how to get the rest",
 }
 

@@ -97,7 +97,7 @@ def keep_freed_memory() -> None:
 def heap_checking() -> dict[str, str]:
     """The variables under which `free` aborts on a block that was overrun, even by one byte."""
     variables = {"MALLOC_CHECK_": "3"}
-    checker = origin(symbol_address(0, "gnu_get_libc_version")).with_name("libc_malloc_debug.so.0")
+    checker = libc_folder() / "libc_malloc_debug.so.0"
     if checker.exists() and "LD_PRELOAD" not in os.environ:  # glibc 2.34 moved the checks there.
         variables["LD_PRELOAD"] = checker.name
     return variables
@@ -125,7 +125,7 @@ def open_library(path: Path) -> int:
 
     That would also bypass a preloaded allocator or sanitizer, so with one it is not done.
     """
-    replaces_malloc = re.search(r"malloc|san\.so", os.environ.get("LD_PRELOAD", ""))
+    replaces_malloc = re.search(r"malloc|san[-_.]", os.environ.get("LD_PRELOAD", ""))
     binding = 0 if replaces_malloc else os.RTLD_DEEPBIND
     if not (handle := _dlopen(os.fsencode(path), os.RTLD_NOW | os.RTLD_LOCAL | binding)):
         raise OSError(os.fsdecode(_dlerror()))
@@ -142,6 +142,11 @@ def origin(address: int) -> Path:
     info = _SymbolInfo()
     LIBC.dladdr(ctypes.c_void_p(address), ctypes.byref(info))
     return Path(os.fsdecode(ctypes.string_at(info.file)))
+
+
+def libc_folder() -> Path:
+    """The system's folder of libraries for this process's architecture."""
+    return origin(symbol_address(0, "gnu_get_libc_version")).parent.resolve()
 
 
 def loaded_files() -> set[str]:
@@ -196,11 +201,19 @@ class _Heap(ctypes.Structure):
 
 
 def allocated_bytes() -> int:
+    if counter := symbol_address(0, "__sanitizer_get_current_allocated_bytes"):
+        return int(ctypes.CFUNCTYPE(ctypes.c_size_t)(counter)())
     return int(ctypes.CFUNCTYPE(_Heap)(("mallinfo", LIBC))().uordblks)
 
 
 def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+def mapped_bytes() -> int:
+    """An emulator lists only its guest's mappings here."""
+    spans = re.findall(rb"^(\w+)-(\w+) ", Path("/proc/self/maps").read_bytes(), re.MULTILINE)
+    return sum(int(end, 16) - int(start, 16) for start, end in spans)
 
 
 def open_files() -> int:
@@ -229,10 +242,14 @@ def run_on(chosen: set[int]) -> None:
 # The machine
 
 
-def cpu_model() -> str:
-    with Path("/proc/cpuinfo").open() as about:
-        model = re.search(r"model name\s*: (.*)", about.read(1024))
-    return model[1] if model else MACHINE
+def cpu_model(about: Path = Path("/proc/cpuinfo")) -> str:
+    """The first core's name. An Arm core has only the numbers of its maker and its design."""
+    with about.open(errors="replace") as file:
+        lines = re.findall(r"^(.*?)\s*: (.+)", file.read(4096), re.MULTILINE)
+    fields = dict(reversed(lines))
+    if "CPU part" in fields:
+        return f"{MACHINE} implementer {fields.get('CPU implementer')} part {fields['CPU part']}"
+    return str(fields.get("model name") or fields.get("cpu") or fields.get("uarch") or MACHINE)
 
 
 def cpu_flags() -> set[str]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from blasmatrix.architectures import ARCHITECTURES
 from blasmatrix.settings import APIS, QUEUE_MODES, TIERS, Settings
 
 
@@ -30,7 +31,17 @@ CELL_OPTIONS: dict[str, dict[str, Any]] = {
     "library": {
         "metavar": "PATH",
         "type": Path,
-        "help": "any BLAS shared library; with a backend, it stands in for that backend's own",
+        "help": "any BLAS library, shared or static; with a backend, it stands in for its own",
+    },
+    "arch": {
+        "metavar": "NAME",
+        "help": f"test the backend's build for {', '.join(ARCHITECTURES)}, under QEMU",
+    },
+    "cpu": {"metavar": "MODEL", "help": "the CPU to emulate, as QEMU's -cpu spells it"},
+    "valgrind": {
+        "action": "store_true",
+        "default": None,
+        "help": "run the library under valgrind, whose reports fail their calls",
     },
     "queue": {"metavar": "MODE", "choices": QUEUE_MODES, "help": "%(choices)s (default: in_order)"},
     "api": {"choices": APIS, "help": "run-time or compile-time dispatch (default: rt)"},

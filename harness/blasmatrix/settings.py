@@ -1,6 +1,8 @@
 """What one run is asked to do, whichever way it was asked: command line, pytest, nox or Python."""
 
 import pkgutil
+import re
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +18,9 @@ APIS = ("rt", "ct")
 _MODULES = pkgutil.iter_modules([str(Path(__file__).with_name("backends"))])
 _NO_VENDORS = ("_", "base", "host", "info")
 BACKENDS = tuple(module.name for module in _MODULES if not module.name.startswith(_NO_VENDORS))
+_LONGEST_VARIANT = 40
+# The options that a command needs to make the same calls in the same library.
+_REPEATED = ("backend", "library", "arch", "cpu", "queue", "api", "timeout", "prefix", "suffix")
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,10 @@ class Settings:
     seconds: float = 0
     # Families of tests to leave out, such as `test_arguments`, each with its reason.
     without: Mapping[str, str] = field(default_factory=dict)
+    # The architecture whose build is tested, and the CPU to emulate, as QEMU's -cpu spells it.
+    arch: str | None = None
+    cpu: str | None = None
+    valgrind: bool = False
 
     @property
     def backend_name(self) -> str:
@@ -51,7 +60,12 @@ class Settings:
 
     @property
     def cell(self) -> Cell:
-        return Cell(self.backend_name, self.queue, self.api, self.variant, shard=self.shard)
+        """Without a `variant`, one is named for what the library runs on, if that is not usual."""
+        parts = self.arch, self.cpu, "valgrind" if self.valgrind else None
+        variant = self.variant or re.sub(r"[^A-Za-z0-9]+", "_", "_".join(filter(None, parts)))
+        if len(variant) > _LONGEST_VARIANT and not self.variant:
+            variant = f"{variant[: _LONGEST_VARIANT - 9]}_{zlib.crc32(variant.encode()):08x}"
+        return Cell(self.backend_name, self.queue, self.api, variant, shard=self.shard)
 
     @property
     def work(self) -> dict[str, str]:
@@ -59,6 +73,8 @@ class Settings:
         properties = {"seed": str(self.seed), "tier": self.tier, "routines": self.routines}
         if self.library:
             properties["given_library"] = str(self.library.absolute())
+        if self.arch or self.cpu:
+            properties["given_cpu"] = " ".join(filter(None, (self.arch, self.cpu)))
         if self.prefix is not None or self.suffix is not None:
             properties["symbols"] = f"{self.prefix or ''}*{self.suffix or ''}"
         if self.without:
@@ -68,8 +84,10 @@ class Settings:
     def command(self, *action: str) -> str:
         """The shell command that does something again as this run did it."""
         words = ["blasmatrix", *action]
-        for name in ("backend", "library", "queue", "api", "timeout", "prefix", "suffix"):
+        for name in _REPEATED:
             if (value := getattr(self, name)) != getattr(Settings, name):
                 words += [f"--{name}", str(value)]
+        if self.valgrind:
+            words.append("--valgrind")
         variables = [f"{name}={value}" for name, value in self.env.items()]
         return shell_line(["env", *variables, *words] if variables else words)

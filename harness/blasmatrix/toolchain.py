@@ -14,13 +14,16 @@ from pathlib import Path
 from typing import Literal
 
 from blasmatrix import linux
+from blasmatrix.architectures import named
 from blasmatrix.errors import BlasmatrixError, UnavailableError
 
-_COMPILERS = {"c": ("CC", "cc"), "c++": ("CXX", "c++")}
+_COMPILERS = {"c": ("CC", "cc", "gcc"), "c++": ("CXX", "c++", "g++")}
 # AdaptiveCpp's compiler tells a source by its name, and a GPU's compiler reads it more than once.
 _SOURCES = {"c": "generated.c", "c++": "generated.cpp"}
 # A line that blames the code. Without one it is the machine that failed, as with a full disk.
-_MISTAKE = re.compile(r"^(?!collect2).*(?:error|undefined reference).*", re.MULTILINE)
+_MISTAKE = re.compile(
+    r"^(?!collect2).*(?:error|undefined reference|recompile with).*", re.MULTILINE
+)
 _ADVICE = "set XDG_CACHE_HOME to another folder"
 
 
@@ -30,19 +33,30 @@ def cache_folder() -> Path:
 
 @dataclass(frozen=True)
 class Toolchain:
-    """The compiler that `$CC` or `$CXX` names, and the `machine` that its code is for."""
+    """The compiler that `$CC` or `$CXX` names, and the `machine` that its code is for.
+
+    For another machine it is that of a variable such as `$CC_aarch64`, or Debian's cross compiler.
+    """
 
     language: Literal["c", "c++"] = "c"
     machine: str = linux.MACHINE
 
+    @property
+    def usual_compiler(self) -> str:
+        _, native, gnu = _COMPILERS[self.language]
+        return native if self.machine == linux.MACHINE else f"{named(self.machine).triplet}-{gnu}"
+
     def compiler(self) -> list[str]:
         """Its command, with the program's full path."""
-        variable, usual = _COMPILERS[self.language]
-        program, *options = shlex.split(os.environ.get(variable) or usual)
+        variable, _, gnu = _COMPILERS[self.language]
+        advice = "install gcc or clang"
+        if self.machine != linux.MACHINE:
+            variable += f"_{self.machine}"
+            advice = f"apt install {gnu}-{named(self.machine).triplet.replace('_', '-')}"
+        program, *options = shlex.split(os.environ.get(variable) or self.usual_compiler)
         if not (found := shutil.which(program)):
             raise UnavailableError(
-                f"this needs a compiler, and {program!r} was not found: "
-                f"install gcc or clang, or set {variable}"
+                f"this needs a compiler, and {program!r} was not found: {advice}, or set {variable}"
             )
         return [found, *options]
 

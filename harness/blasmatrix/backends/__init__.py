@@ -5,7 +5,6 @@ from importlib import metadata
 from pathlib import Path
 
 from blasmatrix.backends.base import Backend
-from blasmatrix.backends.info import SymbolSet
 from blasmatrix.errors import UsageError, unknown
 from blasmatrix.settings import BACKENDS
 
@@ -26,8 +25,6 @@ def kind(name: str) -> type[Backend]:
     return found
 
 
-def create(name: str, library: Path | None = None, symbols: SymbolSet | None = None) -> Backend:
+def create(name: str, library: Path | None = None) -> Backend:
     """Find a backend's library, or take the one given in its place. Nothing is loaded yet."""
-    backend = kind(name).given(name, library) if library else kind(name)(name, None)
-    backend.symbols = symbols
-    return backend
+    return kind(name).given(name, library) if library else kind(name)(name, None)

@@ -5,28 +5,32 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from blasmatrix import linux
 from blasmatrix.backends.info import LibraryInfo, SymbolSet
 from blasmatrix.dispatch import ct
 from blasmatrix.dispatch.prototype import Convention, Native, Prototype, Row
 from blasmatrix.dispatch.rt import Library
 from blasmatrix.errors import UnavailableError, UsageError
+from blasmatrix.launcher import Launcher
 from blasmatrix.queues.base import Ability, Handle
 from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.arguments import Flag
 from blasmatrix.routines.routine import Routine
 from blasmatrix.rules import Symptom
-from blasmatrix.toolchain import Toolchain
 
 if TYPE_CHECKING:
     from blasmatrix.cases.calls import Calls, Column
+    from blasmatrix.emulation.qemu import Emulator
 
 # Even an unoptimised library on a busy machine does this many multiply-adds a second.
 _SLOWEST = 3e7
+# Under an emulator or valgrind it may take so many times as long.
+_INTERPRETED = 20
 # A thin product may pay for each column on its own: about 3 µs in MKL's integer gemm.
 _SECONDS_PER_LINE = 3e-5
 # Makes one small call of a routine through a prototype, in a process that may die, and gives the
@@ -116,6 +120,8 @@ class Backend:
     symbols: SymbolSet | None = None
     # The cell's API. Only the engine's object knows it.
     api = "rt"
+    # How programs that load the library are started. Only the engine's object knows it.
+    launcher = Launcher()
     info: LibraryInfo
 
     def __init__(self, name: str, replacement: Path | None = None) -> None:
@@ -130,6 +136,21 @@ class Backend:
             problem = "is a folder" if library.exists() else "does not exist"
             raise UsageError(f"the library {library} {problem}")
         return cls(name, library.absolute())
+
+    @classmethod
+    def emulated(cls, name: str, emulator: "Emulator") -> "Backend":
+        """The backend with its own library for the emulator's architecture."""
+        if emulator.architecture.name == linux.MACHINE:
+            return cls(name, None)
+        backend = cls(name, cls.find_emulated(emulator))
+        backend.replaced = False
+        return backend
+
+    @classmethod
+    def find_emulated(cls, emulator: "Emulator") -> Path:
+        """The vendor's library among what `blasmatrix setup` has fetched."""
+        name = emulator.architecture.name
+        raise UsageError(f"only openblas and netlib are fetched for {name}: use --library")
 
     def find(self) -> Path:
         """The vendor's library. If it is absent, `UnavailableError` says how to get it."""
@@ -287,7 +308,8 @@ class Backend:
         """Seconds that the slowest of these calls may take, on top of `patience`."""
         sides = calls.routine.dimensions if calls.routine.level == 3 else ()
         lines = max((int(calls.size(side).max()) for side in sides), default=0)
-        return float(calls.multiply_adds().max()) / _SLOWEST + lines * _SECONDS_PER_LINE
+        seconds = float(calls.multiply_adds().max()) / _SLOWEST + lines * _SECONDS_PER_LINE
+        return seconds * (_INTERPRETED if self.launcher.interprets else 1)
 
     def is_slow(self, calls: "Calls") -> "Column | bool":
         """Which calls take this library so long that only the full tier makes them."""
@@ -303,7 +325,9 @@ class Backend:
 
     def compile(self) -> Path:
         """Build the compile-time binding of every routine that the library has."""
-        return ct.build(self.info.prototypes.values(), self.headers(), self.path, Toolchain())
+        return ct.build(
+            self.info.prototypes.values(), self.headers(), self.path, self.launcher.toolchain
+        )
 
     def expectations(self) -> Path:
         """The file of the vendor's known deviations. It need not exist."""
@@ -316,7 +340,14 @@ class Backend:
 
     def dialect(self, interface: str) -> Dialect | None:
         """How a reproducer reaches the library, or None if none can."""
-        return Dialect(threads=self.info.thread_setter) if self.device == "host" else None
+        if self.device != "host":
+            return None
+        launcher, dialect = self.launcher, Dialect(threads=self.info.thread_setter)
+        if launcher.emulator or launcher.sanitizer:
+            # What the library needs is found only as it starts.
+            dialect = replace(dialect, flags=(*dialect.flags, "-Wl,--allow-shlib-undefined"))
+        compiler = launcher.toolchain.usual_compiler
+        return replace(dialect, compiler=compiler, launcher=launcher.command)
 
 
 def package_folders(package: str) -> list[Path]:
@@ -327,7 +358,8 @@ def package_folders(package: str) -> list[Path]:
 
 def locate(folders: list[Path], pattern: str, advice: str) -> Path:
     """The first file that matches, in these folders, this environment's or the system's."""
-    system = [Path(sys.prefix, "lib"), *Path("/usr/lib").glob("*-linux-gnu"), Path("/usr/lib64")]
+    # The folders of other architectures may lie beside that of this machine's C library.
+    system = [Path(sys.prefix, "lib"), linux.libc_folder(), Path("/usr/lib64")]
     for folder in (*folders, *system):
         for path in sorted(folder.glob(pattern)):
             return path

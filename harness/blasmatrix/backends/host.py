@@ -1,6 +1,6 @@
 """Any BLAS for the CPU, through CBLAS and Fortran symbols, however it was built."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -84,7 +84,9 @@ class HostBackend(Backend):
                 replace(p, element=INT8, header="char", sign=-1) if p.source in ("ao", "bo") else p
                 for p in params
             )
-        return replace(prototype, params=params, result=result)
+        architecture = self.launcher.architecture
+        address = INT32 if architecture and architecture.bits == 32 else INT64
+        return replace(prototype, params=params, result=result, address=address)
 
     def supports(self, calls: "Calls") -> "Column | bool":
         is_mkl = self.properties["library_version"].startswith("MKL")
@@ -122,6 +124,9 @@ class HostBackend(Backend):
 
     def calibrate(self, attempt: Attempt) -> LibraryInfo:
         conventions = {name: self._with_integers(name, attempt) for name in self.conventions}
+        architecture = self.launcher.architecture
+        if architecture and architecture.extends and "cblas" in conventions:
+            conventions["cblas"] = self._where_integers_are_extended(conventions)
         if "fortran" in conventions:
             conventions["fortran"] = self._with_returns(conventions["fortran"], attempt)
         prototypes = dict(self.info.prototypes)
@@ -147,7 +152,10 @@ class HostBackend(Backend):
         return [routine for routine in routines if not families or routine.family in families]
 
     def _with_integers(self, interface: str, attempt: Attempt) -> Convention:
-        """Pass 64-bit integers, which suits both widths, and see whether their high half counts."""
+        """Pass 64-bit integers, and see whether their high half counts.
+
+        They suit both widths, but not on the stack, nor by address on a big-endian machine.
+        """
         wide = replace(self.conventions[interface], integer=INT64)
         narrow = replace(wide, integer=INT32)
         sized = [routine for routine in self._present(interface) if routine.dimensions]
@@ -162,13 +170,30 @@ class HostBackend(Backend):
                 hung.append(routine)
             elif not plain:
                 return wide if with_high_half else narrow
+            elif not attempt(routine, self._respelled(routine, interface, narrow), {}):
+                return narrow
             if len(hung) == _HANGS:
                 break
         if hung:
             raise _timed_out("how wide its integers are", hung)
         # Every routine is wrong with either width, so only the names are left to go by.
+        return wide if self._is_named_wide(interface) else narrow
+
+    def _is_named_wide(self, interface: str) -> bool:
         symbol = self.prototype(self._present(interface)[0], interface).symbol
-        return wide if symbol.rstrip("_").endswith("64") else narrow
+        return symbol.rstrip("_").endswith("64")
+
+    def _where_integers_are_extended(self, tried: Mapping[str, Convention]) -> Convention:
+        """CBLAS's convention where the high half of a register may count even in a 32-bit integer.
+
+        Fortran passes integers by address, so its trial tells. Without it, the names must.
+        """
+        cblas = tried["cblas"]
+        if "fortran" in tried and self._is_named_wide("fortran") == self._is_named_wide("cblas"):
+            is_wide = tried["fortran"].integer == INT64
+        else:
+            is_wide = self._is_named_wide("cblas")
+        return cblas if is_wide else replace(cblas, integer=INT32)
 
     def _with_returns(self, usual: Convention, attempt: Attempt) -> Convention:
         """Intel Fortran returns complex values through a hidden argument, f2c floats as doubles."""

@@ -72,6 +72,8 @@ def settings_of(planned: PlannedCell) -> Settings:
         env=planned.env,
         shard=cell.shard,
         timeout=planned.call_timeout_seconds,
+        arch=planned.arch or None,
+        cpu=planned.cpu or None,
     )
 
 

@@ -110,6 +110,8 @@ def _plan_entry(planned: PlannedCell) -> dict[str, object]:
         "shards": cell.shard[1] if cell.shard[1] > 1 else None,
         "library": from_here(planned.library),
         "binary": from_here(planned.binary),
+        "arch": planned.arch,
+        "cpu": planned.cpu,
         "tier": work.get("tier"),
         "routines": planned.routines,
         "without": planned.without,

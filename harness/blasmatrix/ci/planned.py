@@ -16,6 +16,8 @@ COMMANDS = {"": "run", "gtest": "gtest", "perf": "bench"}
 SUITES_OF = {
     "tier": ("",),
     "without": ("",),
+    "arch": ("",),
+    "cpu": ("",),
     "search_seconds": ("",),
     "shards": ("", "gtest"),  # A benchmark's verdict weighs all of its timings together.
     "jobs": ("", "gtest"),
@@ -60,6 +62,8 @@ class PlannedCell:
     timeout_minutes: int = 60
     jobs: int | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    arch: str = ""
+    cpu: str = ""
     cpu_flags: tuple[str, ...] = ()
     device: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
@@ -106,6 +110,7 @@ class PlannedCell:
             "routines": ",".join(self.routines) or "*",
             "without": ",".join(sorted(self.without)),
             "given_library": self.library,
+            "given_cpu": " ".join(filter(None, (self.arch, self.cpu))),
             "given_binary": self.binary,
             "filter": chosen if self.cell.suite == "gtest" and chosen != "*" else "",
             "args": shlex.join(arg for arg in self.args if not arg.startswith(_FILTER)),

@@ -16,7 +16,9 @@ from blasmatrix.settings import Settings
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared = (*CELL_OPTIONS, "routines", "out", "expectations")
-    add_options(parser, {name: RUN_OPTIONS[name] for name in shared})
+    # These are taken only to be refused with a reason.
+    hidden = {name: {"help": argparse.SUPPRESS} for name in ("arch", "cpu", "valgrind")}
+    add_options(parser, {name: RUN_OPTIONS[name] | hidden.get(name, {}) for name in shared})
     add_options(parser, BENCH_OPTIONS)
     add_cell_options(parser, "a perf cell of the matrix")
     parser.add_argument(

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from blasmatrix import linux
+from blasmatrix.architectures import ARCHITECTURES
 from blasmatrix.errors import BlasmatrixError, UnavailableError
 from blasmatrix.settings import Settings
 
@@ -13,7 +15,12 @@ Finding = tuple[bool, str]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("backends", nargs="*", metavar="BACKEND", help="default: all of them")
+    parser.add_argument(
+        "backends",
+        nargs="*",
+        metavar="NAME",
+        help="backends and architectures (default: all of them)",
+    )
     parser.add_argument(
         "--runner",
         action="store_true",
@@ -25,17 +32,19 @@ def execute(args: argparse.Namespace) -> int:
     """Exit status 3 if a backend that was asked for by name, or a runner's need, is missing."""
     from blasmatrix import backends
 
-    names = args.backends or [name for name in backends.names() if name != "custom"]
+    foreign = [name for name in ARCHITECTURES if name != linux.MACHINE]
+    names = args.backends or [*(name for name in backends.names() if name != "custom"), *foreign]
     for name in args.backends:
-        backends.kind(name)
+        if name not in ARCHITECTURES:
+            backends.kind(name)
     with ThreadPoolExecutor() as pool:
-        checks = (partial(_describe, name) for name in names)
+        checks = (partial(describe, name) for name in names)
         findings = dict(zip(names, pool.map(_finding, checks), strict=True))
     needed = list(args.backends)
     if args.runner:
         from blasmatrix.commands import runner_checks
 
-        ready = [name for name in names if findings[name][0]]
+        ready = [name for name in names if findings[name][0] and name not in ARCHITECTURES]
         for name, check in runner_checks.checks(names, ready).items():
             findings[name] = _finding(check)
             needed.append(name)
@@ -53,11 +62,15 @@ def _finding(check: Callable[[], str]) -> Finding:
         return False, str(error)
 
 
-def _describe(name: str) -> str:
+def describe(name: str) -> str:
+    """A backend's library or an architecture's OpenBLAS, and how it can be tested here."""
     from blasmatrix.engine.detect import detect
     from blasmatrix.routines import ROUTINES
 
-    backend = detect(Settings(backend=name)).backend
+    settings = Settings(backend=name)
+    if name in ARCHITECTURES:
+        settings = Settings(arch=name, cpu=ARCHITECTURES[name].cpu)
+    backend = detect(settings).backend
     count = sum("" in backend.interfaces(routine).values() for routine in ROUTINES.values())
     try:
         backend.compile()

@@ -12,13 +12,21 @@ from pathlib import Path
 from typing import Any
 
 from blasmatrix.dispatch.prototype import Native, Prototype
-from blasmatrix.dispatch.rt import PAIRS, Library, entry_point, flat_status, flat_types, value_type
+from blasmatrix.dispatch.rt import (
+    PAIRS_IN_C,
+    Library,
+    entry_point,
+    flat_status,
+    flat_types,
+    returned_type,
+    value_type,
+)
 from blasmatrix.toolchain import Toolchain
 
 _PRELUDE = f"""#include <stddef.h>
 #include <stdint.h>
 #include <time.h>
-{PAIRS}
+{PAIRS_IN_C}
 struct column {{ uint64_t values; int64_t base; }};
 struct control {{ uint64_t function, returns, columns, progress; int64_t next, stop, timed; double seconds; }};
 #define INTEGER(AT) (columns[AT].base + ((int64_t *)(uintptr_t)columns[AT].values)[i])
@@ -157,8 +165,10 @@ def _body(prototype: Prototype) -> str:
     if prototype.result and prototype.returned:
         # The vendor's own function returns its result. A compile-time wrapper stores it.
         last = len(types) - 1
-        target = f"*({value_type(prototype.result.element)} *)p{last}"
-        call = f"if (returns) {target} = {invoke(value_type(prototype.returned), last)} else {call}"
+        target = f"*({returned_type(prototype.result.element)} *)p{last}"
+        call = (
+            f"if (returns) {target} = {invoke(returned_type(prototype.returned), last)} else {call}"
+        )
     # rotg and rotmg overwrite their inputs with values that would make the next call trivial.
     keep = restore = ""
     for at, param in enumerate(prototype.params):

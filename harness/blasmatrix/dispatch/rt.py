@@ -9,11 +9,19 @@ from cffi import FFI
 from blasmatrix import linux
 from blasmatrix.dispatch.prototype import Native, Param, Prototype
 from blasmatrix.errors import UsageError
-from blasmatrix.routines.elements import Element
+from blasmatrix.routines.elements import C, Element
 
 ffi = FFI()
 # cffi cannot pass _Complex by value. The x86-64 and AArch64 ABIs pass these pairs the same way.
 PAIRS = "typedef struct { float re, im; } complex64; typedef struct { double re, im; } complex128;"
+# So do the other ABIs return them, but for i686's, which has a complex float in two registers.
+_RETURNED = "typedef {} returned_complex64;"
+PAIRS_IN_C = f"""{PAIRS}
+#ifdef __i386__
+{_RETURNED.format("uint64_t")}
+#else
+{_RETURNED.format("complex64")}
+#endif"""
 
 
 @cache
@@ -25,11 +33,15 @@ def _function_type(signature: str) -> Any:
 @cache
 def start_parser() -> None:
     """Its first use takes 50 ms, so the fork server does this once for all drivers."""
-    ffi.cdef(PAIRS)
+    ffi.cdef(PAIRS + _RETURNED.format("uint64_t" if linux.MACHINE == "i686" else "complex64"))
 
 
 def value_type(element: Element) -> str:
     return element.name if element.is_complex else element.ctype.replace("char", "int8_t")
+
+
+def returned_type(element: Element) -> str:
+    return "returned_complex64" if element == C else value_type(element)
 
 
 def flat_type(param: Param) -> str:
@@ -82,7 +94,7 @@ class Library:
     def bind(self, prototype: Prototype) -> Native:
         if prototype.result and prototype.returned:
             params = ", ".join(map(flat_type, prototype.params))
-            signature = f"{value_type(prototype.returned)}({params})"
+            signature = f"{returned_type(prototype.returned)}({params})"
             return _Returning(self.function(prototype.symbol, signature), prototype.result.element)
         native: Native = self.function(prototype.symbol, flat_signature(prototype))
         return native
@@ -93,7 +105,7 @@ class _Returning:
 
     def __init__(self, function: Any, element: Element) -> None:
         self.function, self._is_index = function, element.is_integer
-        self._pointer = ffi.typeof(f"{value_type(element)} *")
+        self._pointer = ffi.typeof(f"{returned_type(element)} *")
 
     def __call__(self, *arguments: Any) -> None:
         value = self.function(*arguments[:-1])

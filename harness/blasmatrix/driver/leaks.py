@@ -19,6 +19,7 @@ _ROUND_SECONDS, _FEWEST = 2.0, 1000
 # Submissions that cost a graph or a thread's turn carry this many calls each.
 _BURST = 100
 _RESIDENT, _ALLOCATED, _DEVICE = "bytes of memory", "bytes from malloc", "bytes of device memory"
+_MEASURES = {"resident": linux.resident_bytes, "mapped": linux.mapped_bytes}
 
 
 def try_leaks(library: LoadedLibrary, request: TryLeaks) -> TrialResult:
@@ -92,8 +93,9 @@ def _others_grow(library: LoadedLibrary, seconds: float) -> bool:
 
 def _usage(library: LoadedLibrary) -> dict[str, int]:
     gc.collect()  # A closed queue may leave cycles, and those are no leak.
+    measure = _MEASURES.get(library.memory_measure)
     return {
-        _RESIDENT: linux.resident_bytes(),
+        _RESIDENT: measure() if measure else 0,
         # A small leak first fills what a kernel compiler has freed, and that is resident already.
         _ALLOCATED: linux.allocated_bytes(),
         "Python objects": sys.getallocatedblocks(),

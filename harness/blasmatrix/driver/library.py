@@ -56,6 +56,7 @@ class LoadedLibrary:
             )
             self._padding = [mmap.mmap(-1, n * mmap.PAGESIZE, mmap.MAP_PRIVATE) for n in pages]
         self.mode, self._binding = request.mode, request.binding
+        self.memory_measure = request.memory_measure
         self.backend = pkgutil.resolve_name(request.backend)(request.name, request.replacement)
         self.backend.symbols = request.symbols
         self.device = open_device(self.backend.device, request.worker)

@@ -4,15 +4,16 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
-from blasmatrix import backends
+from blasmatrix import architectures, backends
 from blasmatrix.backends.base import Backend, KnownDeviations, NoRoutinesError
-from blasmatrix.backends.info import LibraryInfo, SymbolSet
+from blasmatrix.backends.info import LibraryInfo
 from blasmatrix.cases.calls import Setup
 from blasmatrix.cases.draw import Draw
 from blasmatrix.dispatch import call_loop
 from blasmatrix.dispatch.prototype import Prototype
 from blasmatrix.engine import advisory, omissions, unimplemented
 from blasmatrix.engine.checker import Checker
+from blasmatrix.engine.opening import backend_of, refuse_interpreted
 from blasmatrix.engine.process import Died
 from blasmatrix.engine.target import Target
 from blasmatrix.errors import BlasmatrixError, UsageError
@@ -23,7 +24,6 @@ from blasmatrix.routines.routine import Routine
 from blasmatrix.rules import Symptom
 from blasmatrix.settings import Settings
 from blasmatrix.shell import environment
-from blasmatrix.toolchain import Toolchain
 
 # A library may compile or page in its kernels in its very first call.
 _FIRST_CALL_SECONDS = 30.0
@@ -33,6 +33,8 @@ def validate(settings: Settings) -> None:
     """Raise the errors of a mistyped option, which need no library to be seen."""
     kind = backends.kind(settings.backend_name)
     select(settings.routines)
+    if settings.arch is not None:
+        architectures.named(settings.arch)
     if settings.expectations:
         expectations.load(settings.expectations, None)
         advisory.required(settings)
@@ -40,12 +42,15 @@ def validate(settings: Settings) -> None:
         raise _no_such_mode(settings, kind.modes)
 
 
-def detect(settings: Settings, loops: bool = False) -> Target:
+def detect(settings: Settings, loops: bool = False, timed: bool = False) -> Target:
     """The cell's target. Raises `UnavailableError` if it cannot run here.
 
     `loops` is for a target that will get many calls, which are cheaper from a loop in C.
+    One that is to be `timed` must run on this machine's own CPU.
     """
     with environment(settings.env):
+        if timed:
+            refuse_interpreted(settings)
         target = Target(settings, _backend(settings), required=advisory.required(settings))
         with Checker(target) as checker:
             try:
@@ -65,15 +70,10 @@ def detect(settings: Settings, loops: bool = False) -> Target:
 
 
 def _backend(settings: Settings) -> Backend:
-    symbols = None
-    if settings.prefix is not None or settings.suffix is not None:
-        symbols = SymbolSet(settings.prefix or "", settings.suffix or "")
-    backend = backends.create(settings.backend_name, settings.library, symbols)
+    backend = backend_of(settings)
     backend.api = settings.api
     if settings.queue not in backend.modes:  # They may depend on the device that it found.
         raise _no_such_mode(settings, backend.modes)
-    if symbols and backend.device != "host":
-        raise UsageError(f"--prefix and --suffix are for CPU libraries, and not for {backend.name}")
     return backend
 
 
@@ -89,6 +89,8 @@ def _described(target: Target, checker: Checker) -> Target:
         others = omissions.symbol_sets(target.backend.path, frozenset())
         hints = "".join(f"\n  it has {each.subject}: {each.reason}" for each in others)
         raise UsageError(f"{error}{hints}") from None
+    if target.backend.device == "host":
+        info = replace(info, properties={**info.properties, **target.backend.launcher.properties})
     probes = _Probes(checker)
     info = target.backend.described(info).calibrate(probes.attempt)
     files = checker.driver.send(ListFiles())
@@ -140,7 +142,9 @@ class _Probes:
 def _with_loops(target: Target, checker: Checker) -> Target:
     """Without a compiler whose output loads, Python makes the calls."""
     try:
-        built = call_loop.build(target.backend.info.prototypes.values(), Toolchain())
+        built = call_loop.build(
+            target.backend.info.prototypes.values(), target.backend.launcher.toolchain
+        )
         checker.driver.send(Load(built))
     except (BlasmatrixError, Died) as error:
         return replace(target, no_loops=str(error).partition("\n")[0])

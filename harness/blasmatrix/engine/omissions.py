@@ -1,11 +1,11 @@
 """What a library has, or a run asks for, that the cell does not test."""
 
 import re
-import struct
 from collections import defaultdict
 from collections.abc import Iterator, Set
 from pathlib import Path
 
+from blasmatrix.engine.binaries import linkage
 from blasmatrix.engine.target import Target
 from blasmatrix.results.model import Omission
 from blasmatrix.results.text import listed
@@ -19,8 +19,6 @@ _HOST_ONLY = (
     "they are for libraries that run on the caller's own threads",
 )
 _STANDARD = {name for name, routine in ROUTINES.items() if not routine.extension}
-# Where a symbol's name, section and address lie in an entry of the symbol table, by ELF class.
-_ENTRIES = {32: ("II6xH", (0, 2, 1)), 64: ("I2xHQ8x", (0, 1, 2))}
 
 
 def of_library(target: Target) -> Iterator[Omission]:
@@ -44,7 +42,7 @@ def of_library(target: Target) -> Iterator[Omission]:
 
 def symbol_sets(library: Path, tested: Set[str]) -> Iterator[Omission]:
     """The library's other spellings of standard routines, unless they lead to tested code."""
-    addresses = _exported(library)
+    addresses = linkage(library).defined
     reached = {addresses.get(symbol) for symbol in tested}
     own_sets = set(map(_set_of, tested))
     sets: defaultdict[tuple[str, str, bool], list[str]] = defaultdict(list)
@@ -66,23 +64,3 @@ def _set_of(symbol: str) -> tuple[str, str, bool] | None:
     if not match or match[3].lower() not in _STANDARD:
         return None
     return match[1] or "", match[4], bool(match[2])
-
-
-def _exported(library: Path) -> dict[str, int]:
-    """The address of each symbol that the file defines."""
-    from elftools.elf.elffile import ELFFile
-
-    with library.open("rb") as file:
-        elf = ELFFile(file)
-        tables = list(elf.iter_sections("SHT_DYNSYM"))
-        if not tables:
-            return {}
-        # pyelftools would take a second over a large library's symbols, one by one.
-        entries, names = tables[0].data(), elf.get_section(tables[0]["sh_link"]).data()
-    layout, order = _ENTRIES[elf.elfclass]
-    found = {}
-    for entry in struct.iter_unpack(("<" if elf.little_endian else ">") + layout, entries):
-        name, section, address = (entry[at] for at in order)
-        if section:
-            found[names[name : names.index(0, name)].decode(errors="replace")] = address
-    return found

@@ -2,19 +2,22 @@
 
 import fcntl
 import os
+import re
 import select
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from blasmatrix import linux, messages, queues
 from blasmatrix.cases.validity import MAX_THREADS
+from blasmatrix.engine import byte_order
 from blasmatrix.engine.target import Target
 from blasmatrix.errors import HarnessError, UnavailableError
 from blasmatrix.messages import IDLE, Request
@@ -26,6 +29,8 @@ _TICK = 0.05
 # Seconds, at the least, for whatever is no call of a routine: starting, loading, uploading.
 _SETUP_SECONDS, _START_SECONDS = 30, 120
 _OUTPUT_BYTES = 64 << 10
+# It is not the library that says this.
+_QEMU_ON_DEATH = re.compile(rb"qemu: uncaught target signal .*")
 
 
 class Died(Exception):
@@ -58,7 +63,9 @@ class DriverProcess:
     ) -> None:
         self.target, self._worker, self._shuffle_addresses = target, worker, shuffle_addresses
         backend = target.backend
-        search = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        launcher = backend.launcher
+        search = launcher.python_variables
+        self._byte_order = launcher.byte_order
         environment = {**backend.environment, **os.environ, **search, **target.settings.env}
         self.arena, self._progress_memory = linux.SharedMemory(), linux.SharedMemory()
         self._progress = self._progress_memory.view(8 * MAX_THREADS)[: 8 * MAX_THREADS]
@@ -69,7 +76,7 @@ class DriverProcess:
         modules = type(backend).__module__, queues.module_of(backend.device), *backend.preload
         with theirs:
             self._fork_server = subprocess.Popen(
-                [sys.executable, "-Pm", "blasmatrix.driver", *map(str, descriptors), *modules],
+                [*launcher.python, "-Pm", "blasmatrix.driver", *map(str, descriptors), *modules],
                 env=environment | dict(variables or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
@@ -78,6 +85,7 @@ class DriverProcess:
                 start_new_session=True,  # Ctrl-C must not look like a crash.
             )
         self._connection: Connection | None = None
+        self._block: messages.Block | None = None
         self._warm = False
         self.pid = 0
         # What the library printed as the last driver loaded it.
@@ -118,9 +126,10 @@ class DriverProcess:
         self._progress[:] = IDLE.to_bytes(8, signed=True) * MAX_THREADS
         timeout = timeout or self.target.timeout
         try:
-            self._connection.send(request)
-            self._await(timeout if self._warm else timeout + self.target.warm_up_seconds)
-            reply: Any = self._connection.recv()
+            with self._in_drivers_byte_order(request):
+                self._connection.send(request)
+                self._await(timeout if self._warm else timeout + self.target.warm_up_seconds)
+                reply: Any = self._connection.recv()
         except (EOFError, ConnectionError):
             raise self._collect() from None
         except KeyboardInterrupt:
@@ -141,6 +150,7 @@ class DriverProcess:
         text = os.pread(self._output.fileno(), _OUTPUT_BYTES, 0)
         if text:
             self._output.truncate(0)
+            text = _QEMU_ON_DEATH.sub(b"", text)
         return text.decode(errors="replace").strip()
 
     def exit(self) -> None:
@@ -166,18 +176,33 @@ class DriverProcess:
         for resource in (self._control, self._output, self.arena, self._progress_memory):
             resource.close()
 
+    @contextmanager
+    def _in_drivers_byte_order(self, request: Request[Any]) -> Iterator[None]:
+        """Have the arena in that order while the driver works on a request's block."""
+        if self._byte_order == sys.byteorder or not hasattr(request, "block"):
+            yield
+            return
+        block = self._block = request.block or self._block
+        assert block
+        byte_order.swap(self.arena.view(block.size), block)
+        try:
+            yield
+        finally:
+            byte_order.swap(self.arena.view(block.size), block)
+
     def _open_request(self) -> messages.Open:
         target, backend = self.target, self.target.backend
         return messages.Open(
             f"{type(backend).__module__}:{type(backend).__qualname__}",
             backend.name,
-            backend.path if backend.replaced else None,
+            backend.path if backend.replaced or backend.launcher.emulator else None,
             backend.symbols,
             target.settings.queue,
             target.binding,
             target.loops,
             self._worker,
             self._shuffle_addresses,
+            backend.launcher.memory_measure,
         )
 
     def _await(self, timeout: float) -> None:
@@ -196,7 +221,8 @@ class DriverProcess:
             raise self._collect()
 
     def _calls(self) -> list[int]:
-        return [index for index in self._progress.cast("q").tolist() if index != IDLE]
+        layout = f"{'<' if self._byte_order == 'little' else '>'}{MAX_THREADS}q"
+        return [index for index in struct.unpack(layout, self._progress) if index != IDLE]
 
     def _collect(self, symptom: Symptom | None = None, message: str = "") -> Died:
         """End the driver and its helpers. Without a `symptom`, it is ending by itself."""

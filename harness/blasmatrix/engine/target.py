@@ -41,7 +41,8 @@ class Target:
     @property
     def timeout(self) -> float:
         """Seconds after which even the smallest call has hung."""
-        return self.settings.timeout or self.backend.patience
+        slower = 3 if self.backend.launcher.interprets else 1
+        return self.settings.timeout or self.backend.patience * slower
 
     @property
     def sequential(self) -> bool:

@@ -1,0 +1,1 @@
+"""Another architecture's programs under QEMU: `sysroot` fetches what they need, `qemu` runs it."""
