@@ -35,6 +35,33 @@ include:
     variant: SkylakeX
     cpu_flags: [avx512f, avx512cd, avx512bw, avx512dq, avx512vl]
     required: false # only some hosted runners have AVX-512
+  # Other architectures, under QEMU. A variant starts with its architecture, so they sort together.
+  - {backend: openblas, api: rt, variant: aarch64_neon, cpu: neoverse-n1}
+  - {backend: openblas, api: rt, variant: aarch64_neon_a53, cpu: cortex-a53}
+  - {backend: openblas, api: rt, variant: aarch64_neon_a57, cpu: cortex-a57}
+  - {backend: openblas, api: rt, variant: aarch64_sve128, cpu: neoverse-n2}
+  - {backend: openblas, api: rt, variant: aarch64_sve256, cpu: neoverse-v1}
+  - {backend: openblas, api: rt, variant: aarch64_sve512, cpu: a64fx}
+  - backend: openblas
+    api: rt
+    variant: aarch64_sme128
+    cpu: max,sve-default-vector-length=16,sme-default-vector-length=16
+  - backend: openblas
+    api: rt
+    variant: aarch64_sme256
+    cpu: max,sve-default-vector-length=32,sme-default-vector-length=32
+  - backend: openblas
+    api: rt
+    variant: aarch64_sme512
+    cpu: max,sve-default-vector-length=16,sme-default-vector-length=64
+  - {backend: openblas, api: rt, variant: ppc64le_power8, cpu: power8}
+  - {backend: openblas, api: rt, variant: ppc64le_power9, cpu: power9}
+  - {backend: openblas, api: rt, variant: ppc64le_power10, cpu: power10}
+  - {backend: openblas, api: rt, variant: riscv64_rvv128, cpu: "rv64,v=true,vlen=128"}
+  - {backend: openblas, api: rt, variant: riscv64_rvv256, cpu: "rv64,v=true,vlen=256"}
+  - {backend: openblas, api: rt, variant: s390x_z13, cpu: "max,vxeh=off,vxeh2=off"}
+  - {backend: openblas, api: rt, variant: s390x_z14, cpu: max}
+  - {backend: openblas, api: rt, variant: i686_nehalem, cpu: Nehalem}
   - {backend: portable, queue: in_order, variant: cuda}
   - {backend: [openblas, cublas, cublaslt, rocblas], api: rt, suite: perf}
 
@@ -67,6 +94,53 @@ rules:
     setup: sudo apt-get update && sudo apt-get install -y libblas-dev
   - match: {backend: [clblast, portable]}
     setup: sudo apt-get update && sudo apt-get install -y libclblast-dev pocl-opencl-icd
+
+  # Each architecture has a job. Emulation is slow, so pull requests get a few of its cells.
+  - match:
+      variant:
+        [aarch64_neon, aarch64_neon_a53, aarch64_neon_a57, aarch64_sve128, aarch64_sve256,
+         aarch64_sve512, aarch64_sme128, aarch64_sme256, aarch64_sme512]
+    arch: aarch64
+    job: aarch64
+    events: nightly
+    tier: {pull_request: quick, nightly: standard}
+    setup: >-
+      sudo apt-get update && sudo apt-get install -y debian-archive-keyring python-apt-common
+      gcc-aarch64-linux-gnu && blasmatrix setup aarch64
+  - match: {variant: [ppc64le_power8, ppc64le_power9, ppc64le_power10]}
+    arch: ppc64le
+    job: ppc64le
+    events: nightly
+    tier: {pull_request: quick, nightly: standard}
+    setup: >-
+      sudo apt-get update && sudo apt-get install -y debian-archive-keyring python-apt-common
+      gcc-powerpc64le-linux-gnu && blasmatrix setup ppc64le
+  - match: {variant: [riscv64_rvv128, riscv64_rvv256]}
+    arch: riscv64
+    job: riscv64
+    events: nightly
+    tier: {pull_request: quick, nightly: standard}
+    setup: >-
+      sudo apt-get update && sudo apt-get install -y debian-archive-keyring python-apt-common
+      gcc-riscv64-linux-gnu && blasmatrix setup riscv64
+  - match: {variant: [s390x_z13, s390x_z14]}
+    arch: s390x
+    job: s390x
+    events: nightly
+    tier: {pull_request: quick, nightly: standard}
+    setup: >-
+      sudo apt-get update && sudo apt-get install -y debian-archive-keyring python-apt-common
+      gcc-s390x-linux-gnu && blasmatrix setup s390x
+  - match: {variant: [i686_nehalem]}
+    arch: i686
+    job: i686
+    events: nightly
+    tier: {pull_request: quick, nightly: standard}
+    setup: >-
+      sudo apt-get update && sudo apt-get install -y debian-archive-keyring python-apt-common
+      gcc-i686-linux-gnu && blasmatrix setup i686
+  - match: {variant: [aarch64_neon, aarch64_sve256, aarch64_sme512, s390x_z14]}
+    events: [pull_request, nightly]
 
   - match: {backend: cublaslt}
     extras: cublas

@@ -18,6 +18,7 @@ SYSFS = Path("/sys")
 _GUARD_BYTES = 16 << 20
 _HUGE_PAGE = 2 << 20
 _PROT_NONE, _MFD_CLOEXEC, _PR_SET_PDEATHSIG = 0, 1, 1
+_PR_GET_VL = {"sve": 51, "sme": 64}
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -250,6 +251,14 @@ def cpu_model(about: Path = Path("/proc/cpuinfo")) -> str:
     if "CPU part" in fields:
         return f"{MACHINE} implementer {fields.get('CPU implementer')} part {fields['CPU part']}"
     return str(fields.get("model name") or fields.get("cpu") or fields.get("uarch") or MACHINE)
+
+
+def vector_bits() -> dict[str, int]:
+    """The length of SVE's and of SME's vectors, for those that this CPU has."""
+    if MACHINE != "aarch64":
+        return {}
+    answers = {name: LIBC.prctl(request, 0, 0, 0, 0) for name, request in _PR_GET_VL.items()}
+    return {name: 8 * (answer & 0xFFFF) for name, answer in answers.items() if answer > 0}
 
 
 def cpu_flags() -> set[str]:

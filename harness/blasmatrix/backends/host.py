@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from blasmatrix import linux
 from blasmatrix.backends import _cblas, _geadd, _identity
 from blasmatrix.backends.base import Attempt, Backend
 from blasmatrix.backends.info import LibraryInfo
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 _HIGH_BITS = -1 << 32
 # So many routines are tried for the width of integers, and so many of those calls may hang.
 _TRIED, _HANGS = 12, 3
+# An emulator takes about 50 ms over so many real ones. Larger products are 99% of a tier's work.
+_INTERPRETED_MULTIPLY_ADDS = 1 << 22
 
 
 class HostBackend(Backend):
@@ -92,6 +95,12 @@ class HostBackend(Backend):
         is_mkl = self.properties["library_version"].startswith("MKL")
         return super().supports(calls) & (not is_mkl or _cblas.mkl_serves(calls))
 
+    def is_slow(self, calls: "Calls") -> "Column | bool":
+        if not self.launcher.interprets or calls.routine.level < 3:
+            return False
+        per_product = 4 if calls.routine.element.is_complex else 1
+        return calls.multiply_adds() * per_product > _INTERPRETED_MULTIPLY_ADDS
+
     def inspect(self) -> LibraryInfo:
         info, linked = super().inspect(), {}
         tested = {name for name, _ in info.prototypes}
@@ -101,7 +110,8 @@ class HostBackend(Backend):
         return replace(info, linked=linked, thread_setter=self._thread_setter)
 
     def versions(self) -> dict[str, str]:
-        return _identity.versions(self.library)
+        vectors = {f"{name}_bits": str(bits) for name, bits in linux.vector_bits().items()}
+        return _identity.versions(self.library) | vectors
 
     def set_threads(self, count: int) -> None:
         if self._thread_setter:

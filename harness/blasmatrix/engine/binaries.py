@@ -65,7 +65,6 @@ def identify(path: Path) -> Binary:
 
 
 def linkage(library: Path) -> Linkage:
-    from elftools.common.exceptions import ELFError
     from elftools.elf.dynamic import DynamicSection
     from elftools.elf.elffile import ELFFile
 
@@ -88,7 +87,7 @@ def linkage(library: Path) -> Linkage:
                 found.defined[name] = address
             else:
                 found.undefined.add(name)
-    except (ELFError, ValueError, struct.error) as error:
+    except Exception as error:  # pyelftools raises whatever a wild offset or size leads to.
         raise _refusal(library, f"is damaged: {error}") from None
     return found
 
