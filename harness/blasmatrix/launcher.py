@@ -75,10 +75,10 @@ class Launcher:
             words = self.valgrind, *_VALGRIND_OPTIONS
         if not self.sanitizer:
             return words
-        options = _joined("ASAN_OPTIONS", _ASAN_OPTIONS)
+        options = f"ASAN_OPTIONS={_joined('ASAN_OPTIONS', _ASAN_OPTIONS)}"
         if self.emulator:
             return "env", options, *words, "-E", f"LD_PRELOAD={self.sanitizer}"
-        return "env", options, _joined("LD_PRELOAD", self.sanitizer)
+        return "env", options, f"LD_PRELOAD={_joined('LD_PRELOAD', self.sanitizer)}"
 
     @property
     def python(self) -> tuple[str, ...]:
@@ -88,13 +88,15 @@ class Launcher:
     @property
     def python_variables(self) -> dict[str, str]:
         """The environment in which that Python finds the modules that this one does."""
+        # Assembly often asks for an executable stack, which glibc 2.41 denies a library at dlopen.
+        variables = {"GLIBC_TUNABLES": _joined("GLIBC_TUNABLES", "glibc.rtld.execstack=2")}
         folders = list(filter(None, sys.path))
         if not self.emulator:
-            return {"PYTHONPATH": os.pathsep.join(folders)}
+            return variables | {"PYTHONPATH": os.pathsep.join(folders)}
         standard = Path(sysconfig.get_path("stdlib"))
         added = [each for each in folders if standard not in (Path(each), Path(each).parent)]
         ours = [str(Path(__file__).parents[1]), sysconfig.get_path("purelib")]
-        return self.emulator.python_variables([*ours, *added])
+        return variables | self.emulator.python_variables([*ours, *added])
 
     @property
     def properties(self) -> dict[str, str]:
@@ -109,5 +111,5 @@ class Launcher:
 
 
 def _joined(variable: str, ours: str) -> str:
-    """The variable's assignment, with the user's own value after ours."""
-    return f"{variable}={':'.join(filter(None, (ours, os.environ.get(variable))))}"
+    """Our value for a variable that holds a list, followed by the user's own."""
+    return ":".join(filter(None, (ours, os.environ.get(variable))))

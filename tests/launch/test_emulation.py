@@ -5,16 +5,18 @@ import struct
 import numpy as np
 import pytest
 
-from blasmatrix import linux
+from blasmatrix import backends, linux
 from blasmatrix.architectures import ARCHITECTURES
 from blasmatrix.cases.calls import Setup
 from blasmatrix.cases.draw import Draw
+from blasmatrix.cases.ids import parse_id
 from blasmatrix.ci import matrix
 from blasmatrix.ci.build import settings_of
 from blasmatrix.cli import main
 from blasmatrix.emulation import qemu
 from blasmatrix.engine import byte_order, marshal
 from blasmatrix.engine.detect import detect
+from blasmatrix.oracle import expectations
 from blasmatrix.results.work import Work
 from blasmatrix.routines import ROUTINES
 from blasmatrix.settings import Settings
@@ -94,6 +96,15 @@ def test_what_cannot_be_done_is_refused(words, said, tmp_path, monkeypatch, caps
     assert said in capsys.readouterr().err
 
 
+def test_a_set_up_that_fails_leaves_nothing_that_could_pass_for_it(needs, shell, tmp_path):
+    needs("apt-get")
+    cache = tmp_path / "cache"
+    done = shell(f"blasmatrix setup s390x --mirror file:{tmp_path}", XDG_CACHE_HOME=str(cache))
+    assert done.returncode == 3
+    assert "cannot read Debian's list of packages" in done.stderr
+    assert list(cache.glob("blasmatrix/emulation/*/*")) == []
+
+
 def test_a_folder_of_other_emulators_must_have_this_one(tmp_path, monkeypatch):
     monkeypatch.setenv("BLASMATRIX_QEMU", str(tmp_path))
     with pytest.raises(qemu.UsageError, match="without qemu-s390x"):
@@ -117,6 +128,12 @@ def test_swapping_turns_each_number_of_an_arena_round(name, skew):
     for start, entries in prepared.block.tables:
         offsets = struct.unpack_from(f"<{entries}q", memory, start)
         assert struct.unpack_from(f">{entries}q", swapped, start) == offsets
+
+
+def test_each_built_in_deviation_covers_its_example():
+    deviations = expectations.load(backends.create("openblas").expectations(), None)
+    uncovered = [d.origin for d in deviations if d.example and not d.covers(parse_id(d.example))]
+    assert uncovered == []
 
 
 def test_each_cpu_has_results_of_its_own():

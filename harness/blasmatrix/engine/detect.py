@@ -89,8 +89,7 @@ def _described(target: Target, checker: Checker) -> Target:
         others = omissions.symbol_sets(target.backend.path, frozenset())
         hints = "".join(f"\n  it has {each.subject}: {each.reason}" for each in others)
         raise UsageError(f"{error}{hints}") from None
-    if target.backend.device == "host":
-        info = replace(info, properties={**info.properties, **target.backend.launcher.properties})
+    info = replace(info, properties={**info.properties, **target.backend.launcher.properties})
     probes = _Probes(checker)
     info = target.backend.described(info).calibrate(probes.attempt)
     files = checker.driver.send(ListFiles())
