@@ -19,6 +19,7 @@ deviations:
     routines: zhemv
     symptom: crash
     when: {layout: col, uplo: U, incy: 1, focus: y, place: end}
+    where: {architecture: x86_64}
     example: zhemv:uplo=U,n=1,alpha=1,beta=1,focus=y,place=end
 
   - reason: &lower The SSE kernel for the lower triangle loads the element that follows y.
@@ -184,3 +185,122 @@ deviations:
     when: {callers: 129..}
     sometimes: true
     example: dtrsm:side=L,uplo=U,transa=N,diag=N,m=9,n=9,alpha=1,callers=500,context=held
+
+  # Other architectures. Each example fails alike under QEMU 10.0 and 11.1, unless its entry cites
+  # the source. None has been run on real hardware. A heading has the options with which `repro`
+  # shows the examples below it.
+
+  # --arch aarch64 --cpu neoverse-v1
+  - reason: >-
+      Of the threads' results the last of equal ones is taken, and complex ones are compared by
+      the wrong element of x.
+    routines: "i?amax"
+    symptom: wrong value
+    when: {n: 10001.., threads: 2..}
+    where: &threaded {kernel: ["neoverse*", armv8sve, armv9sme, a64fx, "thunderx[23]*"]}
+    example: idamax:n=10001,threads=2
+
+  - reason: Each thread gathers x with a copy that is threaded itself, and they wait for each other.
+    routines: "?tbmv"
+    symptom: hang
+    when: {n: 10001.., incx: [..-1, 2..], threads: 2..}
+    where: *threaded
+    example: dtbmv:uplo=L,trans=N,diag=N,n=10001,k=0,incx=2,threads=2
+
+  - reason: Packing the last row of an odd number loads eight bytes for one float.
+    routines: [sgemm, sgemmt, ssyrk, ssyr2k]
+    symptom: crash
+    when: {k: 8.., focus: [a, b], place: end}
+    where: &sve {kernel: ["neoversev?", neoversen2, armv8sve, armv9sme, a64fx]}
+    sometimes: true
+    example: ssyr2k:uplo=U,trans=N,n=1,k=8,alpha=1,beta=1,focus=a,place=end
+
+  # See kernel/arm64/sbgemv_n_neon.c. QEMU 11.1 stops there with an illegal instruction.
+  - reason: &bfloat A product with one column goes to a kernel that rounds alpha x to 16 bits.
+    routines: gemm_bf16bf16f32
+    symptom: lost precision
+    when: {n: 1}
+    where: &bfdot {kernel: ["neoversev?", neoversen2]}
+    example: gemm_bf16bf16f32:transa=N,transb=N,m=1,n=1,k=2,alpha=2.5,beta=1,data=random
+  - reason: *bfloat
+    routines: gemm_bf16bf16f32
+    symptom: lost precision
+    when: {m: 1}
+    where: *bfdot
+
+  # --arch aarch64 --cpu max,sve-default-vector-length=16,sme-default-vector-length=64
+  - reason: &empty >-
+      A row-major call with tight leading dimensions goes to a direct SME kernel, which is an empty
+      function in this build.
+    routines: [ssymm, strmm]
+    symptom: &wrong [wrong value, lost precision, unexpected NaN or infinity, NaN or infinity lost]
+    when: {layout: row, side: L}
+    where: &sme {kernel: armv9sme}
+    example: ssymm:side=L,uplo=U,m=1,n=1,alpha=1,beta=1,layout=row
+  - reason: *empty
+    routines: [ssyrk, ssyr2k]
+    symptom: *wrong
+    when: {layout: row, trans: [N, T]}
+    where: *sme
+  - reason: *empty
+    routines: sgemm
+    symptom: *wrong
+    when: {layout: row, transa: N, transb: N, m: 3..}
+    where: *sme
+
+  - reason: The SME kernels for complex products are wrong for most scalars.
+    routines: [cgemm, zgemm]
+    symptom: *wrong
+    where: *sme
+    example: cgemm:transa=N,transb=N,m=1,n=1,k=0,alpha=1,beta=-2+1j
+
+  - reason: &blocked Past the first 128 columns of B, the solution is wrong.
+    routines: dtrsm
+    symptom: *wrong
+    when: {layout: col, side: R, n: 129..}
+    where: *sme
+    example: dtrsm:side=R,uplo=U,transa=N,diag=N,m=4,n=129,alpha=1
+  - reason: *blocked
+    routines: dtrsm
+    symptom: *wrong
+    when: {layout: row, side: L, m: 129..}
+    where: *sme
+    sometimes: true
+
+  # --arch aarch64 --cpu max
+  - reason: The SME kernels for products are chosen at any vector length, but work only at 512 bits.
+    routines: ["[sd]gemm", "[sd]gemmt", "[sd]syrk", "[sd]syr2k"]
+    symptom: *wrong
+    where: {kernel: armv9sme, sme_bits: [128, 256]}
+    example: dgemm:transa=N,transb=N,m=1,n=1,k=1,alpha=1,beta=1
+
+  # --arch ppc64le --cpu power9
+  - reason: The vector kernel multiplies and adds in single precision, where double is the purpose.
+    routines: [dsdot, sdsdot]
+    symptom: lost precision
+    when: {n: 32.., incx: 1, incy: 1}
+    where: {kernel: [POWER8, POWER9, POWER10]}
+    example: dsdot:n=32,data=random
+
+  # --arch riscv64 --cpu rv64,v=true,vlen=256
+  - reason: Of equal elements, the one in the first vector lane is taken, not the first in x.
+    routines: ["i?amax", "i?amin"]
+    symptom: wrong value
+    when: {n: 9..}
+    where: {kernel: "riscv64_zvl*"}
+    example: idamax:n=48
+
+  - reason: The loop over a strided x triples its step, where it should advance its index.
+    routines: [ssum, dsum]
+    symptom: [wrong value, lost precision, unexpected NaN or infinity, NaN or infinity lost, crash]
+    when: {n: 128.., incx: 2..}
+    where: {kernel: riscv64_zvl256b}
+    example: dsum:n=128,incx=2
+
+  # --arch i686
+  - reason: The SSE kernels load past the end of x.
+    routines: [cgemv, zgemv]
+    symptom: crash
+    when: {incx: 1, focus: x, place: end}
+    where: {architecture: i686}
+    example: cgemv:trans=N,m=1,n=2,alpha=1,beta=1,focus=x,place=end
