@@ -64,6 +64,9 @@ def set_up(architecture: Architecture, mirror: str | None, say: Callable[[str], 
                 shutil.rmtree(unused)
             for name in ("lib", "lib64"):
                 (folder / name).symlink_to(f"usr/{name}")
+            # The machine's own would lead the loader to its older C library for i686.
+            (folder / "etc").mkdir()
+            (folder / "etc/ld.so.cache").touch()
     if not wheel_of(architecture).exists():
         say(f"Fetching {_WHEEL} for {architecture.name}")
         tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in _GLIBC_MINORS)]

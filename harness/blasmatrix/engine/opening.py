@@ -15,12 +15,6 @@ from blasmatrix.errors import UnavailableError, UsageError
 from blasmatrix.launcher import Launcher
 from blasmatrix.settings import Settings
 
-# A symbol that instrumented code leaves open, and clang's and GCC's names for its runtime.
-_RUNTIMES = (
-    ("__asan_init", "asan", "libasan.so.8"),
-    ("__ubsan_", "ubsan_standalone", "libubsan.so.1"),
-)
-
 
 def backend_of(settings: Settings) -> Backend:
     """The cell's backend, with its launcher. Nothing is loaded yet."""
@@ -92,33 +86,41 @@ def _launcher(machine: str, settings: Settings) -> Launcher:
 def _sanitizer(library: Path, launcher: Launcher) -> str:
     """The runtime that must be loaded before the library, or nothing.
 
-    ASan's has to come first even where the library links to it. clang links a library to none.
+    ASan's has to come first even where the library links to it. clang links a library to none, and
+    its runtime for ASan includes UBSan's.
     """
     linkage = binaries.linkage(library)
-    if linked := next((name for name in linkage.needed if re.search(r"\b(lib)?asan\b", name)), ""):
-        return linked if launcher.emulator else _resolved(library, linked)
-    for symbol, clangs, gccs in _RUNTIMES:
-        is_linked = any("ubsan" in name for name in linkage.needed) and "ubsan" in symbol
-        if not is_linked and any(name.startswith(symbol) for name in linkage.undefined):
-            return gccs if launcher.emulator else _of_clang(clangs) or gccs
+    linked = {
+        kind: name for name in linkage.needed for kind in re.findall(r"(asan|ubsan)[-_.]", name)
+    }
+    if "asan" in linked and launcher.emulator:
+        return linked["asan"]
+    if "asan" in linked:
+        return _resolved(library, linked["asan"]) or _of_clang("asan", library)
+    if "__asan_init" in linkage.undefined:
+        return "libasan.so.8" if launcher.emulator else _of_clang("asan", library)
+    if not linked and any(name.startswith("__ubsan_") for name in linkage.undefined):
+        return "libubsan.so.1" if launcher.emulator else _of_clang("ubsan_standalone", library)
     return ""
 
 
 def _resolved(library: Path, needed: str) -> str:
-    """The file that the loader takes for one of the library's dependencies."""
+    """The file that the loader takes for one of the library's dependencies, or nothing."""
     listing = subprocess.run(["ldd", library], capture_output=True, text=True, errors="replace")
     found = re.search(rf"{re.escape(needed)} => (/\S+)", listing.stdout)
-    return found[1] if found else _of_clang("asan") if "clang" in needed else needed
+    return found[1] if found else ""
 
 
-def _of_clang(runtime: str) -> str:
-    """The path of one of clang's runtimes, or nothing if it is not installed."""
-    if not shutil.which("clang"):
-        return ""
-    for name in (f"libclang_rt.{runtime}-{linux.MACHINE}.so", f"libclang_rt.{runtime}.so"):
-        asked = subprocess.run(
-            ["clang", f"-print-file-name={name}"], capture_output=True, text=True
-        )
-        if (path := asked.stdout.strip()).startswith("/"):
-            return path
-    return ""
+def _of_clang(runtime: str, library: Path) -> str:
+    """The path of one of clang's runtimes. Debian's `clang` may have its version in its name."""
+    versioned = sorted(map(str, Path("/usr/bin").glob("clang-[0-9][0-9]")), reverse=True)
+    for clang in filter(shutil.which, ["clang", *versioned]):
+        for name in (f"libclang_rt.{runtime}-{linux.MACHINE}.so", f"libclang_rt.{runtime}.so"):
+            asking = [clang, f"-print-file-name={name}"]
+            path = subprocess.run(asking, capture_output=True, text=True).stdout.strip()
+            if path.startswith("/"):
+                return path
+    raise UnavailableError(
+        f"{library} is built with a sanitizer whose runtime was not found: install that of its "
+        "compiler, such as libclang-rt-dev"
+    )
