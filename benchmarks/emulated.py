@@ -7,6 +7,7 @@ import argparse
 import random
 import sys
 import tempfile
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
@@ -34,33 +35,41 @@ def main() -> int:
     right = True
     with tempfile.TemporaryDirectory() as folder:
         built = library.build(Path(folder), ARCHITECTURES[arguments.architecture])
-        for fault in sample(arguments.each, arguments.architecture):
-            options = ["--tier", arguments.tier]
-            _, run = blasmatrix(built, fault.routines, fault.name, options=options)
-            symptoms = {f.symptom for test in failures(run).values() for f in test.findings}
-            print(f"{fault.name}: {', '.join(sorted(symptoms)) or 'MISSED'}", flush=True)
+        faults = sample(arguments.each, arguments.architecture)
+        for fault, symptoms in verdicts(built, faults, arguments.tier):
+            print(f"{fault.name}: {symptoms or 'MISSED'}", flush=True)
             right &= bool(symptoms)
-        for together in disjoint_groups(list(library.SOUND.values())):
-            routines = [routine for variant in together for routine in variant.routines]
-            names = [variant.name for variant in together]
-            status, run = blasmatrix(built, routines, *names, options=["--tier", "quick"])
-            alarms = ", ".join(test.name for test in run.failures)
-            print(f"{' '.join(names)}: {f'FALSE ALARM: {alarms}' if status else 'accepted'}")
-            right &= not status
+        for variant, symptoms in verdicts(built, list(library.SOUND.values()), "quick"):
+            print(f"{variant.name}: {f'FALSE ALARM: {symptoms}' if symptoms else 'accepted'}")
+            right &= not symptoms
     return 0 if right else 1
 
 
-def disjoint_groups(variants: list[library.Mutant]) -> list[list[library.Mutant]]:
-    """The variants in groups that share no routine, so that each group takes one run."""
+def verdicts(
+    built: Path, mutants: list[library.Mutant], tier: str
+) -> Iterator[tuple[library.Mutant, str]]:
+    """Each mutant with the symptoms of its routines."""
+    for group in disjoint_groups(mutants):
+        routines = [routine for mutant in group for routine in mutant.routines]
+        names = [mutant.name for mutant in group]
+        _, run = blasmatrix(built, routines, *names, options=["--tier", tier])
+        findings = [finding for test in failures(run).values() for finding in test.findings]
+        for mutant in group:
+            symptoms = {each.symptom for each in findings if each.routine in mutant.routines}
+            yield mutant, ", ".join(sorted(symptoms))
+
+
+def disjoint_groups(mutants: list[library.Mutant]) -> list[list[library.Mutant]]:
+    """The mutants in groups that share no routine, so that each group takes one run."""
     groups: list[list[library.Mutant]] = []
-    for variant in variants:
+    for mutant in mutants:
         for group in groups:
             taken = {routine for other in group for routine in other.routines}
-            if len(group) < library.MOST_AT_ONCE and taken.isdisjoint(variant.routines):
-                group.append(variant)
+            if len(group) < library.MOST_AT_ONCE and taken.isdisjoint(mutant.routines):
+                group.append(mutant)
                 break
         else:
-            groups.append([variant])
+            groups.append([mutant])
     return groups
 
 

@@ -78,11 +78,13 @@ def linkage(library: Path) -> Linkage:
             entries, names = tables[0].data(), elf.get_section(tables[0]["sh_link"]).data()
             for dynamic in elf.iter_sections("SHT_DYNAMIC"):
                 assert isinstance(dynamic, DynamicSection)
-                found.needed.extend(tag.needed for tag in dynamic.iter_tags("DT_NEEDED"))
+                found.needed.extend(
+                    _name(names, tag["d_val"]) for tag in dynamic.iter_tags("DT_NEEDED")
+                )
         layout, order = _ENTRIES[elf.elfclass]
         for entry in struct.iter_unpack(("<" if elf.little_endian else ">") + layout, entries):
             start, section, address = (entry[at] for at in order)
-            name = names[start : names.index(0, start)].decode(errors="replace")
+            name = _name(names, start)
             if section:
                 found.defined[name] = address
             else:
@@ -90,6 +92,10 @@ def linkage(library: Path) -> Linkage:
     except Exception as error:  # pyelftools raises whatever a wild offset or size leads to.
         raise _refusal(library, f"is damaged: {error}") from None
     return found
+
+
+def _name(table: bytes, start: int) -> str:
+    return table[start : table.index(0, start)].decode(errors="replace")
 
 
 def _members(archive: BinaryIO) -> Iterator[bytes]:
