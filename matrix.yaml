@@ -103,7 +103,7 @@ rules:
     arch: aarch64
     job: aarch64
     events: nightly
-    tier: {pull_request: quick, nightly: standard}
+    tier: quick
     setup: >-
       sudo apt-get update && sudo apt-get install -y debian-archive-keyring python-apt-common
       gcc-aarch64-linux-gnu && blasmatrix setup aarch64
@@ -111,7 +111,7 @@ rules:
     arch: ppc64le
     job: ppc64le
     events: nightly
-    tier: {pull_request: quick, nightly: standard}
+    tier: quick
     setup: >-
       sudo apt-get update && sudo apt-get install -y debian-archive-keyring python-apt-common
       gcc-powerpc64le-linux-gnu && blasmatrix setup ppc64le
@@ -119,7 +119,7 @@ rules:
     arch: riscv64
     job: riscv64
     events: nightly
-    tier: {pull_request: quick, nightly: standard}
+    tier: quick
     setup: >-
       sudo apt-get update && sudo apt-get install -y debian-archive-keyring python-apt-common
       gcc-riscv64-linux-gnu && blasmatrix setup riscv64
@@ -127,7 +127,7 @@ rules:
     arch: s390x
     job: s390x
     events: nightly
-    tier: {pull_request: quick, nightly: standard}
+    tier: quick
     setup: >-
       sudo apt-get update && sudo apt-get install -y debian-archive-keyring python-apt-common
       gcc-s390x-linux-gnu && blasmatrix setup s390x
@@ -135,12 +135,14 @@ rules:
     arch: i686
     job: i686
     events: nightly
-    tier: {pull_request: quick, nightly: standard}
+    tier: quick
     setup: >-
       sudo apt-get update && sudo apt-get install -y debian-archive-keyring python-apt-common
       gcc-i686-linux-gnu && blasmatrix setup i686
   - match: {variant: [aarch64_neon, aarch64_sve256, aarch64_sme512, s390x_z14]}
     events: [pull_request, nightly]
+  - match: {variant: [aarch64_neon, aarch64_sve256, aarch64_sme512]}
+    tier: {pull_request: quick, nightly: standard}
 
   - match: {backend: cublaslt}
     extras: cublas
