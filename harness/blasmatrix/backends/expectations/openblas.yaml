@@ -95,15 +95,18 @@ deviations:
     routines: [dtbmv, ctbmv]
     symptom: crash
     when: {n: 2090000.., threads: 2..}
+    where: &x86 {architecture: [x86_64, i686]}
     example: dtbmv:uplo=U,trans=N,diag=N,n=2200000,k=0,threads=2
   - reason: *buffer
     routines: ztbmv
     symptom: crash
     when: {n: 1040000.., threads: 2..}
+    where: *x86
   - reason: *buffer
     routines: stbmv
     symptom: crash
     when: {n: 4190000.., threads: 2..}
+    where: *x86
 
   - reason: &copy A strided x is copied into one fixed 32 MiB buffer, whatever its length.
     routines: [zgeru, zgerc]
@@ -228,12 +231,25 @@ deviations:
     when: {m: 1}
     where: *bfdot
 
+  - reason: &blocked Past the first block of the triangle, the solution is wrong.
+    routines: dtrsm
+    symptom: &wrong [wrong value, lost precision, unexpected NaN or infinity, NaN or infinity lost]
+    when: {layout: col, side: R, n: 321..}
+    where: {kernel: neoversev1}
+    example: dtrsm:side=R,uplo=L,transa=C,diag=N,m=8,n=321,alpha=1
+  - reason: *blocked
+    routines: dtrsm
+    symptom: *wrong
+    when: {layout: row, side: L, m: 321..}
+    where: {kernel: neoversev1}
+    sometimes: true
+
   # --arch aarch64 --cpu max,sve-default-vector-length=16,sme-default-vector-length=64
   - reason: &empty >-
       A row-major call with tight leading dimensions goes to a direct SME kernel, which is an empty
       function in this build.
     routines: [ssymm, strmm]
-    symptom: &wrong [wrong value, lost precision, unexpected NaN or infinity, NaN or infinity lost]
+    symptom: *wrong
     when: {layout: row, side: L}
     where: &sme {kernel: armv9sme}
     example: ssymm:side=L,uplo=U,m=1,n=1,alpha=1,beta=1,layout=row
@@ -254,7 +270,7 @@ deviations:
     where: *sme
     example: cgemm:transa=N,transb=N,m=1,n=1,k=0,alpha=1,beta=-2+1j
 
-  - reason: &blocked Past the first 128 columns of B, the solution is wrong.
+  - reason: *blocked
     routines: dtrsm
     symptom: *wrong
     when: {layout: col, side: R, n: 129..}
@@ -266,6 +282,26 @@ deviations:
     when: {layout: row, side: L, m: 129..}
     where: *sme
     sometimes: true
+  - reason: *blocked
+    routines: strsm
+    symptom: *wrong
+    when: {layout: col, side: R, n: 353..}
+    where: *sme
+    example: strsm:side=R,uplo=U,transa=N,diag=N,m=8,n=353,alpha=1,salt=18752
+  - reason: *blocked
+    routines: strsm
+    symptom: *wrong
+    when: {layout: row, side: L, m: 353..}
+    where: *sme
+    sometimes: true
+
+  - reason: The SME kernels pack their operands into static buffers, which all callers share.
+    routines: [sgemm, dgemm]
+    symptom: *wrong
+    when: {callers: 2..}
+    where: *sme
+    sometimes: true
+    example: dgemm:transa=T,transb=N,m=67,n=52,k=44,alpha=2,beta=0.5,callers=4
 
   # --arch aarch64 --cpu max
   - reason: The SME kernels for products are chosen at any vector length, but work only at 512 bits.
@@ -289,6 +325,13 @@ deviations:
     when: {n: 9..}
     where: {kernel: "riscv64_zvl*"}
     example: idamax:n=48
+
+  - reason: The search starts from the largest float, so larger doubles are never the least.
+    routines: [idamin, izamin]
+    symptom: wrong value
+    when: {data: huge}
+    where: {kernel: "riscv64_zvl*"}
+    example: idamin:n=2,salt=26421,data=huge
 
   - reason: The loop over a strided x triples its step, where it should advance its index.
     routines: [ssum, dsum]
