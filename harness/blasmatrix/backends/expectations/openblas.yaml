@@ -210,11 +210,11 @@ deviations:
     where: *threaded
     example: dtbmv:uplo=L,trans=N,diag=N,n=10001,k=0,incx=2,threads=2
 
-  - reason: Packing the last row of an odd number loads eight bytes for one float.
+  - reason: &packing Packing the last row of an odd number loads eight bytes for one float.
     routines: [sgemm, sgemmt, ssyrk, ssyr2k]
     symptom: crash
     when: {k: 8.., focus: [a, b], place: end}
-    where: &sve {kernel: ["neoversev?", neoversen2, armv8sve, armv9sme, a64fx]}
+    where: {kernel: ["neoversev?", neoversen2, armv8sve, armv9sme, a64fx, cortexa53]}
     sometimes: true
     example: ssyr2k:uplo=U,trans=N,n=1,k=8,alpha=1,beta=1,focus=a,place=end
 
@@ -243,6 +243,14 @@ deviations:
     when: {layout: row, side: L, m: 321..}
     where: {kernel: neoversev1}
     sometimes: true
+
+  # --arch aarch64 --cpu cortex-a53
+  - reason: *packing
+    routines: [strmm, strsm]
+    symptom: crash
+    when: {focus: b, place: end}
+    where: {kernel: cortexa53}
+    example: strmm:side=R,uplo=U,transa=N,diag=N,m=1,n=8,alpha=1,focus=b,place=end
 
   # --arch aarch64 --cpu max,sve-default-vector-length=16,sme-default-vector-length=64
   - reason: &empty >-
