@@ -328,7 +328,7 @@ deviations:
 
   # --arch riscv64 --cpu rv64,v=true,vlen=256
   - reason: Of equal elements, the one in the first vector lane is taken, not the first in x.
-    routines: ["i?amax", "i?amin"]
+    routines: ["i?amax", "i?amin", "i[sd]max", "i[sd]min"]
     symptom: wrong value
     when: {n: 9..}
     where: {kernel: "riscv64_zvl*"}
@@ -347,6 +347,17 @@ deviations:
     when: {n: 128.., incx: 2..}
     where: {kernel: riscv64_zvl256b}
     example: dsum:n=128,incx=2
+
+  # --arch s390x
+  - reason: >-
+      The z14 kernels end in an illegal instruction at their last vector maximum or minimum.
+      That may be QEMU's fault, so this entry does not apply on real hardware.
+    routines: ["[sd]amax", "[sd]amin"]
+    symptom: crash
+    about: SIGILL
+    when: {n: 32.., incx: 1}
+    where: {kernel: Z14, emulator: "QEMU *"}
+    example: damax:n=32
 
   # --arch i686
   - reason: The SSE kernels load past the end of x.
