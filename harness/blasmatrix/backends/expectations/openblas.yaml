@@ -335,7 +335,7 @@ deviations:
     example: idamax:n=48
 
   - reason: The search starts from the largest float, so larger doubles are never the least.
-    routines: [idamin, izamin]
+    routines: [idamin, izamin, damin, dzamin]
     symptom: wrong value
     when: {data: huge}
     where: {kernel: "riscv64_zvl*"}
