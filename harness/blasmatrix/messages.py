@@ -171,6 +171,8 @@ class Block:
     tiled: TiledOperands | None = None
     handle_setting: str = "default"
     context: Dirty | Crowd | Hollow | None = None
+    # The arena's stretches of like numbers, as (start, end, bytes in each number).
+    sections: Sequence[tuple[int, int, int]] = ()
 
 
 # Opening and closing
@@ -193,6 +195,7 @@ class Open(Request[None]):
     loops: Path | None
     worker: int
     shuffle_addresses: bool
+    memory_measure: str
 
 
 @dataclass(frozen=True)

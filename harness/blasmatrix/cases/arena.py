@@ -130,6 +130,7 @@ class Arena:
         self.operands: dict[str, Operand] = {}
         # (first byte, bytes per call, argument) of the numbers that are passed by address.
         self.numbers: list[tuple[int, int, str]] = []
+        self.sections: list[tuple[int, int, int]] = []
         geometries = {
             array.name: Geometry(self.members, array)
             for array in calls.routine.arrays
@@ -205,6 +206,7 @@ class Arena:
     def _reserve(self, count: int, element: Element) -> int:
         base = self.size
         self.size += -(-count * element.size // _SECTION) * _SECTION
+        self.sections.append((base, self.size, element.real.size))
         if self.size > MAX_BYTES:
             name = self.calls.routine.name
             raise UsageError(f"this {name} call needs more than {MAX_BYTES >> 30} GiB")

@@ -39,6 +39,9 @@ def summary(run: Run) -> str:
         lines.append(f"kernels: {checked:,} checked, and {unchecked:,} more seen")
     if algorithms := run.properties.get("algorithms"):
         lines.append(f"algorithms: {algorithms}")
+    if "emulator" in run.properties:
+        kernel = f", with the kernels for {name}" if (name := run.properties.get("kernel")) else ""
+        lines.append(f"ran on {run.properties['device']}{kernel}")
     if others := _other_libraries(run):
         lines.append(f"also loaded: {listed(others, 8)}")
     if doubtful := sum(entry.unconfirmed for entry in run.expectations or ()):

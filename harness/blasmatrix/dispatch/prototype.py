@@ -87,6 +87,7 @@ class Prototype:
     result: Param | None = None
     returned: Element | None = None
     index_base: int = 1
+    address: Element = INT64  # An entry of a table of addresses.
 
     @cached_property
     def packed(self) -> bytes:

@@ -20,8 +20,9 @@ def start_upload(
     """
     address = scratch or (device.upload(memory) if tables else 0)
     for start, entries in tables:
-        view = memory[start:][: 8 * entries].cast("q")
-        view[:] = array("q", map(address.__add__, view))
+        # On a 32-bit machine the addresses take up the first half of the offsets' room.
+        addresses = array("L", map(address.__add__, memory[start:][: 8 * entries].cast("q")))
+        memory[start:].cast("L")[:entries] = addresses
     return device.start_upload(memory)
 
 

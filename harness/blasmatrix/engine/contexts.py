@@ -1,6 +1,7 @@
 """Prepares the blocks that only a CPU library gets: hollow, dirty, or for a crowd of callers."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +19,7 @@ from blasmatrix.cases.draw import Draw
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.dispatch import callers
 from blasmatrix.dispatch.prototype import Prototype
-from blasmatrix.engine import marshal
+from blasmatrix.engine import byte_order, marshal
 from blasmatrix.engine.marshal import PreparedBlock
 from blasmatrix.engine.target import Target
 from blasmatrix.errors import LeftOutError
@@ -30,7 +31,6 @@ from blasmatrix.routines import ROUTINES
 from blasmatrix.routines.arguments import Size, Stride
 from blasmatrix.routines.elements import INT64
 from blasmatrix.rules import Symptom
-from blasmatrix.toolchain import Toolchain
 
 # A hollow call that has a cutoff may take this much memory, or so much for each millisecond.
 _LEAST_MEMORY, _MEMORY_RATE = 400 << 20, 1 << 19
@@ -62,7 +62,7 @@ def code(target: Target) -> Path:
     """The built `dispatch/callers.c`. Without a compiler, the calls that need it are left out."""
     if not target.loops:
         raise LeftOutError(f"they must be made from C: {target.no_loops}")
-    return callers.build(Toolchain())
+    return callers.build(target.backend.launcher.toolchain)
 
 
 def seconds_allowed(target: Target, calls: Calls) -> float:
@@ -95,7 +95,7 @@ def companion(calls: Calls) -> Calls:
 
 
 def _dirty(target: Target, calls: Calls) -> Dirty:
-    if (machine := Toolchain().machine) not in callers.CONVENTIONS:
+    if (machine := target.backend.launcher.machine) not in callers.CONVENTIONS:
         raise LeftOutError(f"there is no check of the calling convention of {machine}")
     return Dirty(code(target), rounds_upward(calls).tolist())
 
@@ -114,6 +114,8 @@ def _crowd(target: Target, prepared: PreparedBlock) -> Crowd:
         other = marshal.prepare(
             call, target.backend.prototype(call.routine, setup.interface), _own_memory()
         )
+        if target.backend.launcher.byte_order != sys.byteorder:
+            byte_order.swap(other.arena.contents.data, other.block)
         beside = Companion(other.block, other.arena.contents.tobytes())
     return Crowd(
         code(target),

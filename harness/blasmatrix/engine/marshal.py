@@ -149,7 +149,7 @@ def _marshal(arena: Arena, prototype: Prototype, values: Mapping[str, Column]) -
         if param.table and operand:
             start = arena.append_table(operand.addresses, INT64)
             tables.append(PointerTable(start, len(arena.members)))
-            column = start + INT64.size * firsts
+            column = start + prototype.address.size * firsts
         elif param.table:
             start, groups = (
                 arena.append_table(per_group(arena, param), param.element),
@@ -190,6 +190,7 @@ def _marshal(arena: Arena, prototype: Prototype, values: Mapping[str, Column]) -
         guarded=guarded,
         outputs=outputs,
         handle_setting=str(setup.handle),
+        sections=arena.sections,
     )
 
 

@@ -12,8 +12,11 @@ from blasmatrix.rules import UNIMPLEMENTED, Symptom
 _COMPLAINT = re.compile(
     r"(?:parameter (?:number|no\.?)?|ERROR: Condition)\s*-?(\d+)", re.IGNORECASE
 )
-# The first line of a report of UBSan, and of the other sanitizers.
-_SANITIZER = re.compile(r"^.*(?:: runtime error: |(?:ERROR|WARNING): \w+Sanitizer: )", re.MULTILINE)
+# The first line of a report of UBSan, of the other sanitizers, and of valgrind.
+_SANITIZER = re.compile(
+    r"^.*(?:: runtime error: |(?:ERROR|WARNING): \w+Sanitizer: |== valgrind found an error)",
+    re.MULTILINE,
+)
 _QUOTED = 2000
 
 

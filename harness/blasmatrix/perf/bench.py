@@ -51,7 +51,7 @@ class BenchPlan:
         both = [settings, *filter(None, [base or self._rival])]
         device = backends.kind(settings.backend_name).device
         with device_lock.shared(device), environment(settings.env):
-            ours, *others = targets = at_once(partial(detect, loops=True), both)
+            ours, *others = targets = at_once(partial(detect, loops=True, timed=True), both)
         run.properties |= ours.backend.properties
         run.expectations = [deviation.recorded() for deviation in ours.deviations]
         for other in others:

@@ -31,6 +31,8 @@ def _tested(result: CellResults) -> Iterator[str]:
     stated = {
         "seed": work.seed if work.tier else "",
         "interfaces": properties.get("interfaces", ""),
+        "on": properties.get("device", "") if "emulator" in properties else "",
+        "checked by": properties.get("checked_by", ""),
         "symbols": work.symbols,
         "arguments": work.args,
         "against": work.against,

@@ -19,6 +19,7 @@ from blasmatrix.routines import ROUTINES, listed_patterns
 # The ways in which one work can fall short of another.
 ASPECTS = (
     "library",
+    "cpu",
     "symbols",
     "tier",
     "routines",
@@ -48,6 +49,7 @@ class Work:
     given: bool = False
     version: str = ""
     directory: str = ""
+    cpu: str = ""
     symbols: str = ""
     tier: str = ""
     routines: tuple[str, ...] = ("*",)
@@ -78,6 +80,7 @@ class Work:
             given=bool(given),
             version=text("library_version"),
             directory=text("directory"),
+            cpu=text("given_cpu"),
             symbols=text("symbols"),
             tier="" if suite else text("tier"),
             routines=tuple(listed_patterns(text("routines"))) or ("*",),
@@ -113,6 +116,9 @@ class Work:
         if not self._has_library_of(wanted):
             own = "the backend's own library"
             found["library"] = f"it tested {self.library or own}, not {wanted.library or own}"
+        if self.cpu != wanted.cpu:
+            native = "the machine's own CPU"
+            found["cpu"] = f"it ran on {self.cpu or native}, not {wanted.cpu or native}"
         if self.symbols != wanted.symbols:
             usual = "the usual symbols"
             found["symbols"] = f"it tested {self.symbols or usual}, not {wanted.symbols or usual}"
