@@ -1,11 +1,12 @@
 """Any BLAS for the CPU, through CBLAS and Fortran symbols, however it was built."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from blasmatrix import linux
 from blasmatrix.backends import _cblas, _geadd, _identity
 from blasmatrix.backends.base import Attempt, Backend
 from blasmatrix.backends.info import LibraryInfo
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 _HIGH_BITS = -1 << 32
 # So many routines are tried for the width of integers, and so many of those calls may hang.
 _TRIED, _HANGS = 12, 3
+# An emulator takes about 50 ms over so many real ones. Larger products are 99% of a tier's work.
+_INTERPRETED_MULTIPLY_ADDS = 1 << 22
 
 
 class HostBackend(Backend):
@@ -84,11 +87,19 @@ class HostBackend(Backend):
                 replace(p, element=INT8, header="char", sign=-1) if p.source in ("ao", "bo") else p
                 for p in params
             )
-        return replace(prototype, params=params, result=result)
+        architecture = self.launcher.architecture
+        address = INT32 if architecture and architecture.bits == 32 else INT64
+        return replace(prototype, params=params, result=result, address=address)
 
     def supports(self, calls: "Calls") -> "Column | bool":
         is_mkl = self.properties["library_version"].startswith("MKL")
         return super().supports(calls) & (not is_mkl or _cblas.mkl_serves(calls))
+
+    def is_slow(self, calls: "Calls") -> "Column | bool":
+        if not self.launcher.interprets or calls.routine.level < 3:
+            return False
+        per_product = 4 if calls.routine.element.is_complex else 1
+        return calls.multiply_adds() * per_product > _INTERPRETED_MULTIPLY_ADDS
 
     def inspect(self) -> LibraryInfo:
         info, linked = super().inspect(), {}
@@ -99,7 +110,8 @@ class HostBackend(Backend):
         return replace(info, linked=linked, thread_setter=self._thread_setter)
 
     def versions(self) -> dict[str, str]:
-        return _identity.versions(self.library)
+        vectors = {f"{name}_bits": str(bits) for name, bits in linux.vector_bits().items()}
+        return _identity.versions(self.library) | vectors
 
     def set_threads(self, count: int) -> None:
         if self._thread_setter:
@@ -122,6 +134,9 @@ class HostBackend(Backend):
 
     def calibrate(self, attempt: Attempt) -> LibraryInfo:
         conventions = {name: self._with_integers(name, attempt) for name in self.conventions}
+        architecture = self.launcher.architecture
+        if architecture and architecture.extends and "cblas" in conventions:
+            conventions["cblas"] = self._where_integers_are_extended(conventions)
         if "fortran" in conventions:
             conventions["fortran"] = self._with_returns(conventions["fortran"], attempt)
         prototypes = dict(self.info.prototypes)
@@ -147,7 +162,10 @@ class HostBackend(Backend):
         return [routine for routine in routines if not families or routine.family in families]
 
     def _with_integers(self, interface: str, attempt: Attempt) -> Convention:
-        """Pass 64-bit integers, which suits both widths, and see whether their high half counts."""
+        """Pass 64-bit integers, and see whether their high half counts.
+
+        They suit both widths, but not on the stack, nor by address on a big-endian machine.
+        """
         wide = replace(self.conventions[interface], integer=INT64)
         narrow = replace(wide, integer=INT32)
         sized = [routine for routine in self._present(interface) if routine.dimensions]
@@ -162,13 +180,30 @@ class HostBackend(Backend):
                 hung.append(routine)
             elif not plain:
                 return wide if with_high_half else narrow
+            elif not attempt(routine, self._respelled(routine, interface, narrow), {}):
+                return narrow
             if len(hung) == _HANGS:
                 break
         if hung:
             raise _timed_out("how wide its integers are", hung)
         # Every routine is wrong with either width, so only the names are left to go by.
+        return wide if self._is_named_wide(interface) else narrow
+
+    def _is_named_wide(self, interface: str) -> bool:
         symbol = self.prototype(self._present(interface)[0], interface).symbol
-        return wide if symbol.rstrip("_").endswith("64") else narrow
+        return symbol.rstrip("_").endswith("64")
+
+    def _where_integers_are_extended(self, tried: Mapping[str, Convention]) -> Convention:
+        """CBLAS's convention where the high half of a register may count even in a 32-bit integer.
+
+        Fortran passes integers by address, so its trial tells. Without it, the names must.
+        """
+        cblas = tried["cblas"]
+        if "fortran" in tried and self._is_named_wide("fortran") == self._is_named_wide("cblas"):
+            is_wide = tried["fortran"].integer == INT64
+        else:
+            is_wide = self._is_named_wide("cblas")
+        return cblas if is_wide else replace(cblas, integer=INT32)
 
     def _with_returns(self, usual: Convention, attempt: Attempt) -> Convention:
         """Intel Fortran returns complex values through a hidden argument, f2c floats as doubles."""

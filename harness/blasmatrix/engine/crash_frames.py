@@ -37,12 +37,13 @@ class CrashLocator:
 
     def arm(self) -> None:
         """Load the signal handler into the driver, unless it has it. Raises `Died`."""
-        if not self.enabled or not (handler := _handler()):
+        toolchain = self._driver.target.backend.launcher.toolchain
+        if not self.enabled or not (handler := _handler(toolchain)):
             return
         self._driver.start()
         if self._driver.pid != self._armed_pid:
             self._armed_pid = self._driver.pid
-            with suppress(BlasmatrixError):  # As in a driver of another architecture.
+            with suppress(BlasmatrixError):  # The crash is still reported, without its place.
                 self._driver.send(Load(handler))
 
 
@@ -59,10 +60,10 @@ def split_output(output: str) -> tuple[str, Frame | None]:
 
 
 @cache
-def _handler() -> Path | None:
+def _handler(toolchain: Toolchain) -> Path | None:
     source = Path(__file__).with_suffix(".c").read_text()
     try:
-        return Toolchain().build(source, linking=["-static-libgcc", "-ldl"])
+        return toolchain.build(source, linking=["-static-libgcc", "-ldl"])
     except BlasmatrixError:
         return None
 

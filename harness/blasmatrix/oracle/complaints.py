@@ -13,8 +13,11 @@ from blasmatrix.rules import UNIMPLEMENTED, Symptom
 _COMPLAINT = re.compile(
     r"(?:parameter (?:number|no\.?)?|ERROR: Condition)\s*-?(\d+)", re.IGNORECASE
 )
-# The first line of a report of UBSan, and of the other sanitizers.
-_SANITIZER = re.compile(r"^.*(?:: runtime error: |(?:ERROR|WARNING): \w+Sanitizer: )", re.MULTILINE)
+# The first line of a report of UBSan, of the other sanitizers, and of valgrind.
+_SANITIZER = re.compile(
+    r"^.*(?:: runtime error: |(?:ERROR|WARNING): \w+Sanitizer: |== valgrind found an error)",
+    re.MULTILINE,
+)
 # A frame of a sanitizer's stack that has a source line, and the line in front of UBSan's report.
 _SANITIZER_FRAME = re.compile(r"^ *#\d+ 0x\w+ in (?!__)(\w+) (?:\S*/)?([^\s/:]+:\d+)", re.MULTILINE)
 _UNDEFINED_AT = re.compile(r"([^\s/:]+:\d+):\d+: runtime error: ")
