@@ -334,12 +334,19 @@ deviations:
     where: {kernel: "riscv64_zvl*"}
     example: idamax:n=48
 
-  - reason: The search starts from the largest float, so larger doubles are never the least.
-    routines: [idamin, izamin, damin, dzamin]
+  - reason: &start The search for an extreme starts from the largest float, even in double precision.
+    routines: [damin, dzamin, dmax, dmin, idamin, izamin, idmax, idmin]
     symptom: wrong value
-    when: {data: huge}
+    when: {data: [huge, lone, among, uniform]}
     where: {kernel: "riscv64_zvl*"}
+    sometimes: true
     example: idamin:n=2,salt=26421,data=huge
+  - reason: *start
+    routines: [ismin, ismax, isamin, icamin]
+    symptom: wrong value
+    when: {data: uniform}
+    where: {kernel: "riscv64_zvl*"}
+    sometimes: true
 
   - reason: The loop over a strided x triples its step, where it should advance its index.
     routines: [ssum, dsum]
