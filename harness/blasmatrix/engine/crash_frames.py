@@ -37,8 +37,10 @@ class CrashLocator:
 
     def arm(self) -> None:
         """Load the signal handler into the driver, unless it has it. Raises `Died`."""
-        toolchain = self._driver.target.backend.launcher.toolchain
-        if not self.enabled or not (handler := _handler(toolchain)):
+        # Under QEMU, unwinding the stack in a signal handler may never end.
+        if not self.enabled or self._driver.target.backend.launcher.emulator:
+            return
+        if not (handler := _handler()):
             return
         self._driver.start()
         if self._driver.pid != self._armed_pid:
@@ -60,10 +62,10 @@ def split_output(output: str) -> tuple[str, Frame | None]:
 
 
 @cache
-def _handler(toolchain: Toolchain) -> Path | None:
+def _handler() -> Path | None:
     source = Path(__file__).with_suffix(".c").read_text()
     try:
-        return toolchain.build(source, linking=["-static-libgcc", "-ldl"])
+        return Toolchain().build(source, linking=["-static-libgcc", "-ldl"])
     except BlasmatrixError:
         return None
 

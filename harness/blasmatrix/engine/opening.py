@@ -8,6 +8,7 @@ from pathlib import Path
 
 from blasmatrix import architectures, backends, linux
 from blasmatrix.backends.base import Backend
+from blasmatrix.backends.host import HostBackend
 from blasmatrix.backends.info import SymbolSet
 from blasmatrix.engine import binaries
 from blasmatrix.engine.archives import as_shared_library
@@ -19,7 +20,7 @@ from blasmatrix.settings import Settings
 def backend_of(settings: Settings) -> Backend:
     """The cell's backend, with its launcher. Nothing is loaded yet."""
     name, library = settings.backend_name, settings.library
-    if backends.kind(name).device == "host":
+    if issubclass(backends.kind(name), HostBackend):
         backend = _on_a_cpu(settings)
     else:
         for option in ("arch", "cpu", "valgrind", "prefix", "suffix"):
@@ -34,7 +35,7 @@ def backend_of(settings: Settings) -> Backend:
 def refuse_interpreted(settings: Settings) -> None:
     """Raise if the library would run under an emulator or valgrind, whose speed is not its own."""
     machine = settings.arch or linux.MACHINE
-    if settings.library and backends.kind(settings.backend_name).device == "host":
+    if settings.library and issubclass(backends.kind(settings.backend_name), HostBackend):
         path = backends.create(settings.backend_name, settings.library).path
         machine = binaries.identify(path).machine
     if settings.valgrind:

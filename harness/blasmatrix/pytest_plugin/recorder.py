@@ -198,15 +198,16 @@ class Recorder:
 
         self._undiagnosed.sort(key=lambda each: each[0].name)
         cases = [
-            (test, describe(finding), Case(unpacked(sightings[key_of(finding)]), [finding]))
+            (test, at, describe(finding), Case(unpacked(sightings[key_of(finding)]), [finding]))
             for test, sightings in self._undiagnosed
-            for finding in test.findings
+            for at, finding in enumerate(test.findings)
             if key_of(finding) in sightings
         ]
         target = self.hooks.target
         with Checker(target) as checker:
-            diagnose([case for _, _, case in cases], checker, target.deviations)
-        for test, said, case in cases:
+            diagnose([case for *_, case in cases], checker, target.deviations)
+        for test, at, said, case in cases:
+            test.findings[at] = case.findings[0]  # It may only now have been shrunk.
             test.findings += case.findings[1:]
             now = "\n".join(map(describe, case.findings))
             test.message = test.message.replace(printable(said), printable(now), 1)

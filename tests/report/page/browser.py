@@ -123,6 +123,8 @@ class Page:
         # WebDriver would scroll it only as far as the bar that covers the top of the window.
         self.run("arguments[0].scrollIntoView({block: 'center'})", node)
         node.click()
+        # A <details> is filled by its toggle event, which comes in a later task.
+        self.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
 
     def choose(self, selector, text):
         Select(self.find(selector)).select_by_visible_text(text)
