@@ -40,7 +40,7 @@ def test_it_is_clean(run, api, queue):
 def test_a_fault_in_an_edited_kernel_is_found(run, tmp_path):
     status, output = run("--library", edited(tmp_path, "fabs(x) > 0x1p486", "false"))
     assert status == 1
-    assert "call: dnrm2:" in output
+    assert "repeat: blasmatrix repro dnrm2:" in output
 
 
 @pytest.mark.parametrize("api", ["rt", "ct"])
