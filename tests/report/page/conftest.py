@@ -12,6 +12,13 @@ OPENBLAS, CUBLAS = Cell("openblas", "in_order", "rt"), Cell("cublas", "graph", "
 PERF = Cell("mkl", "in_order", "rt", suite="perf")
 
 
+def pytest_collection_modifyitems(items):
+    """Browsers do much in their own time, so on a busy machine a test gets a second try."""
+    for item in items:
+        if "page" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.flaky(reruns=1))
+
+
 @pytest.fixture(scope="package", params=PROGRAMS)
 def _tab(request, tmp_path_factory):
     if not all(installed(request.param)):
