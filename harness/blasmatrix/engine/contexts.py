@@ -45,6 +45,8 @@ def prepare(
 ) -> PreparedBlock:
     """As `marshal.prepare`, for calls in any context."""
     setup = calls.setup
+    if setup.cutoff and target.backend.launcher.interprets:
+        raise LeftOutError("they are cut off by CPU time, which an emulator or valgrind distorts")
     if setup.data is Data.HOLLOW:
         return _hollow(target, calls, prototype, memory)
     prepared = marshal.prepare(calls, prototype, memory, added)

@@ -158,6 +158,8 @@ def _onemath_subject(head: str, row_major: bool) -> Subject | None:
 @lru_cache(maxsize=1 << 14)
 def split_routine(routine: str) -> tuple[str, str]:
     """The family that shares an algorithm, and the precision: `dznrm2` gives nrm2 and dz."""
+    if routine.startswith("matmul_"):
+        return "matmul", routine.removeprefix("matmul_")
     if mixed := _MIXED_ROUTINE.fullmatch(routine[:100]):
         return mixed[1] + mixed[3], mixed[2]
     if not (match := _ROUTINE.match(routine)) or not match[1]:

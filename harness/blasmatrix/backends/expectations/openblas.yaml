@@ -95,18 +95,21 @@ deviations:
     routines: [dtbmv, ctbmv]
     symptom: crash
     when: {n: 2090000.., threads: 2..}
-    where: &x86 {architecture: [x86_64, i686]}
+    where: &overruns {architecture: [x86_64, i686, aarch64]}
+    sometimes: true
     example: dtbmv:uplo=U,trans=N,diag=N,n=2200000,k=0,threads=2
   - reason: *buffer
     routines: ztbmv
     symptom: crash
     when: {n: 1040000.., threads: 2..}
-    where: *x86
+    where: *overruns
+    sometimes: true
   - reason: *buffer
     routines: stbmv
     symptom: crash
     when: {n: 4190000.., threads: 2..}
-    where: *x86
+    where: *overruns
+    sometimes: true
 
   - reason: &copy A strided x is copied into one fixed 32 MiB buffer, whatever its length.
     routines: [zgeru, zgerc]
@@ -209,6 +212,22 @@ deviations:
     when: {n: 10001.., incx: [..-1, 2..], threads: 2..}
     where: *threaded
     example: dtbmv:uplo=L,trans=N,diag=N,n=10001,k=0,incx=2,threads=2
+
+  - reason: It waits for more threads than the library has started.
+    routines: [sbstobf16, sbdtobf16]
+    symptom: hang
+    when: {n: 100001..}
+    where: {architecture: aarch64}
+    sometimes: true
+    example: sbstobf16:n=118548
+
+  - reason: With threads, a long sum never returns.
+    routines: sbdot
+    symptom: hang
+    when: {n: 40962.., threads: 2..}
+    where: {architecture: aarch64}
+    sometimes: true
+    example: sbdot:n=131085,threads=2
 
   - reason: &packing Packing the last row of an odd number loads eight bytes for one float.
     routines: [sgemm, sgemmt, ssyrk, ssyr2k]
