@@ -249,6 +249,12 @@ deviations:
     symptom: lost precision
     when: {m: 1}
     where: *bfdot
+  - reason: The kernel rounds alpha x to 16 bits.
+    routines: sbgemv
+    symptom: lost precision
+    when: {incx: 1, incy: 1}
+    where: *bfdot
+    example: sbgemv:trans=N,m=1,n=2,alpha=1.000020146369934,beta=1,data=random
 
   - reason: &blocked Past the first block of the triangle, the solution is wrong.
     routines: dtrsm
