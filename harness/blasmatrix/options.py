@@ -1,7 +1,6 @@
 """The options that describe a cell, shared by the commands and the pytest plugin."""
 
 import argparse
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,9 @@ from typing import Any
 
 from blasmatrix.architectures import ARCHITECTURES
 from blasmatrix.settings import APIS, QUEUE_MODES, TIERS, Settings
+
+# The system refuses to wait for much longer than this many seconds.
+_LARGEST_AMOUNT = 1e9
 
 
 def positive(text: str) -> int:
@@ -19,11 +21,11 @@ def positive(text: str) -> int:
 
 def amount(text: str) -> float:
     try:
-        if 0 < (value := float(text.removesuffix("%"))) < math.inf:
+        if 0 < (value := float(text.removesuffix("%"))) <= _LARGEST_AMOUNT:
             return value
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0 and up to 1e9")
 
 
 CELL_OPTIONS: dict[str, dict[str, Any]] = {

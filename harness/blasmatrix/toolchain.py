@@ -53,7 +53,11 @@ class Toolchain:
         if self.machine != linux.MACHINE:
             variable += f"_{self.machine}"
             advice = f"apt install {gnu}-{named(self.machine).triplet.replace('_', '-')}"
-        program, *options = shlex.split(os.environ.get(variable) or self.usual_compiler)
+        line = os.environ.get(variable) or self.usual_compiler
+        try:
+            program, *options = shlex.split(line)
+        except ValueError:
+            raise UnavailableError(f"{variable} is no command: {line!r}") from None
         if not (found := shutil.which(program)):
             raise UnavailableError(
                 f"this needs a compiler, and {program!r} was not found: {advice}, or set {variable}"
@@ -66,6 +70,7 @@ class Toolchain:
         folders: Sequence[Path] = (),
         flags: Sequence[str] = (),
         linking: Sequence[str | Path] = (),
+        subfolder: str = "",
     ) -> Path:
         """Compile `text`, or find it in the cache, built from the same inputs and still whole.
 
@@ -79,7 +84,7 @@ class Toolchain:
         files = (item.stat() for item in linking if isinstance(item, Path))
         inputs = repr((command, [(file.st_mtime_ns, file.st_size) for file in files], seen))
         stem = f"{self.machine}-{hashlib.sha256(inputs.encode()).hexdigest()[:24]}"
-        folder = cache_folder()
+        folder = cache_folder() / subfolder
         try:
             folder.mkdir(parents=True, exist_ok=True)
             if not linux.can_execute_from(folder):

@@ -84,6 +84,11 @@ def load(path: Path, schema: Mapping[str, Any]) -> Document:
     return document
 
 
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """The values of a key that takes a list, or a single value in its place."""
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
+
+
 def _parse(path: Path, raw: bytes) -> Document:
     try:
         _check_size(raw)

@@ -1,6 +1,7 @@
 """`doctor --runner`, on machines that each lack one thing."""
 
 import os
+import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -39,6 +40,19 @@ def test_one_missing_need_is_status_3(monkeypatch, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert [line.split()[0] for line in lines if " missing " in line] == ["git"]
     assert any("saxpy passes" in line for line in lines)
+
+
+def test_a_backend_without_saxpy_is_tried_on_a_routine_that_it_has(monkeypatch):
+    """A library that stands in for MKL is as narrow as the backends portable and cublaslt."""
+    Path("lib").mkdir()
+    source = Path(__file__).parents[1] / "launch/blas.c"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", "lib/libmkl_rt.so"], check=True)
+    Path("include").mkdir()
+    Path("include/mkl.h").write_text(
+        "double cblas_ddot(int, const double *, int, const double *, int);\n"
+    )
+    monkeypatch.setenv("MKLROOT", str(Path.cwd()))
+    assert runner_checks.checks(["mkl"], ["mkl"])["mkl trial"]() == "ddot passes in rt and ct"
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,13 @@ def test_changed_paths_select_backends_and_routines(write, changed, selected):
     assert {planned.cell.backend: planned.routines for planned in cells} == selected
 
 
+def test_a_change_leaves_a_benchmark_its_own_shapes(write):
+    """`bench` refuses routines that none of its shapes has."""
+    text = TEXT.replace("include:", "include:\n  - {backend: blis, suite: perf, shapes: 'dgemm:8'}")
+    found = matrix.load(write(text), changed=["src/dot.c"])
+    assert found.find("blis-in_order-perf-rt").routines == ()
+
+
 def test_the_plan_names_the_same_cells_even_where_no_job_starts(write, capsys):
     write(TEXT)
     assert main(["matrix", "--github", "--plan", "plan.json", "--offline", "amd, nvidia"]) == 0

@@ -9,12 +9,16 @@ import pytest
 import yaml
 
 from blasmatrix import api
+from blasmatrix.cases.ids import parse_id
 from blasmatrix.commands.run_summary import summary
 from blasmatrix.engine import crash_frames
+from blasmatrix.oracle import expectations
+from blasmatrix.oracle.evidence import Frame
 from blasmatrix.report import build_report
 from blasmatrix.repro import diagnosis
 from blasmatrix.repro.draft import draft
 from blasmatrix.results.findings import merge
+from blasmatrix.results.model import Cell, Diagnosis, Finding, Outcome, Run, TestResult
 
 SOURCE = Path(__file__).with_name("tiny.c").read_text().splitlines()
 
@@ -79,6 +83,36 @@ def test_a_draft_holds_at_the_next_tier_and_hides_no_second_fault(run, tmp_path)
     assert entry["when"] == {"n % 8": 7, "alpha": "not 0", "incx": 1}
     assert run("remainder", only="test_", seed=2, expectations=known).green
     assert not run("remainder,beside", expectations=known).green
+
+
+def drafted_entries(found, tmp_path):
+    test = TestResult("conformance", "test_exact", Outcome.FAILED, findings=found)
+    results = Run(Cell("custom", "in_order", "rt"), tests=[test])
+    return expectations.load(drafted(results, tmp_path), {})
+
+
+def test_a_draft_that_goes_by_a_function_excuses_wrong_values_only_within_the_trigger(tmp_path):
+    """Only a crash has a function, so nothing else would limit the other symptoms."""
+    symptoms, trigger = ["crash", "wrong value"], [{"n": ["7"]}]
+    found = [
+        Finding(
+            f"{name}:n=7",
+            name,
+            "crash",
+            "died",
+            diagnosis=Diagnosis(name, [name], symptoms, trigger, 9, 9, ["gather"]),
+        )
+        for name in ("ddot", "dcopy")
+    ]
+    entries = drafted_entries(found, tmp_path)
+    seven, eight = parse_id("ddot:n=7"), parse_id("ddot:n=8")
+    assert expectations.explanations(entries, eight, "crash", frame=Frame("gather"))[0]
+    assert expectations.explanations(entries, seven, "wrong value")[0]
+    assert not expectations.explanations(entries, eight, "wrong value")[0]
+
+
+def test_a_slower_benchmark_is_not_drafted(tmp_path):
+    assert drafted_entries([Finding("ddot:8", "ddot", "slower", "takes longer")], tmp_path) == []
 
 
 def test_a_drafted_crash_leaves_the_calls_around_it_checked(run, tmp_path):

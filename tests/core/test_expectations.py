@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import blasmatrix
-from blasmatrix import backends
+from blasmatrix import api, backends
 from blasmatrix.cases import ids
 from blasmatrix.errors import UsageError
 from blasmatrix.oracle import expectations
@@ -44,6 +44,20 @@ def test_an_entry_covers_single_calls(tmp_path, call, covered):
     assert deviation.covers(ids.parse_id(call))[0] == covered
 
 
+@pytest.mark.parametrize(("value", "covered"), [("?axpy", True), ("not ?axpy", False)])
+def test_a_pattern_in_a_condition_stands_for_all_of_its_routines(tmp_path, value, covered):
+    (deviation,) = load(tmp_path, ENTRY.replace("incx: 1", f'routine: "{value}"'))
+    assert deviation.covers(ids.parse_id("zaxpy:n=7,alpha=1"))[0] == covered
+
+
+@pytest.mark.parametrize(
+    ("value", "count"), [("cblas", 1), ("fortran", 0), ("not fortran", 1), ("not cblas", 0)]
+)
+def test_a_layer_inherits_the_entries_for_its_interface(tmp_path, value, count):
+    entries = load(tmp_path, ENTRY.replace("incx: 1", f"interface: {value}"))
+    assert len(expectations.inherited(entries, "cblas")) == count
+
+
 @pytest.mark.parametrize(
     ("version", "kernel", "count"),
     [("OpenBLAS 0.3.30", "Haswell", 1), ("OpenBLAS 0.3.9", "Haswell", 0), ("0.4", "Zen", 0)],
@@ -61,6 +75,7 @@ def test_an_entry_applies_by_version_and_property(tmp_path, version, kernel, cou
         ("incx", "inc", "argument"),
         ("incx: 1", "incx: one", "incx cannot be"),
         ("7..", "9..1", "is empty"),
+        ("7..", "99999999999999999999..", "n cannot be"),
         ("when", "wen", "wen"),
         ("    symptom", "    versions: newer\n    symptom", "newer"),
     ],
@@ -89,6 +104,22 @@ def test_a_known_fault_is_skipped_hides_no_other_and_goes_stale(cli, tiny, tmp_p
     assert (other.returncode, "daxpy: crash" in other.stdout) == (1, True)
     mended = cli(*words)
     assert (mended.returncode, "stale expectation: known.yaml:2" in mended.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("narrowing", "stale"),
+    [
+        ({"routines": "daxpy,dcopy"}, True),
+        ({"routines": "dcopy"}, False),
+        ({"routines": "daxpy,dcopy", "without": {"test_exact": "It is slow."}}, False),
+    ],
+)
+def test_a_run_that_leaves_out_an_entrys_calls_does_not_call_it_stale(
+    tiny, tmp_path, narrowing, stale
+):
+    (known := tmp_path / "known.yaml").write_text(ENTRY.replace('"?axpy"', "[daxpy, dcopy]"))
+    run = api.run(api.Settings(library=tiny, expectations=known, out=tmp_path, **narrowing))
+    assert bool(run.stale) == stale
 
 
 def test_a_call_that_died_does_not_make_an_entry_stale(cli, tiny, tmp_path):

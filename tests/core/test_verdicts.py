@@ -85,6 +85,45 @@ def test_another_set_of_symbols_is_named_and_can_be_tested(run, build_tiny, symb
     assert options.split()[0].replace("=", " ").strip() in findings(results)[0].command
 
 
+@pytest.mark.parametrize("symbol", ["bli_daxpy", "mkl_jit_create_daxpy", "MKL_JIT_CREATE_DAXPY_64"])
+def test_a_vendors_own_interface_is_no_set_of_symbols(build_tiny, symbol):
+    target = detect(Settings(library=build_tiny(f"-Dcblas_daxpy={symbol}")))
+    assert [each for each in target.left_out if each.kind == "symbols"] == []
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        ({"tier": "fast"}, "unknown tier 'fast'"),
+        ({"api": "CT"}, "did you mean 'ct'"),
+        ({"shard": (3, 2)}, "no shard 3 of 2"),
+        ({"shard": (0, 2)}, "no shard 0 of 2"),
+    ],
+)
+def test_a_mistake_in_the_python_settings_is_refused(tiny, tmp_path, mistake, cause):
+    with pytest.raises(UsageError, match=cause):
+        api.run(Settings(library=tiny, routines="ddot", out=tmp_path, **mistake))
+
+
+def test_a_timeout_too_long_for_the_clock_is_refused(cli):
+    done = cli("run", "--routines", "ddot", *QUICK, "--timeout", "1e10")
+    assert done.returncode == 2
+    assert "--timeout" in done.stderr
+
+
+@pytest.mark.parametrize("compiler", ['cc "', " "])
+def test_a_compiler_variable_that_is_no_command_is_named(cli, compiler):
+    done = cli("run", "--routines", "ddot", *QUICK, "--api", "ct", CC=compiler)
+    assert done.returncode == 3
+    assert "CC is no command" in done.stderr
+
+
+def test_a_call_that_was_cut_off_is_not_said_to_pass(cli):
+    done = cli("repro", "dsyrk:uplo=U,trans=N,n=65000,k=400,alpha=1,beta=1,data=hollow,cutoff=1")
+    assert done.stdout.startswith("left out dsyrk:")
+    assert "only a crash would have shown" in done.stdout
+
+
 def test_calls_dropped_after_a_known_crash_are_counted_and_hide_little(run, tiny, tmp_path):
     entry = "deviations: [{reason: Known., routines: daxpy, symptom: crash, when: {incx: ..-1}}]"
     (tmp_path / "known.yaml").write_text(entry)

@@ -229,7 +229,7 @@ def test_only_the_interface_that_onemath_calls_is_inherited(tmp_path):
     bound = [entry for entry in entries(own) if "interface" in entry.when]
     assert {entry.origin in inherited for entry in bound} == {True, False}
     for entry in bound:
-        assert (entry.origin in inherited) == ("host" in entry.when["interface"])
+        assert (entry.origin in inherited) == ("host" in entry.when["interface"].allowed)
     assert not any("interface" in entry.when for entry in inherited.values())
 
 

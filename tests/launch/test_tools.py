@@ -62,6 +62,12 @@ def test_an_archive_compiled_for_programs_is_tested(build, quick):
     assert "ddot: called" in run.printed
 
 
+def test_a_crash_in_an_archive_has_its_place(build, quick):
+    archive = archive_of(build("-fPIC", name="blas.o"))
+    (found,) = findings(quick(f"--library {archive} --routines ddot -- -k memory", FAULT="operand"))
+    assert found.diagnosis.functions == ["cblas_ddot"]
+
+
 def test_an_archive_with_fixed_addresses_is_refused_with_the_cure(build, shell):
     done = shell(f"blasmatrix run --library {archive_of(build('-fno-pic', name='blas.o'))}")
     assert done.returncode == 2

@@ -196,7 +196,9 @@ def test_base_and_head_are_both_built(bench, source, tmp_path):
     [
         ("--against opnblas", "did you mean 'openblas'"),
         ("--against absent/lib.so", "does not exist"),
+        ("--against=", "--against is empty"),
         ("--base HEAD", "needs a --cell"),
+        ("--base=", "--base is empty"),
         ("--baseline absent", "does not exist"),
         ("--baseline . --against openblas", "not both"),
         ("--shapes absent.txt", "absent.txt"),

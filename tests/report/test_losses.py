@@ -132,6 +132,24 @@ def test_a_new_or_wider_expectation_is_told(compare, change, told):
 
 
 @pytest.mark.parametrize(
+    ("before", "now", "wider"),
+    [
+        (["8..", "not 13"], ["8.."], True),
+        (["8..", "not 13"], ["not 13"], True),
+        (["not 0", "not 1"], ["not 0"], True),
+        (["not 0..3"], ["not 0"], True),
+        (["8.."], ["8..", "not 13"], False),
+        (["not 0"], ["not 0..3"], False),
+        (["not 0"], ["1.."], False),
+    ],
+)
+def test_barring_fewer_values_is_wider(compare, before, now, wider):
+    for folder, values in (("base", before), ("head", now)):
+        write(folder, [through("cblas")], expectations=[replace(ENTRY, when={"n": values})])
+    assert bool(compare().changes["new_or_wider_expectations"]) == wider
+
+
+@pytest.mark.parametrize(
     "before", [[passing("ddot")], [failing("ddot")], [passing("ddot"), known(2)]]
 )
 def test_more_excused_calls_are_told_and_are_no_fix(compare, before):

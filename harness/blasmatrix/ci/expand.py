@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from blasmatrix.ci.layers import AXES, Layers, Point, Selectors, as_tuple
+from blasmatrix.ci.layers import AXES, Layers, Point, Selectors
 from blasmatrix.ci.planned import SUITES_OF, PlannedCell
 from blasmatrix.errors import unknown
 from blasmatrix.results.model import Cell
 from blasmatrix.settings import APIS, BACKENDS
-from blasmatrix.yamlfile import Document
+from blasmatrix.yamlfile import Document, as_tuple
 
 MAX_CELLS = 10_000
 _LISTS = ("runner", "events", "routines", "cpu_flags", "device", "extras", "shapes")

@@ -4,18 +4,15 @@ A set of rules is an integer, with a bit for each.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from blasmatrix.yamlfile import as_tuple
 
 AXES = ("backend", "queue", "api", "variant", "toolchain", "suite")
 
 # One value for each axis.
 Point = Mapping[str, str]
-
-
-def as_tuple(value: str | Iterable[str]) -> tuple[str, ...]:
-    """The values of a key that takes a list, or a single value in its place."""
-    return (value,) if isinstance(value, str) else tuple(value)
 
 
 class Selectors:

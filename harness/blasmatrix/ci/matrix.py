@@ -12,11 +12,11 @@ from typing import Any
 from blasmatrix import yamlfile
 from blasmatrix.ci.expand import entries, expand
 from blasmatrix.ci.git import changed_paths
-from blasmatrix.ci.layers import as_tuple
 from blasmatrix.ci.planned import EVENTS, PlannedCell
 from blasmatrix.errors import UsageError, unknown
 from blasmatrix.results.model import Cell
 from blasmatrix.results.text import printable
+from blasmatrix.yamlfile import as_tuple
 
 DEFAULT_FILE = Path("matrix.yaml")
 SCHEMA_FILE = Path(__file__).with_name("matrix.schema.json")
@@ -148,8 +148,8 @@ def _narrow(planned: PlannedCell, changes: Sequence[Mapping[str, Any]]) -> Plann
     mine = [each for each in changes if backend in as_tuple(each.get("backends", backend))]
     if not mine:
         return None
-    # A cell's own `routines` may be all that it can run, so a change never replaces them.
-    if planned.routines or not all(each.get("routines") for each in mine):
+    # A cell's own `routines` or `shapes` may be all that it can run, so a change leaves them.
+    if planned.routines or planned.shapes or not all(each.get("routines") for each in mine):
         return planned
     routines = dict.fromkeys(name for each in mine for name in as_tuple(each["routines"]))
     return replace(planned, routines=tuple(routines))

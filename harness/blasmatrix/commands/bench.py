@@ -27,6 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    for option in ("against", "base"):
+        if getattr(args, option) == "":  # As from an unset variable. It must not pass uncompared.
+            raise UsageError(f"--{option} is empty")
     if args.base and (args.against or not args.cell):
         raise UsageError("--base needs a --cell that builds its library, and no --against")
     if args.cell:

@@ -34,7 +34,10 @@ def execute(args: argparse.Namespace) -> int:
         if result.bug_report:
             print(result.bug_report)
             continue
-        lines = [f"{'FAILED' if result.symptom else 'passed'} {result.given}"]
+        outcome = "FAILED" if result.symptom else "left out" if result.left_out else "passed"
+        lines = [f"{outcome} {result.given}"]
+        if result.left_out:
+            lines.append(f"  {result.left_out}")
         if result.call_id != result.given:
             lines.append(f"  smallest: {result.call_id}")
         if result.symptom:

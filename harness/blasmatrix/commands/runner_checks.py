@@ -17,7 +17,9 @@ from pathlib import Path
 from packaging.version import Version
 
 from blasmatrix import gpus
+from blasmatrix.engine.detect import detect
 from blasmatrix.errors import UnavailableError
+from blasmatrix.settings import APIS, Settings
 from blasmatrix.toolchain import Toolchain, cache_folder
 
 KFD = Path("/dev/kfd")
@@ -120,22 +122,14 @@ def _amd() -> str:
 
 def _trial(name: str) -> str:
     """Check one routine in both APIs. That launches kernels, and holds a stream at a gate."""
+    present = [routine for routine, _ in detect(Settings(name)).backend.info.prototypes]
+    routine = "saxpy" if "saxpy" in present else present[0]
     with tempfile.TemporaryDirectory() as folder:
-        for api in ("rt", "ct"):
-            words = [
-                "run",
-                "--backend",
-                name,
-                "--api",
-                api,
-                "--tier",
-                "quick",
-                "--routines",
-                "saxpy",
-            ]
+        for api in APIS:
+            words = ["run", "--backend", name, "--api", api, "--tier=quick", "--routines", routine]
             command = [sys.executable, "-m", "blasmatrix", *words, "--out", folder]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
             if done.returncode:
                 said = (done.stderr or done.stdout).strip().splitlines()[:4]
                 raise UnavailableError("\n".join([f"blasmatrix {' '.join(words)} fails:", *said]))
-    return "saxpy passes in rt and ct"
+    return f"{routine} passes in rt and ct"

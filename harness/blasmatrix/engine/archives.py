@@ -34,8 +34,10 @@ def as_shared_library(archive: Path, toolchain: Toolchain) -> Path:
     with archive.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
         runtimes = [flag for symbol, flag in _RUNTIMES.items() if contents.find(symbol) >= 0]
     whole = "-Wl,-Bsymbolic,-z,muldefs,--whole-archive", archive, "-Wl,--no-whole-archive"
+    linking: list[str | Path] = [*whole, *runtimes, "-lm", "-ldl", "-pthread"]
     try:
-        return toolchain.build(_STREAMS, linking=[*whole, *runtimes, "-lm", "-ldl", "-pthread"])
+        # A crash's stack ends at the cache's top folder, which holds only our own code.
+        return toolchain.build(_STREAMS, linking=linking, subfolder="archives")
     except BlasmatrixError as error:
         if found := re.search(r"[^\n]*recompile with -fPIC", str(error)):
             raise UsageError(f"cannot load {archive}: build it with -fPIC\n{found[0]}") from None

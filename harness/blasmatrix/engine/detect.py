@@ -16,13 +16,13 @@ from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.opening import backend_of, refuse_interpreted
 from blasmatrix.engine.process import Died
 from blasmatrix.engine.target import Target
-from blasmatrix.errors import BlasmatrixError, UsageError
+from blasmatrix.errors import BlasmatrixError, UsageError, unknown
 from blasmatrix.messages import Inspect, ListFiles, Load
 from blasmatrix.oracle import complaints, expectations
 from blasmatrix.routines import select
 from blasmatrix.routines.routine import Routine
 from blasmatrix.rules import Symptom
-from blasmatrix.settings import Settings
+from blasmatrix.settings import APIS, TIERS, Settings
 from blasmatrix.shell import environment
 
 # A library may compile or page in its kernels in its very first call.
@@ -33,6 +33,12 @@ def validate(settings: Settings) -> None:
     """Raise the errors of a mistyped option, which need no library to be seen."""
     kind = backends.kind(settings.backend_name)
     select(settings.routines)
+    for what, word, known in (("tier", settings.tier, TIERS), ("API", settings.api, APIS)):
+        if word not in known:
+            raise UsageError(unknown(what, word, known))
+    index, count = settings.shard
+    if not 1 <= index <= count:
+        raise UsageError(f"there is no shard {index} of {count}: they count from 1")
     if settings.arch is not None:
         architectures.named(settings.arch)
     if settings.expectations:
@@ -160,4 +166,20 @@ def _deviations(target: Target) -> tuple[expectations.Deviation, ...]:
     for file in files:
         entries = expectations.load(file.path, {**file.properties, **cell})
         found += expectations.inherited(entries, file.interface) if file.interface else entries
-    return tuple(found)
+    # A fault may lie in just the calls that this run does not make.
+    untested = _untested_routines(target)
+    return tuple(
+        replace(entry, sometimes=True) if settings.without or entry.routines & untested else entry
+        for entry in found
+    )
+
+
+def _untested_routines(target: Target) -> set[str]:
+    """Those that the library has, and that are not selected or cannot run in this queue mode."""
+    backend, settings = target.backend, target.settings
+    tested = {
+        routine.name
+        for routine in select(settings.routines)
+        if "" in backend.interfaces(routine, mode=settings.queue).values()
+    }
+    return {name for name, _ in backend.info.prototypes} - tested

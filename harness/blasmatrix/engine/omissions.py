@@ -14,6 +14,8 @@ from blasmatrix.shell import shell_line
 
 # A prefix, `cblas_` or not, a word that may be a routine's name, and a suffix.
 _SYMBOL = re.compile(r"(\w+?_)??(cblas_)?([a-z]+(?:2k?)?)(?:_sub)?(_*(?:64)?_*)", re.IGNORECASE)
+# BLIS's typed API and MKL's JIT borrow the routines' names, but take other arguments.
+_OWN_INTERFACES = re.compile(r"bli_|mkl_(cblas_)?jit_", re.IGNORECASE)
 _HOST_ONLY = (
     "of scale, callers, the calling convention, special values and the process",
     "they are for libraries that run on the caller's own threads",
@@ -61,6 +63,6 @@ def symbol_sets(library: Path, tested: Set[str]) -> Iterator[Omission]:
 def _set_of(symbol: str) -> tuple[str, str, bool] | None:
     """The prefix and suffix of a standard routine's symbol, and whether it is CBLAS's."""
     match = _SYMBOL.fullmatch(symbol)
-    if not match or match[3].lower() not in _STANDARD:
+    if not match or match[3].lower() not in _STANDARD or _OWN_INTERFACES.match(symbol):
         return None
     return match[1] or "", match[4], bool(match[2])

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -17,10 +17,12 @@ from blasmatrix.cases.calls import KERNELS, Calls, Column
 from blasmatrix.errors import UsageError, unknown
 from blasmatrix.oracle import requirements
 from blasmatrix.oracle.evidence import Frame
+from blasmatrix.results.conditions import Range, allowed_and_barred, negated, parse_range
 from blasmatrix.results.model import Expectation
 from blasmatrix.routines import select
 from blasmatrix.routines.routine import Routine
 from blasmatrix.rules import Symptom
+from blasmatrix.yamlfile import as_tuple
 
 _WORD = {"type": ["string", "number"]}
 _WORDS = {"type": ["string", "number", "array"], "items": _WORD, "minItems": 1}
@@ -53,30 +55,34 @@ SCHEMA = {
         "required": requirements.SCHEMA,
     },
 }
-_NEGATION = re.compile(r"not\b *(.*)")
-_RANGE = re.compile(r"(-?\d+)?\.\.(-?\d+)?")
+# The symptoms whose place is known. An entry's `function` limits no other.
+WITH_A_FUNCTION = {str(Symptom.CRASH), str(Symptom.SANITIZER)}
 
 
-@dataclass(frozen=True)
-class _Not:
-    """A value or a range that a term must not have."""
+class Values(NamedTuple):
+    """A term must have one of the `allowed` values or ranges, if any, and none of the `barred`."""
 
-    value: Any
+    allowed: list[Any]
+    barred: list[Any]
+
+    def spelt(self) -> list[str]:
+        texts = [*map(_spell, self.allowed), *map(negated, map(_spell, self.barred))]
+        return list(dict.fromkeys(texts))
 
 
 @dataclass(frozen=True, eq=False)
 class Deviation:
     """One entry of an expectations file, with one of its `when`s. `origin` is its file and line.
 
-    It is `unconfirmed` on a version on which nobody has seen its fault. Neither such an entry nor
-    one that shows only `sometimes` is ever called stale.
+    It is `unconfirmed` on a version on which nobody has seen its fault, and `sometimes` if that
+    need not show in this run. Neither kind is ever called stale.
     """
 
     origin: str
     reason: str
     routines: frozenset[str]
     symptoms: frozenset[str]
-    when: Mapping[str, Sequence[Any]]
+    when: Mapping[str, Values]
     sometimes: bool = False
     example: str = ""
     about: frozenset[str] = frozenset()
@@ -89,7 +95,7 @@ class Deviation:
     ) -> bool:
         """Whether it names this symptom. `lost precision` stands for any slight error."""
         named = symptom in self.symptoms or (slight and Symptom.IMPRECISE in self.symptoms)
-        if self.functions and symptom in (Symptom.CRASH, Symptom.SANITIZER):
+        if self.functions and symptom in WITH_A_FUNCTION:
             named &= any(frame and fnmatchcase(frame.function, each) for each in self.functions)
         return named and (not self.about or about in self.about)
 
@@ -108,9 +114,7 @@ class Deviation:
 
     def recorded(self) -> Expectation:
         """The entry as a run's results hold it."""
-        when = {
-            name: list(dict.fromkeys(map(_spell, values))) for name, values in self.when.items()
-        }
+        when = {term: values.spelt() for term, values in self.when.items()}
         if self.launches:
             when["launches"] = list(self.launches)
         if self.functions:
@@ -121,34 +125,22 @@ class Deviation:
         )
 
 
-def meets(calls: Calls, when: Mapping[str, Sequence[Any]]) -> Column:
+def meets(calls: Calls, when: Mapping[str, Values]) -> Column:
     """Which calls have, for each term, one of the values that it allows and none that it bars."""
     met = np.full(len(calls), True)
-    for term, wanted in when.items():
+    for term, (allowed, barred) in when.items():
         if not met.any():
             break
-        if allowed := [value for value in wanted if not isinstance(value, _Not)]:
+        if allowed:
             met &= _has_any(calls, term, allowed)
-        if barred := [value.value for value in wanted if isinstance(value, _Not)]:
+        if barred:
             met &= ~_has_any(calls, term, barred)
     return met
 
 
-def parse_when(when: Mapping[str, Any], routines: Sequence[Routine]) -> dict[str, list[Any]]:
+def parse_when(when: Mapping[str, Any], routines: Sequence[Routine]) -> dict[str, Values]:
     """A `when` as a file or a trigger spells it, in the form that `meets` takes."""
-    parsed = {}
-    for term, values in when.items():
-        term = str(term)
-        owners = [routine for routine in routines if terms.applies_to(term, routine)]
-        if not owners:
-            raise UsageError(unknown("argument", term, ids.names(routines[0])))
-        parsed[term] = [
-            _parse(routine, term, text)
-            for text in map(str, _listed(values))
-            # Each precision rounds a scalar in its own way.
-            for routine in {routine.element: routine for routine in owners}.values()
-        ]
-    return parsed
+    return {term: _values(term, texts, routines) for term, texts in when.items()}
 
 
 def explanations(
@@ -185,7 +177,7 @@ def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
             origin = f"{path.name}:{document.line('deviations', index)}"
             unconfirmed = not _has_version(properties or {}, entry.get("seen"))
             read = [
-                _read(entry, when, origin, unconfirmed) for when in _listed(entry.get("when", {}))
+                _read(entry, when, origin, unconfirmed) for when in as_tuple(entry.get("when", {}))
             ]
             if _applies(entry, properties or {}) or properties is None:
                 found += read
@@ -202,7 +194,8 @@ def inherited(entries: Sequence[Deviation], interface: str) -> list[Deviation]:
     found = []
     for entry in entries:
         when = dict(entry.when)
-        if interface in when.pop("interface", [interface]):
+        allowed, barred = when.pop("interface", Values([], []))
+        if interface in (allowed or [interface]) and interface not in barred:
             found.append(replace(entry, when=when, sometimes=True))
     return found
 
@@ -210,8 +203,8 @@ def inherited(entries: Sequence[Deviation], interface: str) -> list[Deviation]:
 def _read(
     entry: Mapping[str, Any], when: Mapping[str, Any], origin: str, unconfirmed: bool
 ) -> Deviation:
-    routines = select(",".join(map(str, _listed(entry["routines"]))))
-    symptoms = [str(symptom) for symptom in _listed(entry["symptom"])]
+    routines = select(",".join(map(str, as_tuple(entry["routines"]))))
+    symptoms = [str(symptom) for symptom in as_tuple(entry["symptom"])]
     for symptom in set(symptoms) - set(Symptom):
         raise UsageError(unknown("symptom", symptom, list(Symptom)))
     return Deviation(
@@ -222,17 +215,18 @@ def _read(
         parse_when(when, routines),
         entry.get("sometimes", False),
         entry.get("example", ""),
-        frozenset(map(str, _listed(entry.get("about", [])))),
+        frozenset(map(str, as_tuple(entry.get("about", [])))),
         unconfirmed,
-        tuple(map(str, _listed(entry.get("launches", [])))),
-        tuple(map(str, _listed(entry.get("function", [])))),
+        tuple(map(str, as_tuple(entry.get("launches", [])))),
+        tuple(map(str, as_tuple(entry.get("function", [])))),
     )
 
 
 def _applies(entry: Mapping[str, Any], properties: Mapping[str, str]) -> bool:
     return _has_version(properties, entry.get("versions")) and all(
         any(
-            fnmatchcase(properties.get(name, "").lower(), str(p).lower()) for p in _listed(patterns)
+            fnmatchcase(properties.get(name, "").lower(), str(p).lower())
+            for p in as_tuple(patterns)
         )
         for name, patterns in entry.get("where", {}).items()
     )
@@ -246,15 +240,28 @@ def _has_version(properties: Mapping[str, str], specifier: str | None) -> bool:
     return version is not None and Version(version.group()) in wanted
 
 
+def _values(term: str, texts: Any, routines: Sequence[Routine]) -> Values:
+    # Each precision rounds a scalar in its own way.
+    owners = {each.element: each for each in routines if terms.applies_to(term, each)}.values()
+    if not owners:
+        raise UsageError(unknown("argument", term, ids.names(routines[0])))
+
+    def parsed(words: list[str]) -> list[Any]:
+        if term == terms.ROUTINE:
+            return [routine.name for word in words for routine in select(word)]
+        return [_parse(routine, term, word) for word in words for routine in owners]
+
+    allowed, barred = allowed_and_barred(map(str, as_tuple(texts)))
+    return Values(parsed(allowed), parsed(barred))
+
+
 def _parse(routine: Routine, term: str, text: str) -> Any:
-    if negated := _NEGATION.fullmatch(text):
-        return _Not(_parse(routine, term, negated[1]))
-    if term == terms.ROUTINE:
-        return select(text)[0].name
     if terms.names(term) != [term]:
         _check_operands(routine, term)
-    if _RANGE.fullmatch(text):
-        return _span(text)
+    if span := parse_range(text):
+        if span.low > span.high:
+            raise UsageError(f"the range {text} is empty")
+        return span
     if terms.names(term) == [term]:
         return ids.parse_value(routine, term, text)
     try:
@@ -281,25 +288,10 @@ def _has_any(calls: Calls, term: str, values: Sequence[Any]) -> Column:
 
 
 def _spell(value: Any) -> str:
-    if isinstance(value, _Not):
-        return f"not {_spell(value.value)}".strip()
-    if isinstance(value, slice):
-        return "..".join("" if end is None else str(end) for end in (value.start, value.stop))
-    return ids.spell(value)
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _span(text: str) -> slice:
-    low, high = (int(end) if end else None for end in text.split(".."))
-    if low is not None and high is not None and low > high:
-        raise UsageError(f"the range {text} is empty")
-    return slice(low, high)
+    return str(value) if isinstance(value, Range) else ids.spell(value)
 
 
 def _matches(column: Column, wanted: Any) -> Column:
-    if isinstance(wanted, slice) and column.dtype.kind != "U":
-        return np.asarray(column.real == np.clip(column.real, wanted.start, wanted.stop))
+    if isinstance(wanted, Range) and column.dtype.kind != "U":
+        return np.asarray((wanted.low <= column.real) & (column.real <= wanted.high))
     return np.asarray(column == wanted)

@@ -10,7 +10,7 @@ from blasmatrix.errors import UsageError, unknown
 from blasmatrix.routines import select
 from blasmatrix.routines.routine import Routine
 from blasmatrix.rules import Rule
-from blasmatrix.yamlfile import Document
+from blasmatrix.yamlfile import Document, as_tuple
 
 _TEXTS = {"type": ["string", "array"], "items": {"type": "string"}, "minItems": 1}
 SCHEMA = {
@@ -48,7 +48,7 @@ def read(document: Document) -> list[Requirement]:
     for index, entry in enumerate(document.data.get("required", [])):
         origin = f"{document.path.name}:{document.line('required', index)}"
         try:
-            found.append(Requirement(origin, _questions(entry), _listed(entry["answer"])))
+            found.append(Requirement(origin, _questions(entry), as_tuple(entry["answer"])))
         except UsageError as error:
             raise document.error(str(error), "required", index) from None
     return found
@@ -64,11 +64,11 @@ def _questions(entry: dict[str, Any]) -> frozenset[tuple[str, str]]:
     rule = entry["rule"]
     if rule not in _ADVISORY:
         raise UsageError(unknown("advisory rule", rule, _ADVISORY))
-    routines = select(",".join(_listed(entry.get("routines", "*"))))
+    routines = select(",".join(as_tuple(entry.get("routines", "*"))))
     asked = {(each.name, text) for each in routines for text in _asked(each, Rule(rule))}
     if not asked:
         raise UsageError(f"none of these routines is asked about {rule}")
-    patterns = _listed(entry.get("question", "*"))
+    patterns = as_tuple(entry.get("question", "*"))
     if not (chosen := frozenset(pair for pair in asked if _matches(pair[1], patterns))):
         raise UsageError(unknown("question", patterns[0], sorted({text for _, text in asked})))
     return chosen
@@ -84,7 +84,3 @@ def _asked(routine: Routine, rule: Rule) -> list[str]:
 
 def _matches(text: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(text, pattern) for pattern in patterns)
-
-
-def _listed(value: str | list[str]) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value)

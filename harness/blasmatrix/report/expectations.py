@@ -1,13 +1,11 @@
 """Which expectations excuse calls that the baseline's did not."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from blasmatrix.results.conditions import Range, allowed_and_barred, parse_range
 from blasmatrix.results.model import Expectation
-
-_RANGE = re.compile(r"(-?\d{1,30})?\.\.(-?\d{1,30})?")
 
 
 def widened(
@@ -35,27 +33,41 @@ def _includes(old: Expectation, new: Expectation) -> bool:
     """Whether every call and operand that `new` names is one that `old` names."""
     if old.about and not (new.about and set(new.about) <= set(old.about)):
         return False
-    for name, allowed in old.when.items():
-        if name not in new.when:
-            return False
-        if not all(any(_within(value, each) for each in allowed) for value in new.when[name]):
-            return False
-    return True
+    return all(
+        term in new.when and _allows_no_more(new.when[term], values)
+        for term, values in old.when.items()
+    )
 
 
-def _within(value: str, allowed: str) -> bool:
-    inner, outer = _bounds(value), _bounds(allowed)
-    if inner and outer:
-        return outer[0] <= inner[0] and inner[1] <= outer[1]
-    return value == allowed
+def _allows_no_more(new: list[str], old: list[str]) -> bool:
+    allowed, barred = allowed_and_barred(new)
+    was_allowed, was_barred = allowed_and_barred(old)
+    if was_allowed and not (allowed and all(_is_among(each, was_allowed) for each in allowed)):
+        return False
+    return all(
+        _is_among(value, barred) or (allowed and not any(_overlap(value, e) for e in allowed))
+        for value in was_barred
+    )
 
 
-def _bounds(text: str) -> tuple[float, float] | None:
-    """The two ends of a range such as `8..`, or of a single number."""
-    if span := _RANGE.fullmatch(text):
-        return int(span[1]) if span[1] else -math.inf, int(span[2]) if span[2] else math.inf
+def _is_among(value: str, others: list[str]) -> bool:
+    if not (inner := _as_range(value)):
+        return value in others
+    outers = filter(None, map(_as_range, others))
+    return any(outer.low <= inner.low and inner.high <= outer.high for outer in outers)
+
+
+def _overlap(first: str, second: str) -> bool:
+    one, other = _as_range(first), _as_range(second)
+    if one and other:
+        return one.low <= other.high and other.low <= one.high
+    return first == second
+
+
+def _as_range(text: str) -> Range | None:
+    """A range such as `8..`, or that of a single number."""
     try:
         number = float(text)
     except ValueError:
-        return None
-    return None if math.isnan(number) else (number, number)
+        return parse_range(text)
+    return None if math.isnan(number) else Range(number, number)

@@ -11,6 +11,7 @@ import numpy as np
 
 from blasmatrix.cases import ids, terms
 from blasmatrix.cases.calls import Column, Data, Setup
+from blasmatrix.results.conditions import negated
 from blasmatrix.results.model import When
 from blasmatrix.routines.arguments import Array, Scalar, Size, Stride
 from blasmatrix.routines.routine import Routine
@@ -110,7 +111,7 @@ def as_when(clause: Clause) -> When:
         if not allowed and (low, high) != ("", ""):
             allowed = [str(low) if low == high else f"{low}..{high}"]
         barred = [ids.spell(value) for each in own if each.negated for value in each.among]
-        when[key] = allowed + [f"not {value}".strip() for value in barred]
+        when[key] = allowed + list(map(negated, barred))
     return when
 
 

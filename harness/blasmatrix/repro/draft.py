@@ -1,13 +1,14 @@
 """Drafts an expectations file with one entry for each finding, from its trigger."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import yaml
 
 from blasmatrix.cases import ids
 from blasmatrix.engine.faults import HEAP_SIGNAL
+from blasmatrix.oracle.expectations import WITH_A_FUNCTION
 from blasmatrix.results.findings import WRONG_VALUES, MergedFinding, merge, severity
 from blasmatrix.results.model import Diagnosis, Finding, Run, When
 from blasmatrix.results.names import split_routine
@@ -23,9 +24,11 @@ _OF_THE_ROUTINE = (Symptom.LEAK, Symptom.UNORDERED, Symptom.BLOCKS)
 
 
 def draft(runs: Iterable[Run]) -> str:
-    findings = merge(finding for run in runs for test in run.failures for finding in test.findings)
+    failures = (finding for run in runs for test in run.failures for finding in test.findings)
+    # No entry can excuse a slower benchmark.
+    findings = merge(finding for finding in failures if finding.symptom in list(Symptom))
     return _HEADING + yaml.safe_dump(
-        {"deviations": [_entry(finding) for finding in findings]},
+        {"deviations": [entry for finding in findings for entry in _entries(finding)]},
         sort_keys=False,
         default_flow_style=None,
         allow_unicode=True,
@@ -33,11 +36,26 @@ def draft(runs: Iterable[Run]) -> str:
     )
 
 
-def _entry(merged: MergedFinding) -> dict[str, Any]:
-    diagnoses, example = merged.diagnoses, merged.example
-    symptoms = {*merged.symptoms, *(symptom for each in diagnoses for symptom in each.symptoms)}
+def _entries(merged: MergedFinding) -> Iterator[dict[str, Any]]:
+    """One entry or, where its crashes go by their function, another for its other symptoms."""
+    symptoms = {symptom for finding in merged.findings for symptom in _symptoms(finding)}
+    functions = sorted({name for each in merged.diagnoses for name in each.functions})
+    if functions and len({split_routine(name)[0] for name in merged.routines}) > 1:
+        yield _entry(merged, symptoms & WITH_A_FUNCTION, functions)
+        symptoms -= WITH_A_FUNCTION
+    if others := [finding for finding in merged.findings if _symptoms(finding) & symptoms]:
+        yield _entry(MergedFinding(others), symptoms, [])
+
+
+def _symptoms(finding: Finding) -> set[str]:
+    symptoms = {finding.symptom, *(finding.diagnosis.symptoms if finding.diagnosis else ())}
     if Symptom.WRONG in symptoms:  # Other data turns a wrong value into any of these.
         symptoms |= set(map(str, WRONG_VALUES))
+    return symptoms
+
+
+def _entry(merged: MergedFinding, symptoms: set[str], functions: list[str]) -> dict[str, Any]:
+    diagnoses, example = merged.diagnoses, merged.example
     found = f" Trigger: {merged.trigger}" if merged.trigger else ""
     entry: dict[str, Any] = {
         "reason": one_line(f"Not yet explained: {example.message}.{found}", 600),
@@ -45,8 +63,7 @@ def _entry(merged: MergedFinding) -> dict[str, Any]:
         "symptom": sorted(symptoms, key=lambda symptom: (severity(symptom), symptom)),
     }
     whens = _whens(merged)
-    functions = sorted({name for each in diagnoses for name in each.functions})
-    if functions and len({split_routine(name)[0] for name in merged.routines}) > 1:
+    if functions:
         # Each routine comes to that code under conditions of its own, and others may come too.
         entry["function"] = _patterns(functions)
         whens = [{}]

@@ -75,10 +75,12 @@ class Experiments:
     """Tries counterexamples until `effort` is spent.
 
     A symptom that one of `known` explains does not count, lest one fault turn into another.
+    `declined` says why the latest call was not judged, if the library had a right to leave it.
     """
 
     def __init__(self, checker: Checker, effort: int, known: Sequence[Deviation] = ()) -> None:
         self._checker, self.effort, self._known = checker, effort, known
+        self.declined = ""
 
     def attempt(self, example: Counterexample, fresh: bool = True) -> Counterexample | None:
         """The example with what it showed, or None if it passed."""
@@ -171,10 +173,11 @@ class Experiments:
         self.effort -= _PER_BLOCK + int(effort_of_calls(checker, calls).sum())
         if not checker.driver.alive:
             self.effort -= _PER_PROCESS * (1 if checker.backend.device == "host" else 4)
-        evidence = checker.check(calls, lambda _: False).evidence
-        if any(found.symptom is Symptom.HANG for found in evidence):
+        result = checker.check(calls, lambda _: False)
+        self.declined = next(iter(result.declined.values()), "")
+        if any(found.symptom is Symptom.HANG for found in result.evidence):
             self.effort -= _PER_HANG
-        return evidence
+        return result.evidence
 
 
 def _fewest(items: list[Item], fails: Callable[[list[Item]], bool]) -> list[Item]:

@@ -33,7 +33,7 @@ _EFFORT = 300_000_000
 class Rerun:
     """What became of one id. `call_id` is `given` after shrinking. A pass has no `symptom`.
 
-    A failure has a `bug_report` if one was asked for.
+    A failure has a `bug_report` if one was asked for. `left_out` says why a call was not judged.
     """
 
     given: str
@@ -42,6 +42,7 @@ class Rerun:
     message: str
     path: Path | None
     bug_report: str = ""
+    left_out: str = ""
 
 
 def rerun(
@@ -56,16 +57,18 @@ def rerun(
         checker.locate_crashes()
         for *earlier, call in sequences:
             given = Counterexample(call, earlier=tuple(earlier))
-            failure = Experiments(checker, 0).confirm(given)
+            experiments = Experiments(checker, 0)
+            failure = experiments.confirm(given)
+            left_out = "" if failure else experiments.declined
             if failure and failure.symptom is Symptom.HANG:
                 checker.note_hang(call)
             if failure and shrinking:
                 failure, _ = shrink.shrink(failure, Experiments(checker, _EFFORT))
-            shown = failure or replace(given, detail=Detail("This library passes."))
+            shown = failure or replace(given, detail=Detail(left_out or "This library passes."))
             symptom = str(failure.symptom) if failure else ""
             path = _write(shown, checker, settings.out)
             report = _bug_report(failure, checker, path) if failure and reporting else ""
-            yield Rerun(given.id, shown.id, symptom, shown.detail.message, path, report)
+            yield Rerun(given.id, shown.id, symptom, shown.detail.message, path, report, left_out)
 
 
 def _bug_report(example: Counterexample, checker: Checker, path: Path | None) -> str:

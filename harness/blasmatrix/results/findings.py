@@ -1,12 +1,13 @@
 """One finding for each bug: the tests' findings, merged by their diagnoses, the worst first."""
 
-import re
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+from blasmatrix.results.conditions import Range, allowed_and_barred, parse_range
 from blasmatrix.results.model import Diagnosis, Finding
 from blasmatrix.results.names import split_routine
 from blasmatrix.results.text import listed
@@ -23,7 +24,6 @@ _SEVERITY = (
 )
 # So many families with one symptom and one trigger share some code, and so one bug.
 WIDESPREAD_FAMILIES = 8
-_RANGE = re.compile(r"(-?\d{1,30})?\.\.(-?\d{1,30})?")
 _SHOWN_CLAUSES = 4
 
 
@@ -213,16 +213,15 @@ def trigger_text(diagnosis: Diagnosis) -> str:
 
 def _condition_text(condition: tuple[str, Sequence[str]]) -> str:
     term, values = condition
-    barred = [value.removeprefix("not").strip() for value in values if value.startswith("not")]
-    allowed = [value for value in values if not value.startswith("not")]
+    allowed, barred = allowed_and_barred(values)
     first, _, second = term.partition(" - ")
     if second and "%" not in term:
         relation = {"0": "=", "1..": ">", "0..": "≥", "..-1": "<", "..0": "≤", "not 0": "≠"}
         if len(values) == 1 and values[0] in relation:
             return f"{first} {relation[values[0]]} {second}"
     parts = [f"{term} ≠ {value or 'none'}" for value in barred]
-    if len(allowed) == 1 and (span := _RANGE.fullmatch(allowed[0])):
-        parts.insert(0, _range_text(term, span[1], span[2]))
+    if len(allowed) == 1 and (span := parse_range(allowed[0])):
+        parts.insert(0, _range_text(term, span))
     elif len(allowed) == 1:
         parts.insert(0, f"{term} = {allowed[0] or 'none'}")
     elif allowed:
@@ -230,13 +229,11 @@ def _condition_text(condition: tuple[str, Sequence[str]]) -> str:
     return " and ".join(parts)
 
 
-def _range_text(term: str, low: str | None, high: str | None) -> str:
+def _range_text(term: str, span: Range) -> str:
     """Each end is written beside its even neighbour: `n > 10,000`, not `n ≥ 10,001`."""
-    if low and high:
-        return f"{int(low):,} ≤ {term} ≤ {int(high):,}"
-    if low:
-        return (
-            f"{term} > {int(low) - 1:,}" if int(low) % 2 or low == "2" else f"{term} ≥ {int(low):,}"
-        )
-    end = int(high or 0)
-    return f"{term} < {end + 1:,}" if end % 2 else f"{term} ≤ {end:,}"
+    low, high = span.low, span.high
+    if math.isinf(low):
+        return f"{term} < {high + 1:,}" if high % 2 else f"{term} ≤ {high:,}"
+    if math.isinf(high):
+        return f"{term} > {low - 1:,}" if low % 2 or low == 2 else f"{term} ≥ {low:,}"
+    return f"{low:,} ≤ {term} ≤ {high:,}"
