@@ -118,7 +118,7 @@ def test_an_installation_has_them_together(installation):
         (
             [NETLIB, "lib/libonemath.so", f"include/{BLAS}", f"include/{CONFIG}"],
             ".",
-            "no shared library",
+            "as a shared library",
         ),
     ],
 )
@@ -134,14 +134,14 @@ def test_a_tree_without_its_sources_is_refused(tree, tmp_path):
     library = tree() / NETLIB
     (tmp_path / "source/include" / BLAS).unlink()
     with pytest.raises(UsageError, match="needs the sources"):
-        backends.create("onemath", library).linkage("ct")
+        backends.create("onemath", library).build_inputs("ct")
 
 
 def test_only_rt_needs_the_loader(tree):
     backend = backends.create("onemath", tree())
-    assert backend.linkage("ct").selector == "netlib"
+    assert backend.build_inputs("ct").selector == "netlib"
     with pytest.raises(UsageError, match="--api ct"):
-        backend.linkage("rt")
+        backend.build_inputs("rt")
 
 
 def test_reaching_another_backend_is_an_error(installation):

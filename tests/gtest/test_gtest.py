@@ -314,12 +314,19 @@ def test_a_latin_1_folder(gtest, unruly):
         (["absent"], "absent is not a file"),
         ([__file__], "Permission denied"),
         (["/bin/true"], "no binary of GoogleTest"),
-        (["/bin/true", "--jobs", "0"], "above 0"),
+        (["/bin/true", "--retries", "-1"], "0 or more"),
     ],
 )
 def test_bad_input_is_named(words, said, tmp_path, capsys):
     assert main(["gtest", *words, "--out", str(tmp_path)]) == 2
     assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("option", ["--jobs", "--timeout"])
+def test_an_amount_of_zero_is_refused(option, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["gtest", "/bin/true", option, "0"])
+    assert "above 0" in capsys.readouterr().err
 
 
 def test_an_interrupt_keeps_the_results_so_far_and_no_process(gtest, unruly):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from blasmatrix.engine import binaries
+from blasmatrix import binaries
 from blasmatrix.errors import UsageError
 
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from blasmatrix.backends.portable import autotune, tuning
 from blasmatrix.backends.portable.kernels import REDUCTIONS
 from blasmatrix.backends.portable.launcher import Launcher, Vector
-from blasmatrix.backends.portable.runtime import Architecture, Pointer
+from blasmatrix.backends.portable.runtime import DeviceModel, Pointer
 from blasmatrix.backends.portable.tuning import Shape
 from blasmatrix.cli import main
 from blasmatrix.errors import UsageError
 
-HOPPER = Architecture("cuda-sm_90", units=132, lanes=32, largest_group=1024)
+HOPPER = DeviceModel("cuda-sm_90", units=132, lanes=32, largest_group=1024)
 SMALL, LARGE = Shape(64, 1, 1, True), Shape(256, 8, 4, False)
 quick = settings(derandomize=True, deadline=None, database=None)
 
@@ -45,7 +45,7 @@ def test_merging_rows_changes_no_choice(shapes, size):
     power=st.integers(12, 32),
 )
 def test_every_device_has_a_default_and_something_to_measure(units, kind, power):
-    target = Architecture("new", units, *kind)
+    target = DeviceModel("new", units, *kind)
     assert tuning.choose(None, target, 1 << power).fits(target)
     assert any(autotune.candidates(REDUCTIONS["sdot"], target, 1 << power))
 

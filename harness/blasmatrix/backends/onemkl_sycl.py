@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from blasmatrix.backends import onemath
-from blasmatrix.backends._sycl import Linkage, SyclBackend, shim
+from blasmatrix.backends._sycl import BuildInputs, SyclBackend, shim
 from blasmatrix.backends.base import Backend, locate
 from blasmatrix.dispatch.rt import Library, ffi
 from blasmatrix.errors import UsageError
@@ -37,8 +37,8 @@ class OnemklSycl(SyclBackend):
     def find_implementation(self) -> Implementation:
         return dpcpp(f"{_EXTRA}, or set CMPLR_ROOT")
 
-    def linkage(self, api: str) -> Linkage:
-        return Linkage((self.path.parents[1] / "include",), self._libraries(), ("-DMKL_ILP64",))
+    def build_inputs(self, api: str) -> BuildInputs:
+        return BuildInputs((self.path.parents[1] / "include",), self._libraries(), ("-DMKL_ILP64",))
 
     def shim_libraries(self, api: str) -> tuple[Path, ...]:
         """That of run-time dispatch is linked to none. It gets what `load` has opened."""

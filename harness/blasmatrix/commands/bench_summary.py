@@ -7,8 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from blasmatrix.perf.stored import machine
-from blasmatrix.report.speed import VERDICTS, Speed, duration
+from blasmatrix.report.speed import VERDICTS, Speed, duration, machine
 from blasmatrix.results.model import Outcome, Run, Timing
 from blasmatrix.results.text import listed, printable
 

@@ -10,8 +10,8 @@ from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.errors import UsageError
 from blasmatrix.settings import Settings
 
-# A command's work on one cell, which returns its exit status.
-CellCommand = Callable[[argparse.Namespace, PlannedCell, Builds], int]
+# A command's `execute_cell`: its work on one cell, which returns the exit status.
+ExecuteCell = Callable[[argparse.Namespace, PlannedCell, Builds], int]
 
 
 def add_cell_options(parser: argparse.ArgumentParser, what: str) -> None:
@@ -26,7 +26,7 @@ def add_cell_options(parser: argparse.ArgumentParser, what: str) -> None:
     )
 
 
-def execute_cells(args: argparse.Namespace, suite: str, command: CellCommand) -> int:
+def execute_cells(args: argparse.Namespace, suite: str, command: ExecuteCell) -> int:
     """Run the cells of this suite that `--cell` names."""
     from blasmatrix.ci import matrix
     from blasmatrix.commands import several

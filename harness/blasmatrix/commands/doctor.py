@@ -11,7 +11,7 @@ from blasmatrix.errors import BlasmatrixError, UnavailableError
 from blasmatrix.settings import Settings
 
 # Whether something is ready, and what was found or what to do.
-Finding = tuple[bool, str]
+Readiness = tuple[bool, str]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,23 +39,23 @@ def execute(args: argparse.Namespace) -> int:
             backends.kind(name)
     with ThreadPoolExecutor() as pool:
         checks = (partial(describe, name) for name in names)
-        findings = dict(zip(names, pool.map(_finding, checks), strict=True))
+        readiness = dict(zip(names, pool.map(_readiness, checks), strict=True))
     needed = list(args.backends)
     if args.runner:
         from blasmatrix.commands import runner_checks
 
-        ready = [name for name in names if findings[name][0] and name not in ARCHITECTURES]
+        ready = [name for name in names if readiness[name][0] and name not in ARCHITECTURES]
         for name, check in runner_checks.checks(names, ready).items():
-            findings[name] = _finding(check)
+            readiness[name] = _readiness(check)
             needed.append(name)
-    width = max(map(len, findings))
-    for name, (found, text) in findings.items():
+    width = max(map(len, readiness))
+    for name, (found, text) in readiness.items():
         indented = text.replace("\n", "\n" + " " * (width + 11))
         print(f"{name:{width}}  {'ready  ' if found else 'missing'}  {indented}")
-    return 0 if all(findings[name][0] for name in needed) else UnavailableError.status
+    return 0 if all(readiness[name][0] for name in needed) else UnavailableError.status
 
 
-def _finding(check: Callable[[], str]) -> Finding:
+def _readiness(check: Callable[[], str]) -> Readiness:
     try:
         return True, check()
     except BlasmatrixError as error:

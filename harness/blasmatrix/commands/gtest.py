@@ -15,6 +15,7 @@ from blasmatrix.errors import BlasmatrixError, UsageError
 from blasmatrix.gpus import worker_environments
 from blasmatrix.gtest.binary import Binary, Case
 from blasmatrix.gtest.runner import Runner, deal
+from blasmatrix.options import amount, positive
 from blasmatrix.progress import progress_bar
 from blasmatrix.results import names, store
 from blasmatrix.results.model import RESULT_STEM, Cell, Omission, Outcome, Run
@@ -22,7 +23,7 @@ from blasmatrix.results.text import one_line, printable
 from blasmatrix.results.work import Work, selects
 from blasmatrix.settings import APIS, QUEUE_MODES, TIERS
 
-TIMEOUT_SECONDS = 300.0
+TIMEOUT_SECONDS = 300
 SHOWN = 20
 
 
@@ -35,8 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--queue", choices=QUEUE_MODES, help="label in the report (default: in_order)")
     add("--routines", metavar="LIST", help="only cases of these routines, such as 'dgemm,?trsm'")
     add("--arg", action="append", default=[], help="for the binary: --arg=--gtest_filter='*Usm*'")
-    add("--jobs", type=int, metavar="N", help="default: as many as cores and GPU memory allow")
-    add("--timeout", type=float, metavar="SECONDS", help=f"per case (default: {TIMEOUT_SECONDS:g})")
+    add("--jobs", type=positive, metavar="N", help="default: as many as cores and GPU memory allow")
+    add("--timeout", type=amount, metavar="SECONDS", help=f"per case (default: {TIMEOUT_SECONDS})")
     add("--retries", type=int, default=1, metavar="N", help="of a failed case (default: 1)")
     add("--out", type=Path, default=Path("reports"), metavar="DIR", help="default: reports")
     # nox hands its arguments to every cell; a binary has no tiers or seeds.
@@ -51,8 +52,8 @@ def _label(text: str) -> str:
 
 
 def execute(args: argparse.Namespace) -> int:
-    if args.retries < 0 or not all(each is None or each > 0 for each in (args.jobs, args.timeout)):
-        raise UsageError("--jobs and --timeout must be above 0, and --retries 0 or more")
+    if args.retries < 0:
+        raise UsageError("--retries must be 0 or more")
     if bool(args.binary) == bool(args.cell):
         raise UsageError("give either a BINARY or --cell")
     if args.cell:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Set
 from pathlib import Path
 
-from blasmatrix.engine.binaries import linkage
+from blasmatrix.binaries import linkage
 from blasmatrix.engine.target import Target
 from blasmatrix.results.model import Omission
 from blasmatrix.results.text import listed

@@ -6,11 +6,10 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from blasmatrix import architectures, backends, linux
+from blasmatrix import architectures, backends, binaries, linux
 from blasmatrix.backends.base import Backend
 from blasmatrix.backends.host import HostBackend
 from blasmatrix.backends.info import SymbolSet
-from blasmatrix.engine import binaries
 from blasmatrix.engine.archives import as_shared_library
 from blasmatrix.errors import UnavailableError, UsageError
 from blasmatrix.launcher import Launcher

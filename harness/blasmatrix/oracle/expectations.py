@@ -90,9 +90,7 @@ class Deviation:
     launches: tuple[str, ...] = ()
     functions: tuple[str, ...] = ()
 
-    def explains(
-        self, symptom: str, about: str = "", slight: bool = False, frame: Frame | None = None
-    ) -> bool:
+    def explains(self, symptom: str, about: str, slight: bool, frame: Frame | None) -> bool:
         """Whether it names this symptom. `lost precision` stands for any slight error."""
         named = symptom in self.symptoms or (slight and Symptom.IMPRECISE in self.symptoms)
         if self.functions and symptom in WITH_A_FUNCTION:

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from blasmatrix.cases.calls import Calls
@@ -17,9 +17,10 @@ from blasmatrix.perf.library import BenchedLibrary
 from blasmatrix.perf.options import BenchOptions
 from blasmatrix.perf.sampling import Measurement, at_once
 from blasmatrix.perf.shapes import Configuration
-from blasmatrix.perf.stored import Baseline, machine
+from blasmatrix.perf.stored import Baseline
 from blasmatrix.perf.verdicts import LOOKS, DecisionRule, Pair, Ratio
 from blasmatrix.progress import Progress, unseen
+from blasmatrix.report.speed import machine
 from blasmatrix.repro import finding as findings
 from blasmatrix.results.model import Finding, Timing
 from blasmatrix.rules import Rule
@@ -202,9 +203,9 @@ def _check(
         if fault.known:
             result.known.append((f"{fault.known.reason} ({fault.known.origin})", finding))
         else:
-            again = findings.confirmed(fault, ours.checker, ours.target.deviations, thorough=False)
-            finding.repeats = False
-            result.findings.append(again or finding)
+            known = ours.target.deviations
+            again = findings.sighted(fault, ours.checker, known, traces=False, shrinks=False)
+            result.findings.append(again[0] if again else replace(finding, repeats=False))
     if runners[ours].faults:
         return {}
     if not result.checked:

@@ -6,14 +6,13 @@ import io
 import math
 import os
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from statistics import median
 
 from blasmatrix.errors import UsageError
 from blasmatrix.report.escape import csv_cell
-from blasmatrix.report.speed import read_history
+from blasmatrix.report.speed import machine, read_history
 from blasmatrix.results import store
 from blasmatrix.results.model import Run, Timing
 
@@ -21,7 +20,6 @@ HISTORY = "history.jsonl"
 # A machine's speed differs this much between runs, in a way that no single run can see.
 _DRIFT = math.log(1.1)
 _RECENT = 5
-_MACHINE = ("device", "driver")
 
 
 def read_runs(path: Path) -> list[Run]:
@@ -61,11 +59,6 @@ class Baseline:
         if not (recent := self._seconds[label][-_RECENT:]):
             return None
         return median(recent), max(_DRIFT, math.log(max(recent) / min(recent)))
-
-
-def machine(properties: Mapping[str, str]) -> str:
-    device, driver = (properties.get(name, "unknown") for name in _MACHINE)
-    return device if driver == "none" else f"{device} with driver {driver}"
 
 
 def table(run: Run) -> str:

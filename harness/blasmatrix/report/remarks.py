@@ -9,6 +9,7 @@ from blasmatrix.results.text import one_line
 Remarks = dict[str, list[str]]
 
 NOT_COMPARED, STALE, NOT_RUN = "Not compared with the baseline", "Stale expectations", "Not run"
+FAMILIES_LEFT_OUT, LEFT_OUT = "Families of tests left out", "Left out"
 
 
 def remarks_of(results: list[CellResults]) -> dict[str, Remarks]:
@@ -74,9 +75,9 @@ def _unconfirmed(result: CellResults) -> Iterator[str]:
 _SECTIONS: dict[str, Callable[[CellResults], Iterable[str]]] = {
     STALE: lambda result: result.run.stale,
     "Unconfirmed expectations": _unconfirmed,
-    "Families of tests left out": _families_left_out,
+    FAMILIES_LEFT_OUT: _families_left_out,
     "Tested": _tested,
-    "Left out": _left_out,
+    LEFT_OUT: _left_out,
     "Loaded": _loaded,
     "Printed by the library": lambda result: result.run.printed,
 }

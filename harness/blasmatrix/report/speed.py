@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,7 +91,8 @@ def speeds(results: list[CellResults], history: list[Run], notes: list[str]) -> 
     found = []
     for result in (result for result in results if result.run.timings):
         same_cell = [run for run in history if run.cell == result.run.cell]
-        alike = [run for run in same_cell if _machine(run) == _machine(result.run)]
+        ours = machine(result.run.properties)
+        alike = [run for run in same_cell if machine(run.properties) == ours]
         if others := len(same_cell) - len(alike):
             notes.append(f"{result.name}: {others} earlier runs used another device or driver")
         points: defaultdict[str, set[tuple[str, str, float]]] = defaultdict(set)
@@ -101,5 +103,7 @@ def speeds(results: list[CellResults], history: list[Run], notes: list[str]) -> 
     return sorted(found, key=lambda s: (*VERDICTS, s.timing.verdict).index(s.timing.verdict))
 
 
-def _machine(run: Run) -> tuple[str | None, str | None]:
-    return run.properties.get("device"), run.properties.get("driver")
+def machine(properties: Mapping[str, str]) -> str:
+    """A run's device and driver. Timings from different ones are not set side by side."""
+    device, driver = (properties.get(name, "unknown") for name in ("device", "driver"))
+    return device if driver == "none" else f"{device} with driver {driver}"

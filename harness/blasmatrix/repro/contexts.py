@@ -15,6 +15,7 @@ from blasmatrix.dispatch.prototype import Param, Prototype
 from blasmatrix.engine import contexts, marshal
 from blasmatrix.engine.checker import Checker
 from blasmatrix.messages import Crowd, Dirty, Hollow
+from blasmatrix.repro.arguments import declared
 from blasmatrix.repro.experiments import Counterexample
 from blasmatrix.routines.arguments import Array, Size, Stride
 
@@ -56,7 +57,7 @@ def in_context(
         shared=callers.source("dirty_call.c" if isinstance(context, Dirty) else "callers.c"),
         setup=call.setup,
         prototype=prototype,
-        types=[_ctype(param) for param in prototype.params],
+        types=[declared(param) for param in prototype.params],
         arguments=arguments,
         hollow=hollow,
         held=held,
@@ -65,10 +66,6 @@ def in_context(
         floats=callers.float_arguments(prototype),
         setter=checker.backend.info.thread_setter,
     )
-
-
-def _ctype(param: Param) -> str:
-    return param.element.ctype if param.passing == "value" else "void *"
 
 
 def _literal(call: Calls, prototype: Prototype, param: Param) -> str:
@@ -86,4 +83,4 @@ def _on_zeros(call: Calls, prototype: Prototype) -> Iterator[tuple[str, str]]:
         if isinstance(array, Array):
             yield "void *", f"calloc({Geometry(call, array).extent[0]}, {array.element.size})"
         else:
-            yield _ctype(param), _literal(call, prototype, param)
+            yield declared(param), _literal(call, prototype, param)

@@ -25,23 +25,13 @@ _EMBEDDED_ELEMENTS = 4000
 _LISTED_VALUES = 12
 
 
-def confirmed(
-    fault: Fault, checker: Checker, known: Sequence[Deviation] = (), thorough: bool = True
-) -> Finding | None:
-    """The finding, if a fresh process shows the fault too. It may be that of an earlier call.
-
-    Only a `thorough` one is shrunk, gets a reproducer, and is traced to earlier calls.
-    """
-    found = sighted(fault, checker, known, thorough, thorough)
-    return found[0] if found else None
-
-
 def sighted(
     fault: Fault, checker: Checker, known: Sequence[Deviation], traces: bool, shrinks: bool
 ) -> tuple[Finding, Sighting] | None:
-    """As `confirmed`, with the calls behind the finding.
+    """The finding and the calls behind it, if a fresh process shows the fault too.
 
-    It `traces` a sound call's failure to earlier calls. Only what it `shrinks` has a C file.
+    Where it `traces` a sound call's failure to an earlier call, the finding is that call's. Only
+    what it `shrinks` has a C file.
     """
     seen = Counterexample(fault.smallest, fault.symptom, fault.detail)
     example = Experiments(checker, 0, known).confirm(seen)

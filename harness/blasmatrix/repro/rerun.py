@@ -46,7 +46,7 @@ class Rerun:
 
 
 def rerun(
-    call_ids: Sequence[str], settings: Settings, shrinking: bool = True, reporting: bool = False
+    call_ids: Sequence[str], settings: Settings, shrinking: bool, reporting: bool = False
 ) -> Iterator[Rerun]:
     """Each id in a fresh process. Expectations do not apply: a known deviation fails here too."""
     sequences = [[ids.parse_id(each) for each in text.split(ids.THEN)] for text in call_ids]

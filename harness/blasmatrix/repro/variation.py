@@ -26,7 +26,7 @@ _EXCHANGED = (Kind.SIZE, Kind.INCREMENT, Kind.LEADING, Kind.OFFSET, Kind.CHOICE)
 class Variations:
     """The source of one family's fresh calls. They depend on the seed and the `failing` calls."""
 
-    def __init__(self, target: Target, failing: Sequence[Calls] = ()) -> None:
+    def __init__(self, target: Target, failing: Sequence[Calls]) -> None:
         self._target, self._failing = target, failing
         self._templates: dict[tuple[Routine, str], list[Calls]] = {}
         self.random = np.random.RandomState(target.settings.seed % 2**32)
@@ -67,15 +67,20 @@ class Variations:
     def mirrored(self, calls: Calls) -> Iterator[Calls]:
         """The calls in each layout, with some like arguments exchanged and other options."""
         routine, count = calls.routine, len(calls)
-        genes, kinds = _without_strides(calls), terms_of(routine)
-        for first, second in itertools.combinations(genes, 2):
+        arguments, kinds = _without_strides(calls), terms_of(routine)
+        for first, second in itertools.combinations(arguments, 2):
             if kinds.get(first) in _EXCHANGED and _are_alike(routine, first, second):
                 swap = self.random.rand(count) < 0.5
-                pair = genes[first], genes[second]
-                genes[first], genes[second] = np.where(swap, *pair[::-1]), np.where(swap, *pair)
+                pair = arguments[first], arguments[second]
+                arguments[first], arguments[second] = (
+                    np.where(swap, *pair[::-1]),
+                    np.where(swap, *pair),
+                )
         for flag in (each for each in routine.of_kind(Flag) if each.name not in routine.defaults):
             letters = self.random.choice(list(flag.letters), count)
-            genes[flag.name] = np.where(self.random.rand(count) < 0.5, letters, genes[flag.name])
+            arguments[flag.name] = np.where(
+                self.random.rand(count) < 0.5, letters, arguments[flag.name]
+            )
         for layout in Layout if routine.has_layout else ():
             usable = self._target.backend.interfaces(routine, layout, self._target.settings.queue)
             names = sorted(
@@ -87,7 +92,7 @@ class Variations:
                 focuses = [array.name for array in routine.arrays if not array.scalar]
             for name, focus in itertools.product(names[:1], focuses):
                 setup = replace(calls.setup, interface=name, layout=layout, focus=focus)
-                yield _with_strides(routine, setup, genes)
+                yield _with_strides(routine, setup, arguments)
 
     def near(
         self, parents: Calls, routine: Routine, setup: Setup, held: Collection[str], count: int
@@ -112,21 +117,23 @@ class Variations:
         # Each call's chances of keeping an argument.
         keeps_other = random.choice((0, 0, 0.8) if held else (0.5, 0.9, 1), count)
         keeps_held = random.choice((0.95, 0.95, 0.5), count)
-        genes = dict(fresh)
+        arguments = dict(fresh)
         for name in (name for name in names if name in kept):
             keeps = random.rand(count) < (keeps_held if name in held else keeps_other)
             steps = self._moved(routine, setup, name, kept[name], fresh[name])
-            genes[name] = np.where(
+            arguments[name] = np.where(
                 (moved == name) | (also == name), steps, np.where(keeps, kept[name], fresh[name])
             )
-        calls = _with_strides(routine, setup, genes)
+        calls = _with_strides(routine, setup, arguments)
         for name, least in terms.least_strides(calls).items():
             # A multiple of the parent's stride shares its remainder, which a padding does not.
             unit = np.where(moved == name, 2 ** random.randint(1, 10, count), parents[name])
             multiple = -(-least // np.maximum(unit, 1)) * unit
             chosen = random.rand(count) < (0.5 if name in held else 0.15)
-            genes[name] = np.where(chosen & (multiple >= least), multiple - least, genes[name])
-        return _with_strides(routine, setup, genes)
+            arguments[name] = np.where(
+                chosen & (multiple >= least), multiple - least, arguments[name]
+            )
+        return _with_strides(routine, setup, arguments)
 
     def can_make(self, routine: Routine, setup: Setup) -> bool:
         backend, queue = self._target.backend, self._target.settings.queue
@@ -174,13 +181,15 @@ class Variations:
         random, templates = self.random, self._templates_of(routine, setup.interface)
         template = next((each for each in templates if each.setup.data is setup.data), templates[0])
         drawn = _without_strides(template)
-        genes = {name: random.choice(column, count) for name, column in drawn.items()}
+        arguments = {name: random.choice(column, count) for name, column in drawn.items()}
         for name in (*routine.dimensions, *routine.bandwidths):
             longest = random.choice((4, 8, 20, _LONGEST[routine.level]), count)
-            genes[name] = random.randint(0, longest + 1) + (random.rand(count) < 0.7)
+            arguments[name] = random.randint(0, longest + 1) + (random.rand(count) < 0.7)
         if setup.data.has_peak:
-            genes["at"], genes["tie"] = random.randint(0, np.maximum(genes["n"], 1), (2, count))
-        return genes
+            arguments["at"], arguments["tie"] = random.randint(
+                0, np.maximum(arguments["n"], 1), (2, count)
+            )
+        return arguments
 
     def _moved(
         self, routine: Routine, setup: Setup, name: str, kept: Column, fresh: Column
@@ -253,10 +262,10 @@ def _without_strides(calls: Calls) -> dict[str, Column]:
     return columns
 
 
-def _with_strides(routine: Routine, setup: Setup, genes: dict[str, Column]) -> Calls:
+def _with_strides(routine: Routine, setup: Setup, arguments: dict[str, Column]) -> Calls:
     """The calls that these arguments and paddings make in a routine of the family."""
-    columns = dict(genes)
-    for name, column in genes.items():
+    columns = dict(arguments)
+    for name, column in arguments.items():
         argument = routine.by_name.get(name)
         if isinstance(argument, Scalar | Array):
             with np.errstate(all="ignore"):
@@ -276,5 +285,5 @@ def _with_strides(routine: Routine, setup: Setup, genes: dict[str, Column]) -> C
     # The stride between members depends on the leading dimension, so it takes a second pass.
     for _ in range(2 if routine.batch else 1):
         least = terms.least_strides(calls)
-        calls = calls.having(**{name: least[name] + genes[name] for name in least})
+        calls = calls.having(**{name: least[name] + arguments[name] for name in least})
     return calls

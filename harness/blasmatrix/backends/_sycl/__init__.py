@@ -23,7 +23,7 @@ _BUILT_SHIM = "BLASMATRIX_SYCL_SHIM"
 
 
 @dataclass(frozen=True)
-class Linkage:
+class BuildInputs:
     """What a program is built with to call a library through one API.
 
     `selector` is the oneMath backend that its calls name. Without one they pass a plain queue.
@@ -61,7 +61,7 @@ class SyclBackend(Backend):
     def find_implementation(self) -> Implementation:
         raise NotImplementedError
 
-    def linkage(self, api: str) -> Linkage:
+    def build_inputs(self, api: str) -> BuildInputs:
         raise NotImplementedError
 
     def variables(self) -> dict[str, str]:
@@ -83,7 +83,7 @@ class SyclBackend(Backend):
 
     def shim_libraries(self, api: str) -> tuple[Path, ...]:
         """Those that the shim is linked to."""
-        return self.linkage(api).libraries
+        return self.build_inputs(api).libraries
 
     def supports(self, calls: "Calls") -> "Column | bool":
         """Options are typed, and the members of an in-place copy need more room than they fill."""
@@ -94,17 +94,17 @@ class SyclBackend(Backend):
         return super().supports(calls) & _cblas.has_room_in_place(calls)
 
     def dialect(self, interface: str) -> Dialect:
-        implementation, linkage = self.implementation, self.linkage(self.api)
+        implementation, inputs = self.implementation, self.build_inputs(self.api)
         compiler, *options = implementation.compiler
-        headers = (f"-I{folder}" for folder in (*linkage.headers, *implementation.headers))
-        linking = implementation.linked_to(*linkage.libraries, *run_path(self.path.parent))
+        headers = (f"-I{folder}" for folder in (*inputs.headers, *implementation.headers))
+        linking = implementation.linked_to(*inputs.libraries, *run_path(self.path.parent))
         return Dialect(
             compiler,
-            (*options, "-w", *linkage.flags, *headers, *map(str, linking), "-pthread"),
+            (*options, "-w", *inputs.flags, *headers, *map(str, linking), "-pthread"),
             runtime=self.device,
             handle="sycl::queue &",
             space=self.space,
-            selector=linkage.selector,
+            selector=inputs.selector,
             memory="shared" if self.shared_memory else "device",
             # By a host task, which AdaptiveCpp lacks.
             can_delay=interface == "usm" and self.properties["sycl"] == "DPC++",
@@ -115,13 +115,13 @@ class SyclBackend(Backend):
         return self.implementation.runtime(self.shared_memory)
 
     def _shim(self, api: str) -> Path:
-        linkage = self.linkage(api)
-        text = shim.source(self.space, list(self.conventions), linkage.selector)
+        inputs = self.build_inputs(api)
+        text = shim.source(self.space, list(self.conventions), inputs.selector)
         linking: list[str | Path] = [*run_path(self.path.parent), self._runtime]
         if libraries := self.shim_libraries(api):
             linking += [*libraries, "-Wl,-z,defs"]
-        folders = (Path(__file__).parent, *linkage.headers)
-        return self.implementation.build(text, folders, linkage.flags, linking)
+        folders = (Path(__file__).parent, *inputs.headers)
+        return self.implementation.build(text, folders, inputs.flags, linking)
 
     # In the driver
 

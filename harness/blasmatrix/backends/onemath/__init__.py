@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from blasmatrix import backends
-from blasmatrix.backends._sycl import Linkage, SyclBackend, shim
+from blasmatrix.backends._sycl import BuildInputs, SyclBackend, shim
 from blasmatrix.backends.base import Backend, KnownDeviations
 from blasmatrix.backends.onemath.build import Build, backend_of, blas_library
 from blasmatrix.backends.onemath.wrapped import WRAPPED, Wrapped
@@ -63,11 +63,11 @@ class OneMath(SyclBackend):
     def find_implementation(self) -> Implementation:
         return self.build.implementation()
 
-    def linkage(self, api: str) -> Linkage:
+    def build_inputs(self, api: str) -> BuildInputs:
         if api == "ct":
-            return Linkage(self.build.headers, (self.path,), selector=self.own_backend)
+            return BuildInputs(self.build.headers, (self.path,), selector=self.own_backend)
         # The loader opens the backend by itself, but only what we link gets our run path.
-        return Linkage(self.build.headers, (self.build.loader, self.path))
+        return BuildInputs(self.build.headers, (self.build.loader, self.path))
 
     def variables(self) -> dict[str, str]:
         return super().variables() | self.wrapped.device_variables

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from blasmatrix.binaries import linkage
 from blasmatrix.errors import UsageError
 from blasmatrix.queues.sycl_compilers import Implementation, adaptivecpp, dpcpp
 
@@ -87,7 +88,7 @@ class Build:
 
     def implementation(self) -> Implementation:
         """The SYCL that the library is linked to, through its build's own compiler if known."""
-        needed, cache = _needed(self.library), self._cache
+        needed, cache = linkage(self.library).needed, self._cache
         advice = f"set CXX to the compiler that built {self.library.name}"
         if runtime := next((name for name in needed if name.startswith("libsycl.so")), ""):
             return dpcpp(advice, self._cmake_compiler(), runtime)
@@ -137,17 +138,3 @@ def _existing(path: str) -> Path | None:
 
 def _text(path: Path) -> str:
     return os.fsdecode(path.read_bytes()) if path.is_file() else ""
-
-
-def _needed(library: Path) -> list[str]:
-    """The libraries that it is linked to."""
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.dynamic import DynamicSegment
-    from elftools.elf.elffile import ELFFile
-
-    with library.open("rb") as file:
-        try:
-            segments = [s for s in ELFFile(file).iter_segments() if isinstance(s, DynamicSegment)]
-            return [vars(tag)["needed"] for s in segments for tag in s.iter_tags("DT_NEEDED")]
-        except ELFError as error:
-            raise UsageError(f"{library} is no shared library: {error}") from None

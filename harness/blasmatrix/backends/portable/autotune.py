@@ -10,7 +10,7 @@ import numpy as np
 from blasmatrix.backends.portable import devices
 from blasmatrix.backends.portable.kernels import REDUCTIONS, Reduction
 from blasmatrix.backends.portable.launcher import Launcher, Vector, groups_for
-from blasmatrix.backends.portable.runtime import Architecture
+from blasmatrix.backends.portable.runtime import DeviceModel
 from blasmatrix.backends.portable.tuning import GROUP_SIZES, UNROLLS, Rows, Shape
 from blasmatrix.queues.base import Stream
 
@@ -19,7 +19,7 @@ FINALISTS = 4
 REUSE_MARGIN = 1.01  # a kernel that earlier rows use wins within this, so fewer get compiled
 
 
-def designs(target: Architecture) -> list[Shape]:
+def designs(target: DeviceModel) -> list[Shape]:
     """The compile-time choices, each with one group."""
     if target.is_cpu:
         return [Shape(size, 1, unroll, size > 1) for size, unroll in product((1, 8), (1, 4))]
@@ -32,7 +32,7 @@ def designs(target: Architecture) -> list[Shape]:
     ]
 
 
-def candidates(reduction: Reduction, target: Architecture, size: int) -> Iterator[Shape]:
+def candidates(reduction: Reduction, target: DeviceModel, size: int) -> Iterator[Shape]:
     for design in designs(target):
         one_pass = groups_for(reduction, size, design.group_size, design.unroll)
         counts = {target.units * each for each in (1, 2, 4, 8, 16)}

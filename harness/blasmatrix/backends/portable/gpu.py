@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from blasmatrix.backends.portable import early_launch
 from blasmatrix.backends.portable.kernels import SCRATCH_BYTES
-from blasmatrix.backends.portable.runtime import Architecture, Pointer, does_not_compile
+from blasmatrix.backends.portable.runtime import DeviceModel, Pointer, does_not_compile
 from blasmatrix.results.files import write_atomically
 from blasmatrix.toolchain import cache_folder
 
@@ -52,7 +52,7 @@ class GpuRuntime:
             name = "hip-" + about["gcnArchName"].decode().partition(":")[0]
         else:
             name = f"cuda-sm_{about['major']}{about['minor']}"
-        self.target = Architecture(
+        self.target = DeviceModel(
             name, about["multiProcessorCount"], 32, about["maxThreadsPerBlock"]
         )
         self.launches_early = (

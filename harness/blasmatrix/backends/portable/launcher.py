@@ -15,7 +15,7 @@ from blasmatrix.backends.portable.kernels import (
     KernelVariant,
     Reduction,
 )
-from blasmatrix.backends.portable.runtime import Architecture, Pointer, Runtime
+from blasmatrix.backends.portable.runtime import DeviceModel, Pointer, Runtime
 
 SECTOR_BYTES = 32  # the least that a device fetches
 
@@ -139,7 +139,7 @@ class Launcher:
         return self._kernels[variant]
 
 
-def _thinned(shape: tuning.Shape, target: Architecture, sparsity: int) -> tuning.Shape:
+def _thinned(shape: tuning.Shape, target: DeviceModel, sparsity: int) -> tuning.Shape:
     """Each load of a wide stride fetches `sparsity` times its size, so tiles shrink as much.
 
     Otherwise a GPU would have fewer tiles than the row has groups. Rows are measured up to 2.

@@ -11,7 +11,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from blasmatrix.backends.portable.kernels import SCRATCH_BYTES
-from blasmatrix.backends.portable.runtime import Architecture, Pointer, does_not_compile
+from blasmatrix.backends.portable.runtime import DeviceModel, Pointer, does_not_compile
 from blasmatrix.errors import UnavailableError
 
 EXTENSIONS = ("cl_khr_fp64", "cl_khr_int64_base_atomics")
@@ -37,7 +37,7 @@ class OpenclRuntime:
             raise UnavailableError(f"portable needs {' and '.join(missing)} on {device.name}")
         name = "-".join(["opencl", *re.findall(r"[a-z0-9]+", device.name.lower())])
         is_cpu = bool(device.type & cl.device_type.CPU)
-        self.target = Architecture(
+        self.target = DeviceModel(
             name, device.max_compute_units, 1, device.max_work_group_size, is_cpu
         )
         self._scratch = self.upload(np.zeros(SCRATCH_BYTES, np.uint8))

@@ -20,7 +20,7 @@ class Pointer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Architecture:
+class DeviceModel:
     """A kind of device. `name` selects its part of the tuning table."""
 
     name: str
@@ -31,7 +31,7 @@ class Architecture:
 
 
 class Runtime(Protocol):
-    target: Architecture
+    target: DeviceModel
 
     def compile(self, source: str) -> bytes:
         """A binary for this device."""

@@ -10,7 +10,7 @@ import yaml
 
 from blasmatrix import yamlfile
 from blasmatrix.backends.portable.kernels import MOST_CONTRIBUTORS, REDUCTIONS
-from blasmatrix.backends.portable.runtime import Architecture
+from blasmatrix.backends.portable.runtime import DeviceModel
 from blasmatrix.errors import UsageError
 from blasmatrix.results.files import write_atomically
 
@@ -32,7 +32,7 @@ class Shape(NamedTuple):
     unroll: int
     local_memory: bool
 
-    def fits(self, target: Architecture) -> bool:
+    def fits(self, target: DeviceModel) -> bool:
         teams = 1 if self.local_memory else self.group_size // target.lanes
         return (
             target.lanes <= self.group_size <= target.largest_group
@@ -100,18 +100,18 @@ def files() -> list[Path]:
     return [SHIPPED, *map(Path, filter(None, [os.environ.get(VARIABLE)]))]
 
 
-def in_use(target: Architecture) -> dict[str, Rows]:
+def in_use(target: DeviceModel) -> dict[str, Rows]:
     """The shipped rows of a target, with those of the user's own table laid over them."""
     own = [item for path in files()[1:] for item in _rows(path, target).items()]
     return _shipped(target) | dict(own)
 
 
 @cache
-def _shipped(target: Architecture) -> dict[str, Rows]:
+def _shipped(target: DeviceModel) -> dict[str, Rows]:
     return _rows(SHIPPED, target)
 
 
-def _rows(path: Path, target: Architecture) -> dict[str, Rows]:
+def _rows(path: Path, target: DeviceModel) -> dict[str, Rows]:
     tuned = read(path).get(target.name, {})
     for name, rows in tuned.items():
         for size, shape in rows.items():
@@ -124,7 +124,7 @@ def _rows(path: Path, target: Architecture) -> dict[str, Rows]:
     return {name: dict(sorted(rows.items())) for name, rows in tuned.items()}
 
 
-def choose(rows: Rows | None, target: Architecture, size: int) -> Shape:
+def choose(rows: Rows | None, target: DeviceModel, size: int) -> Shape:
     """The shape for a call that reads `size` bytes. Without rows, one that suits any device."""
     if rows:
         return rows[next((limit for limit in rows if size <= limit), None) or max(rows)]

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from blasmatrix.report.compare import Change
-from blasmatrix.report.remarks import NOT_RUN, Remarks
+from blasmatrix.report.remarks import FAMILIES_LEFT_OUT, LEFT_OUT, NOT_RUN, Remarks
 from blasmatrix.report.summary import Summary
 from blasmatrix.results.cell_results import CellResults
 from blasmatrix.results.parsed import SKIPPED
@@ -12,7 +12,7 @@ from blasmatrix.results.text import listed, one_line, plural
 from blasmatrix.settings import APIS, BACKENDS, QUEUE_MODES
 
 # The headings of the remarks on what a run left out.
-_LEFT_OUT = ("Families of tests left out", "Left out")
+_LEFT_OUT = (FAMILIES_LEFT_OUT, LEFT_OUT)
 _VENDORS = tuple(name for name in BACKENDS if name != "custom")
 
 
