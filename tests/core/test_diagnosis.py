@@ -111,6 +111,13 @@ def test_a_draft_that_goes_by_a_function_excuses_wrong_values_only_within_the_tr
     assert not expectations.explanations(entries, eight, "wrong value")[0]
 
 
+def test_an_entry_for_one_function_leaves_a_new_bug_its_trigger(run, tmp_path):
+    entry = "deviations: [{reason: Known., routines: daxpy, symptom: crash, function: gather}]"
+    (known := tmp_path / "known.yaml").write_text(entry)
+    (found,) = findings(run("remainder", expectations=known))
+    assert found.diagnoses[0].trigger == [{"n % 8": ["7"], "alpha": ["not 0"], "incx": ["1"]}]
+
+
 def test_a_slower_benchmark_is_not_drafted(tmp_path):
     assert drafted_entries([Finding("ddot:8", "ddot", "slower", "takes longer")], tmp_path) == []
 

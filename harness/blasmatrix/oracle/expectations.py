@@ -166,6 +166,14 @@ def covered(deviations: Sequence[Deviation], calls: Calls, symptoms: Set[str]) -
     return found
 
 
+def naming_their_calls(deviations: Sequence[Deviation]) -> list[Deviation]:
+    """The entries less those that go by a `function` alone.
+
+    Those cover every call of their routines, though few fail, so they are no reason to avoid any.
+    """
+    return [each for each in deviations if each.when or not each.functions]
+
+
 def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
     """The entries of a file that apply to a library with these properties, or all of them."""
     document = yamlfile.load(path, SCHEMA)

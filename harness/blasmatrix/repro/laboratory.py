@@ -14,7 +14,7 @@ from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.faults import COSTLY, Sign, named
 from blasmatrix.errors import LeftOutError
 from blasmatrix.oracle.evidence import Evidence
-from blasmatrix.oracle.expectations import Deviation, covered, explanations
+from blasmatrix.oracle.expectations import Deviation, covered, explanations, naming_their_calls
 from blasmatrix.repro.conditions import Clause, Table, holds, terms_of
 from blasmatrix.repro.experiments import effort_of_calls, effort_of_deaths
 from blasmatrix.repro.variation import valid_part
@@ -87,7 +87,7 @@ class Laboratory:
         usable &= self.efforts(calls) < self.effort / 2
         for clause in self.deadly:
             usable &= ~holds(clause, tabulate(calls))
-        return np.asarray(usable & ~covered(self.known, calls, COSTLY))
+        return np.asarray(usable & ~covered(naming_their_calls(self.known), calls, COSTLY))
 
     def efforts(self, calls: Calls) -> Column:
         return effort_of_calls(self.checker, calls)
