@@ -23,6 +23,12 @@ def name(page):
     return str(page.relative_to(ROOT))
 
 
+def anchors(page):
+    """The page's headings, as GitHub spells them in a link."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=name)
 def test_commands_run(page, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -32,8 +38,11 @@ def test_commands_run(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_and_command_names_exist(page):
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            assert anchor in anchors(target), f"{path}#{anchor}"
     shown = "".join(blocks(page, "console"))
     assert set(re.findall(r"^(?:\$ )?blasmatrix (\w+)", shown, re.MULTILINE)) <= set(COMMANDS)
 

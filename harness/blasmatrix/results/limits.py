@@ -1,4 +1,4 @@
-"""Limits on results, which may come from an untrusted pull request. docs/reports.md lists them."""
+"""Limits on results, which may come from an untrusted pull request. docs/results.md lists them."""
 
 MIB = 1 << 20
 MAX_FILE = 512 * MIB

@@ -36,7 +36,7 @@ _BUILD = ("library_version", "checksum")
 
 @dataclass(frozen=True)
 class Work:
-    """What is tested in one cell, and how much of it. docs/reports.md lists the properties.
+    """What is tested in one cell, and how much of it. docs/results.md lists the properties.
 
     `library` is the file under test, which in a gtest cell is the binary. It is `given` unless it
     is the backend's own. A matrix spells paths from its `directory`, and a run was started in its.
