@@ -6,7 +6,7 @@ Operands travel in shared memory, as does the index of the call that each thread
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -28,7 +28,7 @@ class Request(Generic[Reply]):
 # A block of calls
 
 
-class Base(Enum):
+class Base(IntEnum):
     """What the numbers of an argument count from."""
 
     ZERO = auto()
@@ -38,11 +38,8 @@ class Base(Enum):
     GUARDED = auto()
 
 
-class ArgumentColumn(NamedTuple):
-    """One parameter's number in each call. A complex value is a pair."""
-
-    base: Base
-    values: Sequence[Any]
+# One parameter's number in each call, and what it counts from. A complex value is a pair.
+ArgumentColumn = tuple[Base, Sequence[Any]]
 
 
 class PointerTable(NamedTuple):
@@ -56,8 +53,9 @@ class PointerTable(NamedTuple):
 class GuardedOperand:
     """How one operand of each call gets to a region between inaccessible pages, and back.
 
-    `moves[call]` is (offset in the arena or the scratch, offset in the region, bytes, lines, pitch
-    there, pitch here). With `at_end`, offsets in the region count from its end, and are negative.
+    `moves` has six columns: the offset in the arena or the scratch, the offset in the region, the
+    bytes of a line, the lines, the pitch there and the pitch here. With `at_end`, offsets in the
+    region count from its end, and are negative.
     """
 
     size: int

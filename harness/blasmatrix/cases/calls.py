@@ -151,6 +151,8 @@ class Calls:
     setup: Setup
     columns: dict[str, Column]
     _sizes: dict[Dim, Column] = field(default_factory=dict, repr=False)
+    # Which calls meet each condition that an expectation has asked about.
+    met: dict[str, Column] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.columns["salt"])

@@ -107,7 +107,8 @@ def _groups(tasks: Sequence[CellCommand]) -> Iterator[list[CellCommand]]:
         companies.setdefault(task.company() or number, []).append(task)
     for companies in by_build.values():
         for company in companies.values():
-            company.sort(key=lambda task: task.planned.cell.backend)  # Their calls coincide most.
+            # Neighbours' calls coincide most, and so do their results.
+            company.sort(key=lambda task: (task.planned.cell.backend, task.planned.cell.variant))
             size = ceil(len(company) / ceil(len(company) / _MOST_TOGETHER))
             yield from (company[first : first + size] for first in range(0, len(company), size))
 

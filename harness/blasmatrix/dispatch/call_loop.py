@@ -23,18 +23,29 @@ from blasmatrix.dispatch.rt import (
 )
 from blasmatrix.toolchain import Toolchain
 
+# Each column is a base, and the numbers to add to it.
+Columns = Sequence[tuple[int, Sequence[Any]]]
 _PRELUDE = f"""#include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <time.h>
 {PAIRS_IN_C}
 struct column {{ uint64_t values; int64_t base; }};
-struct control {{ uint64_t function, returns, columns, progress; int64_t next, stop, timed; double seconds; }};
+struct control {{ uint64_t function, returns, columns, progress, moves, moves_back; int64_t next, stop, timed; double seconds; }};
 #define INTEGER(AT) (columns[AT].base + ((int64_t *)(uintptr_t)columns[AT].values)[i])
 #define REAL(AT, I) (((double *)(uintptr_t)columns[AT].values)[I])
 static double now(void) {{
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return time.tv_sec + 1e-9 * time.tv_nsec;
+}}
+__attribute__((noinline)) static void move(uint64_t moves, int64_t i, int back) {{
+    const struct column *columns = (void *)(uintptr_t)moves;
+    for (int64_t line = 0; line < INTEGER(3); line++) {{
+        void *home = (void *)(uintptr_t)(INTEGER(0) + line * INTEGER(4));
+        void *away = (void *)(uintptr_t)(INTEGER(1) + line * INTEGER(5));
+        memcpy(back ? home : away, back ? away : home, INTEGER(2));
+    }}
 }}
 """  # noqa: E501
 _LOOP = """(struct control *c) {{
@@ -44,7 +55,12 @@ _LOOP = """(struct control *c) {{
     for (; c->next < c->stop && !status; c->next++) {{
         int64_t i = *(volatile int64_t *)(uintptr_t)c->progress = c->next;
         {arguments}
-        if (!c->timed) {{ {call} continue; }}
+        if (!c->timed) {{
+            if (c->moves) move(c->moves, i, 0);
+            {call}
+            if (c->moves_back) move(c->moves_back, i, 1);
+            continue;
+        }}
         {keep}
         double start = now();
         for (int64_t left = c->timed; left && !status; left--) {{ {call} {restore} }}
@@ -58,6 +74,7 @@ _LOOP = """(struct control *c) {{
 class _Control(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_uint64) for name in ("function", "returns", "columns", "progress")),
+        *((name, ctypes.c_uint64) for name in ("moves", "moves_back")),
         *((name, ctypes.c_int64) for name in ("next", "stop", "timed")),
         ("seconds", ctypes.c_double),
     )
@@ -82,15 +99,18 @@ class CallLoop:
         return bool(entry_point(function)[0])
 
     def each(
-        self, columns: Sequence[tuple[int, Sequence[Any]]], rows: range, progress: int
+        self, columns: Columns, rows: range, progress: int, moves: Columns = (), back: bool = False
     ) -> dict[int, int]:
         """Make each call once, and return the statuses that are not 0.
 
-        A column is a base and the numbers to add to it. Each call's index is first stored at the
-        address `progress`.
+        Each call's index is first stored at the address `progress`. `moves` are the columns of a
+        guarded operand, which is copied to its place before each call, and maybe `back` after it.
         """
         table, statuses = _Table(columns), {}
         control = self._control(table, progress, rows)
+        if moves:
+            moving = _Table(moves)
+            control.moves, control.moves_back = moving.address, moving.address if back else 0
         while status := self._loop(ctypes.addressof(control)):
             statuses[control.next - 1] = status
         return statuses
@@ -101,7 +121,7 @@ class CallLoop:
 
     def _control(self, table: "_Table", progress: int, rows: range) -> _Control:
         return _Control(
-            self._function, self._returns, table.address, progress, rows.start, rows.stop
+            self._function, self._returns, table.address, progress, next=rows.start, stop=rows.stop
         )
 
 
@@ -130,7 +150,7 @@ class TimedCall:
 class _Table:
     """Columns as C reads them. `spare` is the address of a word that is free for any use."""
 
-    def __init__(self, columns: Sequence[tuple[int, Sequence[Any]]]) -> None:
+    def __init__(self, columns: Columns) -> None:
         self._columns = [_packed(values) for _, values in columns]
         addresses = (column.buffer_info()[0] for column in self._columns)
         pairs = zip(addresses, (base for base, _ in columns), strict=True)

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
+from blasmatrix.dispatch.call_loop import Columns
 from blasmatrix.dispatch.prototype import Native, Row
 from blasmatrix.driver.library import LoadedLibrary
 from blasmatrix.linux import address_of
@@ -37,7 +38,7 @@ class BoundBlock:
     """The `chosen` calls of a block whose arena is `memory`, and at `address` on the device.
 
     `refusals` describes the status of each call that has returned one. `declined` says why, for
-    those that had a right to. `bases` holds the address that each kind of argument counts from.
+    those that had a right to. `moves` are a guarded operand's, with its two addresses as bases.
     """
 
     def __init__(
@@ -57,11 +58,16 @@ class BoundBlock:
         bases = {Base.ZERO: 0, Base.HOST_ARENA: address_of(memory), Base.DEVICE_ARENA: address}
         if block.tiled:
             bases[Base.SCRATCH] = library.device.scratch(block.tiled.size)
+        self.moves: Columns = ()
         if guarded := block.guarded:
             region = library.guarded_region(guarded.size)
-            start = region.writable if guarded.written else region.read_only
-            bases[Base.GUARDED] = start + region.size if guarded.at_end else start
-        self.bases = bases
+            origin = region.size if guarded.at_end else 0
+            bases[Base.GUARDED] = origin + (
+                region.writable if guarded.written else region.read_only
+            )
+            home = bases[Base.SCRATCH if block.tiled else Base.DEVICE_ARENA]
+            starts = home, region.writable + origin, 0, 0, 0, 0
+            self.moves = list(zip(starts, guarded.moves, strict=True))
         # Each column, after the address that its numbers count from.
         self.columns = [(bases[base], values) for base, values in block.columns]
 

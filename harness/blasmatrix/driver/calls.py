@@ -12,7 +12,6 @@ from blasmatrix.driver.jobs import Jobs, require_address_space
 from blasmatrix.driver.library import LoadedLibrary
 from blasmatrix.messages import (
     IDLE,
-    Base,
     Block,
     BlockRan,
     Crowd,
@@ -110,7 +109,7 @@ class _Calls:
     def __init__(self, bound: BoundBlock) -> None:
         self.bound, self.float_state = bound, ""
         library, block = bound.library, bound.block
-        plain = isinstance(bound.chosen, range) and block.callers == 1 and not block.guarded
+        plain = isinstance(bound.chosen, range) and block.callers == 1
         # A handle that does anything to its calls must see each of them.
         plain = plain and type(library.queue.lanes[0].handle) is Handle
         self._loop = library.call_loop(block.prototype) if plain else None
@@ -122,8 +121,10 @@ class _Calls:
         bound.library.backend.set_threads(bound.block.threads)
         before = _float_state()
         if self._loop:
-            rows = range(bound.block.count)[piece]
-            statuses = self._loop.each(bound.columns, rows, linux.address_of(progress[thread:]))
+            rows, guarded = bound.chosen[piece], bound.block.guarded
+            assert isinstance(rows, range)
+            at, back = linux.address_of(progress[thread:]), bool(guarded and guarded.written)
+            statuses = self._loop.each(bound.columns, rows, at, bound.moves, back)
             for index, status in statuses.items():
                 bound.refused(index, status)
         else:
@@ -151,16 +152,14 @@ class _Calls:
 
 def _guarding(bound: BoundBlock, guarded: GuardedOperand, stream: Stream, call: Caller) -> Caller:
     """`call`, with the operand moved to the guarded region for it."""
-    region = bound.library.guarded_region(guarded.size)
-    there = region.writable + (region.size if guarded.at_end else 0)
-    home = bound.bases[Base.SCRATCH if bound.block.tiled else Base.DEVICE_ARENA]
 
     def guarded_call(index: int) -> None:
-        source, target, size, lines, pitch, far_pitch = guarded.moves[index]
-        stream.move(there + target, home + source, size, lines, (far_pitch, pitch))
+        move = (base + column[index] for base, column in bound.moves)
+        home, away, size, lines, pitch, far_pitch = move
+        stream.move(away, home, size, lines, (far_pitch, pitch))
         call(index)
         if guarded.written:
-            stream.move(home + source, there + target, size, lines, (pitch, far_pitch))
+            stream.move(home, away, size, lines, (pitch, far_pitch))
 
     return guarded_call
 
@@ -170,7 +169,7 @@ def _back(library: LoadedLibrary, guarded: GuardedOperand) -> None:
     origin = region.size if guarded.at_end else 0
     spans = (
         (origin + target + line * pitch, size)
-        for _, target, size, lines, _, pitch in guarded.moves
+        for _, target, size, lines, _, pitch in zip(*guarded.moves, strict=True)
         for line in range(lines)
     )
     region.back(spans, guarded.written)

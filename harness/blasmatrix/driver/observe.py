@@ -102,8 +102,8 @@ def _misaligned(jobs: Jobs, request: Observe) -> None:
     distance = linux.address_of(pages) + request.shift - jobs.address
     for index in range(block.count):
         row = jobs.row(index)
-        for at, column in enumerate(block.columns):
-            if column.base is Base.DEVICE_ARENA:
+        for at, (base, _) in enumerate(block.columns):
+            if base is Base.DEVICE_ARENA:
                 row[at] += distance
         jobs.make(index, row)
     jobs.memory[block.split :] = pages[request.shift + block.split :]

@@ -1,6 +1,7 @@
 """Answers the engine's requests, for as long as one process lives."""
 
 import os
+import pickle
 import sys
 import traceback
 from collections.abc import Callable
@@ -35,10 +36,10 @@ def serve(
 ) -> NoReturn:
     library = LoadedLibrary(arena, progress)
     try:
-        while not isinstance(request := connection.recv(), messages.Exit):
+        while not isinstance(request := pickle.loads(connection.recv_bytes()), messages.Exit):
             reply = _answer(library, request)
             linux.LIBC.fflush(None)
-            connection.send(reply)
+            connection.send_bytes(pickle.dumps(reply))
             if isinstance(reply, messages.BlockRan) and reply.spent:
                 os._exit(0)  # At once, since a call may still be running and taking memory.
     except (OSError, EOFError):

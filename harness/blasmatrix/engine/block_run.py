@@ -57,7 +57,7 @@ class BlockRun:
         self.ends: list[int] = []
 
     def complete(self) -> None:
-        while (chosen := np.flatnonzero(self._waiting)).size:
+        while (chosen := self._waiting.nonzero()[0]).size:
             if self._singly:
                 chosen = chosen[:1]
             try:
@@ -72,12 +72,12 @@ class BlockRun:
 
     def _send(self, chosen: Column) -> BlockRan:
         block = None if self._sent and self._driver.alive else self._block
-        whole = len(chosen) == len(self._calls)
+        run = range(int(chosen[0]), int(chosen[-1]) + 1)
         self._sent = True
         try:
             self._locator.arm()
-            request = RunBlock(block, range(len(chosen)) if whole else chosen.tolist())
-            return self._driver.send(request, self._timeout())
+            request = RunBlock(block, run if len(run) == len(chosen) else chosen.tolist())
+            return self._driver.send(request, self._timeout)
         finally:
             for start, entries in self._block.tables:  # The driver has made addresses of them.
                 self._restore(slice(start, start + 8 * entries))
@@ -99,7 +99,8 @@ class BlockRun:
             return
         self._waiting[chosen], self.returned[chosen] = False, True
         self.declined |= ran.declined
-        self.returned[list(ran.declined)] = False
+        for index in ran.declined:
+            self.returned[index] = False
         for index in {first, *ran.refusals}:
             self._judge_answer(index, ran.refusals.get(index, ""), printed)
         if report:

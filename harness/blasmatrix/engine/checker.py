@@ -206,13 +206,13 @@ class Checker:
             if (blamed := found.calls[run.returned[found.calls]]).size:
                 evidence.append(replace(found, calls=blamed))
         ran = run.returned.copy()
-        ran[list(run.accidents)] = True
-        accuracy = prepared.accuracy() if run.returned.all() else []
+        for index in run.accidents:
+            ran[index] = True
+        is_whole = np.count_nonzero(run.returned) == len(calls)
+        accuracy = prepared.accuracy() if is_whole else []
         history = partial(_history, earlier, calls, run.returned, run.ends)
-        self._history, self._history_pid = (
-            history(len(calls))[-_REMEMBERED_BLOCKS:],
-            self.driver.pid,
-        )
+        latest = (*earlier, calls) if is_whole and not run.ends else history(len(calls))
+        self._history, self._history_pid = latest[-_REMEMBERED_BLOCKS:], self.driver.pid
         evidence = [part for found in evidence for part in self._reclassified(calls, found)]
         return BlockResult(
             ran, run.returned, evidence, accuracy, history, run.declined, len(run.ends)

@@ -112,9 +112,10 @@ class CallRunner:
             calls = named(self._checker, disturbing, calls)
             # Calls that are known to die or to write astray are kept away from the others.
             apart = covered(self._deviations, calls, _DISTURBING)
-            for chosen in (~apart, apart):
-                for block in self._checker.blocks(calls if chosen.all() else calls.take(chosen)):
-                    self._check(block)
+            for part in self._checker.sharing.parted(calls, apart):
+                concerning = [each for each in self._deviations if each.covers(part).any()]
+                for block in self._checker.blocks(part):
+                    self._check(block, concerning)
 
     def _spare_deaths(self, calls: Calls) -> None:
         """Below the full tier, a device shows a known death only in the routine of its example."""
@@ -125,18 +126,20 @@ class CallRunner:
             if elsewhere and each.symptoms & {Symptom.CRASH, Symptom.HANG}:
                 self._spent.add(each)
 
-    def _check(self, block: Calls) -> None:
+    def _check(self, block: Calls, concerning: Sequence[Deviation]) -> None:
+        """`concerning` holds every deviation that covers any of these calls."""
         if self._checker.target.sequential:
             # There a death is cheap, so each block runs until its first. Hangs are never cheap.
             self._spent = {each for each in self._spent if Symptom.HANG in each.symptoms}
-        if not (worth := self._worth_running(block)).all():
+        if (self._spent or self.gave_up) and not (worth := self._worth_running(block)).all():
             self._note_dropped(block, ~worth)
             if not len(block := block.take(worth)):
                 return
-        expect_hang = bool(covered(self._deviations, block, {Symptom.HANG}).all())
-        doomed = bool(covered(self._deviations, block, {Symptom.CRASH}).any())
-        aborting = [each for each in self._deviations if HEAP_SIGNAL in each.about]
-        checks_heap = self._spoils_heap or covered(aborting, block, {Symptom.CRASH}).any()
+        covering = [each for each in concerning if each.covers(block).any()]
+        expect_hang = bool(covering and covered(covering, block, {Symptom.HANG}).all())
+        crashing = [each for each in covering if Symptom.CRASH in each.symptoms]
+        doomed = bool(crashing)
+        checks_heap = self._spoils_heap or any(HEAP_SIGNAL in each.about for each in crashing)
         checker = self._checker.heap_checker if checks_heap else self._checker
         was_spoiling = self._spoils_heap
         try:
@@ -150,22 +153,23 @@ class CallRunner:
         if self._on_host and doomed:
             # An overrun that happens not to crash has spoilt the heap for some later call.
             checker.driver.discard()
-        self.checked += int(result.ran.sum())
-        self.dropped.update(result.declined.values())
-        left = ~result.ran
-        left[list(result.declined)] = False
-        resumes = self._spoils_heap and not was_spoiling and left.any()
-        if not resumes:
-            self._note_dropped(block, left)
+        self.checked += (made := int(np.count_nonzero(result.ran)))
         if KERNELS in block.columns:
             self.kernels.update(" ".join(set(block[KERNELS][result.ran])).split())
         for length, ratio in result.accuracy:
             self.accuracy[length] = max(ratio, self.accuracy.get(length, 0))
-        self.exercised.update(d for d in self._deviations if d.covers(block)[result.judged].any())
+        self.exercised.update(d for d in covering if d.covers(block)[result.judged].any())
         for evidence in result.evidence:
             self._sort(block, result, evidence)
-        if resumes:
-            self._check(block.take(left))
+        if made == len(block):
+            return
+        self.dropped.update(result.declined.values())
+        left = ~result.ran
+        left[list(result.declined)] = False
+        if self._spoils_heap and not was_spoiling and left.any():
+            self._check(block.take(left), covering)
+        else:
+            self._note_dropped(block, left)
 
     def _worth_running(self, calls: Calls) -> Column:
         wanted = np.full(len(calls), not self.gave_up)
@@ -205,8 +209,6 @@ class CallRunner:
         return self._worth_running(block)
 
     def _note_dropped(self, block: Calls, left: Column) -> None:
-        if not left.any():
-            return
         for deviation in sorted(self._spent, key=lambda each: each.origin):
             own = left & deviation.covers(block)
             self._drop(f"each may end the process, as {deviation.origin} says", own)
@@ -214,7 +216,7 @@ class CallRunner:
         self._drop("the library had died too often before them", left)
 
     def _drop(self, reason: str, calls: Column) -> None:
-        if count := int(calls.sum()):
+        if count := int(np.count_nonzero(calls)):
             self.dropped[reason] += count
 
     def _sort(self, block: Calls, result: BlockResult, evidence: Evidence) -> None:

@@ -15,7 +15,6 @@ from blasmatrix.cases.validity import invalid_values
 from blasmatrix.dispatch.prototype import CHAR, Param, Prototype
 from blasmatrix.linux import SharedMemory
 from blasmatrix.messages import (
-    ArgumentColumn,
     Base,
     Block,
     GuardedOperand,
@@ -175,7 +174,7 @@ def _marshal(arena: Arena, prototype: Prototype, values: Mapping[str, Column]) -
         else:
             column = arena.append(param.source, numbers(param, values, len(calls)), param.element)
         element = param.element if base is Base.ZERO and not param.operand else INT64
-        columns.append(ArgumentColumn(base, _plain(column, element)))
+        columns.append((base, _plain(column, element)))
     outputs = _output_spans(arena) if setup.callers > 1 and not calls.routine.batch else []
     return Block(
         prototype,
@@ -250,6 +249,6 @@ def _guarded(arena: Arena, operand: Operand, far: Column) -> tuple[Column, Guard
         if operand.array.matrix:
             lines, sizes = geometry.lines, geometry.span * width
         pitches = geometry.calls[operand.array.stride] * width, far * width
-    moves = np.stack([starts, offsets, sizes, lines, *pitches], 1).tolist()
+    moves = [_plain(column, INT64) for column in (starts, offsets, sizes, lines, *pitches)]
     size = int((np.maximum(lines - 1, 0) * pitches[1] + sizes).max()) + 1
     return offsets, GuardedOperand(size, place is Placement.END, operand.array.role != "in", moves)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import pickle
 import re
 import select
 import signal
@@ -10,8 +11,8 @@ import struct
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -24,6 +25,8 @@ from blasmatrix.messages import IDLE, Request
 from blasmatrix.rules import Symptom
 
 Reply = TypeVar("Reply")
+# A time limit. Most replies come at once, so it may be a function that works it out when needed.
+Seconds = float | Callable[[], float]
 # Waiting is counted in ticks, so that time in which the whole machine stood still is not.
 _TICK = 0.05
 # Seconds, at the least, for whatever is no call of a routine: starting, loading, uploading.
@@ -66,6 +69,7 @@ class DriverProcess:
         launcher = backend.launcher
         search = launcher.python_variables
         self._byte_order = launcher.byte_order
+        self._swaps = self._byte_order != sys.byteorder
         environment = {**backend.environment, **os.environ, **search, **target.settings.env}
         self.arena, self._progress_memory = linux.SharedMemory(), linux.SharedMemory()
         self._progress = self._progress_memory.view(8 * MAX_THREADS)[: 8 * MAX_THREADS]
@@ -116,7 +120,7 @@ class DriverProcess:
             raise
         self.greeting = self.output()
 
-    def send(self, request: Request[Reply], timeout: float = 0.0) -> Reply:
+    def send(self, request: Request[Reply], timeout: Seconds = 0.0) -> Reply:
         """Send a request and return its reply. A call has hung if it takes `timeout` seconds.
 
         Raises `Died` if the library fails, and `HarnessError` if our own code does.
@@ -124,12 +128,11 @@ class DriverProcess:
         self.start()
         assert self._connection
         self._progress[:] = IDLE.to_bytes(8, signed=True) * MAX_THREADS
-        timeout = timeout or self.target.timeout
         try:
-            with self._in_drivers_byte_order(request):
-                self._connection.send(request)
-                self._await(timeout if self._warm else timeout + self.target.warm_up_seconds)
-                reply: Any = self._connection.recv()
+            with self._in_drivers_byte_order(request) if self._swaps else nullcontext():
+                self._connection.send_bytes(pickle.dumps(request))
+                self._await(timeout)
+                reply = pickle.loads(self._connection.recv_bytes())
         except (EOFError, ConnectionError):
             raise self._collect() from None
         except KeyboardInterrupt:
@@ -179,7 +182,7 @@ class DriverProcess:
     @contextmanager
     def _in_drivers_byte_order(self, request: Request[Any]) -> Iterator[None]:
         """Have the arena in that order while the driver works on a request's block."""
-        if self._byte_order == sys.byteorder or not hasattr(request, "block"):
+        if not hasattr(request, "block"):
             yield
             return
         block = self._block = request.block or self._block
@@ -205,7 +208,7 @@ class DriverProcess:
             backend.launcher.memory_measure,
         )
 
-    def _await(self, timeout: float) -> None:
+    def _await(self, timeout: Seconds) -> None:
         """Wait for a reply. A helper that the library forked may keep a dead driver's end open."""
         assert self._connection
         waited, last = 0.0, self._progress.tobytes()
@@ -213,7 +216,10 @@ class DriverProcess:
         while not (ready := select.select(watched, [], [], _TICK)[0]):
             now = self._progress.tobytes()
             waited, last = waited + _TICK if now == last else 0.0, now
-            if waited > (timeout if self._calls() else max(timeout, _SETUP_SECONDS)):
+            timeout = timeout() if callable(timeout) else timeout
+            limit = timeout or self.target.timeout
+            limit += 0 if self._warm else self.target.warm_up_seconds
+            if waited > (limit if self._calls() else max(limit, _SETUP_SECONDS)):
                 raise self._collect(Symptom.HANG, f"no return within {waited:.1f} s")
             if os.fstat(self._output.fileno()).st_size > _OUTPUT_BYTES:
                 self._output.truncate(_OUTPUT_BYTES)

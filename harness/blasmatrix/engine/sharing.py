@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from greenlet import getcurrent, greenlet
 
 from blasmatrix import linux
@@ -30,6 +31,12 @@ class Unshared:
     def drawn(self, key: Hashable, generate: Generate) -> Iterable[Calls]:
         """What `generate` gives. The key must say all on which that depends."""
         return generate()
+
+    def parted(self, calls: Calls, apart: Column) -> Iterable[Calls]:
+        """The calls that are not marked, and then those that are, unless either part is empty."""
+        if np.count_nonzero(apart) in (0, len(calls)):
+            return [calls] if len(calls) else []
+        return [calls.take(~apart), calls.take(apart)]
 
     def split(self, calls: Calls, generate: Generate) -> Iterable[Calls]:
         """The blocks of these calls, which `generate` gives."""
@@ -110,9 +117,13 @@ class Shared(Unshared):
     def drawn(self, key: Hashable, generate: Generate) -> Iterable[Calls]:
         return self._once(key, generate)
 
-    def split(self, calls: Calls, generate: Generate) -> Iterable[Calls]:
+    def parted(self, calls: Calls, apart: Column) -> Iterable[Calls]:
         if isinstance(turn := getcurrent(), _Turn):
             turn.splits += 1
+        generate = partial(super().parted, calls, apart)
+        return self._once((id(calls), apart.tobytes()), generate, keeping=calls)
+
+    def split(self, calls: Calls, generate: Generate) -> Iterable[Calls]:
         return self._once(id(calls), generate, keeping=calls)
 
     def _once(self, key: Hashable, generate: Generate, keeping: object = None) -> list[Calls]:

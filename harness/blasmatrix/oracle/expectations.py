@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -95,13 +96,19 @@ class Deviation:
 
     def covers(self, calls: Calls) -> Column:
         """Which calls have the arguments that this entry names, and launch one of its kernels."""
-        covered = np.full(len(calls), calls.routine.name in self.routines)
-        if covered.any():
-            covered &= meets(calls, self.when)
+        if calls.routine.name not in self.routines:
+            return np.zeros(len(calls), bool)
+        if self._condition not in calls.met:  # Cells that run together ask the same.
+            calls.met[self._condition] = meets(calls, self.when)
+        covered = calls.met[self._condition].copy()
         if self.launches and covered.any():
             kernels = calls.columns.get(KERNELS, np.full(len(calls), ""))
             covered &= np.array(list(map(self._names_one_of, kernels)))
         return covered
+
+    @cached_property
+    def _condition(self) -> str:
+        return repr(self.when)
 
     def _names_one_of(self, kernels: str) -> bool:
         return any(fnmatchcase(name, each) for name in kernels.split() for each in self.launches)
@@ -277,7 +284,7 @@ def _has_any(calls: Calls, term: str, values: Sequence[Any]) -> Column:
         invalid = calls.setup.invalid
         return np.full(len(calls), invalid in values or any((each,) in values for each in invalid))
     column = terms.values(calls, term)
-    return np.asarray(np.any([_matches(column, value) for value in values], axis=0))
+    return np.asarray(reduce(np.logical_or, (_matches(column, value) for value in values)))
 
 
 def _spell(value: Any) -> str:
@@ -301,5 +308,7 @@ def _span(text: str) -> slice:
 
 def _matches(column: Column, wanted: Any) -> Column:
     if isinstance(wanted, slice) and column.dtype.kind != "U":
-        return np.asarray(column.real == np.clip(column.real, wanted.start, wanted.stop))
+        low = -np.inf if wanted.start is None else wanted.start
+        high = np.inf if wanted.stop is None else wanted.stop
+        return np.asarray((low <= column.real) & (column.real <= high))
     return np.asarray(column == wanted)

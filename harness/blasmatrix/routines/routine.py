@@ -61,7 +61,13 @@ class Routine:
     element: Element = S
 
     def of_kind(self, kind: type[Kind]) -> tuple[Kind, ...]:
-        return tuple(argument for argument in self.arguments if isinstance(argument, kind))
+        if kind not in self._by_kind:
+            self._by_kind[kind] = tuple(each for each in self.arguments if isinstance(each, kind))
+        return self._by_kind[kind]
+
+    @cached_property
+    def _by_kind(self) -> dict[type, tuple[Any, ...]]:
+        return {}
 
     @cached_property
     def by_name(self) -> dict[str, Argument]:
