@@ -61,7 +61,9 @@ def shows_a_fault(source):
 @pytest.mark.parametrize("name", ["mkl", "blis"])
 def test_each_example_fails_without_the_harness(installed, tmp_path, name):
     backend = installed(name)
-    deviations = repeatable(backend.expectations(), backend.properties)
+    entries = repeatable(backend.expectations(), backend.properties)
+    if not (deviations := [entry for entry in entries if not entry.unconfirmed]):
+        pytest.skip("no fault has been confirmed on this version")
     settings = Settings(backend=name, out=tmp_path, timeout=1)
     results = rerun([deviation.example for deviation in deviations], settings, shrinking=False)
     for deviation, result in zip(deviations, results, strict=True):
@@ -72,7 +74,7 @@ def test_each_example_fails_without_the_harness(installed, tmp_path, name):
 def test_mkl_leaks_threads_without_the_harness(installed, tmp_path):
     backend, program = installed("mkl"), tmp_path / "threads"
     deviations = expectations.load(backend.expectations(), backend.properties)
-    if not any("threads" in deviation.about for deviation in deviations):
+    if not any("threads" in entry.about and not entry.unconfirmed for entry in deviations):
         pytest.skip("this version of MKL is not known to leak threads")
     source, include = Path(__file__).with_name("mkl_threads.c"), backend.path.parents[1] / "include"
     link = [backend.path, f"-Wl,-rpath,{backend.path.parent}", "-pthread"]

@@ -1,11 +1,10 @@
-# Faults of MKL itself, seen with 2026.2. `blasmatrix repro EXAMPLE --backend mkl`
-# writes a C file that shows each.
+# Faults of MKL itself, for each of which `blasmatrix repro EXAMPLE --backend mkl` writes a C file.
 deviations:
   - reason: It squares its inputs unscaled, so it overflows and underflows needlessly.
     routines: crotg, zrotg
     symptom: [wrong value, unexpected NaN or infinity]
     when: {data: mixed}
-    seen: ==2026.2.*
+    seen: ">=2026.2,<2026.4"
     example: crotg:a=1e-30,b=1e-30j,data=mixed
 
   - reason: It never returns when d1·x1² + d2·y1² is within rounding of zero.
@@ -19,7 +18,7 @@ deviations:
     routines: "?rotmg"
     symptom: wrong value
     when: {data: mixed}
-    seen: ==2026.2.*
+    seen: ">=2026.2,<2026.4"
     example: srotmg:d1=2.786146868771766e-09,d2=365340.34375,x1=-1.25,y1=-1.75,data=mixed
 
   - reason: >-
@@ -28,42 +27,42 @@ deviations:
     routines: cgemv_batch, zgemv_batch
     symptom: [crash, wrong value, unexpected NaN or infinity]
     when: {layout: row, trans: C, n: 0}
-    seen: ==2026.2.*
+    seen: ">=2026.2,<2026.4"
     example: zgemv_batch:trans=C,m=5,n=0,alpha=2,beta=-1,groups=2,batch=1,layout=row
 
   - reason: In a row-major call with the conjugate transpose, an empty x upsets the later groups.
     routines: cgemv_batch, zgemv_batch
     symptom: [wrong value, unexpected NaN or infinity]
     when: {layout: row, trans: C, m: 0, groups: 2..}
-    seen: ==2026.2.*
+    seen: ">=2026.2,<2026.4"
     example: zgemv_batch:trans=C,m=0,n=5,alpha=1,beta=2,groups=2,batch=2,layout=row
 
   - reason: It demands lda ≥ n of a column-major A that has only k rows.
     routines: ssyrk_batch_strided
     symptom: valid call refused
     when: {layout: col, trans: [T, C]}
-    seen: ==2026.2.*
+    seen: ">=2026.2,<2026.4"
     example: ssyrk_batch_strided:uplo=U,trans=T,n=4,k=1,alpha=1,lda=1,stridea=4,beta=1,ldc=4,stridec=16,batch=1
 
   - reason: It demands lda ≥ n of a row-major A that has only k columns.
     routines: ssyrk_batch_strided
     symptom: valid call refused
     when: {layout: row, trans: N}
-    seen: ==2026.2.*
+    seen: ">=2026.2,<2026.4"
     example: ssyrk_batch_strided:uplo=U,trans=N,n=4,k=1,alpha=1,lda=1,stridea=4,beta=1,ldc=4,stridec=16,batch=1,layout=row
 
   - reason: It finds no leading dimension large enough for a matrix without rows.
     routines: "?omatcopy2"
     symptom: valid call refused
     when: {m: 0}
-    seen: ==2026.2.*
+    seen: ">=2026.2,<2026.4"
     example: domatcopy2:trans=N,m=0,n=2,alpha=1,lda=4,stepa=2,ldb=4,stepb=2
 
   - reason: It finds no leading dimension large enough for a matrix without columns.
     routines: "?omatcopy2"
     symptom: valid call refused
     when: {n: 0}
-    seen: ==2026.2.*
+    seen: ">=2026.2,<2026.4"
     example: domatcopy2:trans=T,m=2,n=0,alpha=1,lda=4,stepa=2,ldb=4,stepb=2
 
   - reason: With k = 0 it scales C but does not add the offset.
