@@ -108,6 +108,14 @@ def test_a_long_band_may_take_far_longer_than_on_an_h100(cublas, call, seconds):
     assert cublas.allowance(parse_id(call.replace("2200000", "2200"), "host")) < 1
 
 
+@pytest.mark.parametrize(("routine", "seconds"), [("zgemm", 0.01), ("gemm_f16f16f32", 0.0002)])
+def test_a_large_product_has_hung_after_a_minute_at_most(cublas, routine, seconds):
+    """The seconds are those of an H100 at the peak rate of its data sheet, rounded up."""
+    call = parse_id(f"{routine}:transa=N,transb=N,m=4096,n=4096,k=4096,alpha=1,beta=1", "host")
+    assert 1000 * seconds < cublas.allowance(call) < 30
+    assert cublas.allowance(call.take([0] * 10)) > 5 * cublas.allowance(call)
+
+
 def test_the_reproducers_of_cublas_compile(cublas, tmp_path):
     with Checker(Target(Settings("cublas"), cublas)) as checker:
         known = expectations.load(cublas.expectations(), cublas.properties)

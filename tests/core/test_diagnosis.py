@@ -118,6 +118,15 @@ def test_an_entry_for_one_function_leaves_a_new_bug_its_trigger(run, tmp_path):
     assert found.diagnoses[0].trigger == [{"n % 8": ["7"], "alpha": ["not 0"], "incx": ["1"]}]
 
 
+def test_an_entry_for_one_function_leaves_no_test_out(tmp_path):
+    entry = "deviations: [{reason: Known., routines: daxpy, symptom: crash, function: gather}]"
+    (known := tmp_path / "known.yaml").write_text(entry)
+    run = api.run(api.Settings(routines="daxpy", out=tmp_path, expectations=known, jobs=1))
+    calls = {test.name.partition("[")[0]: test.calls for test in run.tests}
+    assert calls["test_ordering"]
+    assert calls["test_process"]
+
+
 def test_a_slower_benchmark_is_not_drafted(tmp_path):
     assert drafted_entries([Finding("ddot:8", "ddot", "slower", "takes longer")], tmp_path) == []
 

@@ -266,6 +266,17 @@ def test_an_interrupted_run_leaves_no_process_and_is_not_green(tmp_path, how):
     assert not result(tmp_path, "openblas-in_order").completed
 
 
+def test_a_stopped_run_names_the_test_that_had_not_ended(tmp_path):
+    stopper = (
+        "def pytest_runtest_call(item):\n    if 'memory' in item.name: raise KeyboardInterrupt"
+    )
+    (tmp_path / "stopper.py").write_text(stopper)
+    words = ["run", "--tier", "quick", "--routines", "ddot", "--", "-p", "stopper"]
+    subprocess.run([sys.executable, "-m", "blasmatrix", *words], cwd=tmp_path, check=False)
+    left_out = result(tmp_path, "openblas-in_order").left_out
+    assert [o.subject for o in left_out if "not ended" in o.reason] == ["test_memory[ddot-cblas]"]
+
+
 def test_ctrl_c_does_not_wait_for_a_long_call():
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:

@@ -91,6 +91,12 @@ class GpuBackend(Backend):
             raise UnavailableError(f"CuPy is not installed: pip install 'blasmatrix[{extra}]'")
         return locate(folders, f"lib{self.stem or self.name}.so.*", advice)
 
+    def _seconds_of_arithmetic(self, calls: "Calls") -> float:
+        """Calls are only enqueued, so one wait is for all. An H100 is a thousand times as fast."""
+        element = calls.routine.data[0].element if calls.routine.data else calls.routine.element
+        work = float(calls.multiply_adds().sum()) * (4 if element.is_complex else 1)
+        return work / (1e11 if element.size <= 2 else 1e10)
+
     def inspect(self) -> LibraryInfo:
         if not self.library.defines(self.management.create):
             raise UsageError(f"{self.path} is not {self.name}: it lacks {self.management.create}")

@@ -308,8 +308,11 @@ class Backend:
         """Seconds that the slowest of these calls may take, on top of `patience`."""
         sides = calls.routine.dimensions if calls.routine.level == 3 else ()
         lines = max((int(calls.size(side).max()) for side in sides), default=0)
-        seconds = float(calls.multiply_adds().max()) / _SLOWEST + lines * _SECONDS_PER_LINE
+        seconds = self._seconds_of_arithmetic(calls) + lines * _SECONDS_PER_LINE
         return seconds * (_INTERPRETED if self.launcher.interprets else 1)
+
+    def _seconds_of_arithmetic(self, calls: "Calls") -> float:
+        return float(calls.multiply_adds().max()) / _SLOWEST
 
     def is_slow(self, calls: "Calls") -> "Column | bool":
         """Which calls take this library so long that only the full tier makes them."""

@@ -91,10 +91,6 @@ class CublasLt(Cublas):
                 served = served & aligned & (apart % 16 == 0)
         return served
 
-    def allowance(self, calls: "Calls") -> float:
-        """A call's progress cannot be seen, so this is for all. An H100 is far faster."""
-        return float(calls.multiply_adds().sum()) / 1e11
-
     def headers(self) -> ct.Headers:
         return ct.Headers(("cublasLt.h",), super().headers().folders)
 

@@ -8,7 +8,7 @@ from blasmatrix.cases.calls import Calls
 from blasmatrix.cases.generators import process
 from blasmatrix.engine import circumstances
 from blasmatrix.engine.target import Target
-from blasmatrix.oracle.expectations import covered
+from blasmatrix.oracle.expectations import covered, naming_their_calls
 from blasmatrix.oracle.requirements import concerning
 from blasmatrix.pytest_plugin.routine_test import RoutineTest
 from blasmatrix.routines.routine import Routine
@@ -43,6 +43,7 @@ def observe_process(test: RoutineTest) -> None:
 
 def _sound(test: RoutineTest, calls: Calls) -> Calls:
     backend = test.checker.backend
-    fit = backend.supports(calls) & ~covered(test.deviations, calls, _WRONG_ANYWAY)
+    known = naming_their_calls(test.deviations)
+    fit = backend.supports(calls) & ~covered(known, calls, _WRONG_ANYWAY)
     fit &= np.logical_not(backend.is_slow(calls))
     return calls.take(np.flatnonzero(fit))

@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from blasmatrix.cases.calls import Calls
+from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.cases.draw import Draw
 from blasmatrix.cases.generators.trials import candidates
 from blasmatrix.messages import Block, Problem, Request, TrialResult, TryLeaks, TryOrdering
 from blasmatrix.oracle.evidence import Detail
-from blasmatrix.oracle.expectations import covered
+from blasmatrix.oracle.expectations import covered, naming_their_calls
 from blasmatrix.pytest_plugin.routine_test import RoutineTest
 from blasmatrix.repro.experiments import Counterexample
 from blasmatrix.rules import Rule, Symptom
@@ -38,7 +38,7 @@ def try_ordering(test: RoutineTest) -> None:
         test.skip(reason)
 
     def trial(calls: Calls, block: Block) -> TryOrdering:
-        risky = covered(test.deviations, calls.under(callers=4), _WRONG_BY_THEMSELVES).any()
+        risky = _known_to_fail(test, calls.under(callers=4)).any()
         return TryOrdering(block, backend.blocks_host(routine, block.interface), not risky)
 
     interfaces = _interfaces(test)
@@ -54,6 +54,10 @@ def try_leaks(test: RoutineTest, times: int) -> None:
     interface = min(_interfaces(test), key=partial(test.checker.backend.blocks_host, test.routine))
     _try(test, lambda _, block: TryLeaks(block, times), interface, (4,), 1)
     test.conclude()
+
+
+def _known_to_fail(test: RoutineTest, calls: Calls) -> Column:
+    return covered(naming_their_calls(test.deviations), calls, _WRONG_BY_THEMSELVES)
 
 
 def _interfaces(test: RoutineTest) -> list[str]:
@@ -72,7 +76,7 @@ def _try(test: RoutineTest, trial: Trial, interface: str, sizes: Sequence[int], 
     checker, settings = test.checker, test.settings
     setup = replace(test.route.setup, interface=interface)
     drawn = candidates(Draw(test.routine, setup, settings.tier, settings.seed), sizes)
-    fit = checker.backend.supports(drawn) & ~covered(test.deviations, drawn, _WRONG_BY_THEMSELVES)
+    fit = checker.backend.supports(drawn) & ~_known_to_fail(test, drawn)
     calls = drawn.take(np.flatnonzero(fit)[:count])
     # Calls that fail by themselves are reported so, and get no verdict on their queue.
     if not len(calls) or not test.make(lambda: [calls]):

@@ -32,6 +32,7 @@ class Recorder:
         self.interrupted = False
         self._deviations = {deviation.origin: deviation for deviation in hooks.target.deviations}
         self._collected: set[str] = set()
+        self._started: set[str] = set()
         self._finished: set[str] = set()
         self._exercised: set[str] = set()
         self._shown: set[str] = set()
@@ -72,6 +73,9 @@ class Recorder:
         self.interrupted = excinfo.type is KeyboardInterrupt
         if reason := str(excinfo.value):
             self.problems.append(reason)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._started.add(nodeid.partition("::")[2])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         path, _, name = report.nodeid.partition("::")
@@ -171,6 +175,9 @@ class Recorder:
         if missing := [name for name in expected if name not in self._collected]:
             run.left_out.append(Omission("tests", listed(missing, 2), "not selected", len(missing)))
             run.properties.setdefault("filter", f"{len(missing)} tests not selected")
+        if running := sorted(self._started & self._collected - self._finished):
+            reason = "they had not ended when the run stopped"
+            run.left_out.append(Omission("tests", listed(running, 16), reason, len(running)))
         for reason, routines in sorted(self._dropped.items()):
             run.left_out.append(
                 Omission("calls", listed(sorted(routines), 4), reason, routines.total())
@@ -185,9 +192,9 @@ class Recorder:
         # A sample of the calls may miss a deviation that is still there.
         if run.completed and settings.tier != "quick" and settings.shard[1] == 1 and not missing:
             run.stale = [
-                f"{deviation.origin}: {deviation.reason}"
-                for deviation in target.deviations
-                if deviation.origin in self._exercised - self._shown
+                f"{origin}: {deviation.reason}"
+                for origin, deviation in self._deviations.items()
+                if origin in self._exercised - self._shown
                 and not (deviation.sometimes or deviation.unconfirmed)
             ]
 

@@ -1,6 +1,7 @@
 """What the suites' tests are written with: it checks calls, and fails with what they showed."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NoReturn
@@ -116,7 +117,7 @@ class RoutineTest:
         record.calls += runner.checked
         record.accuracy += sorted(runner.accuracy.items())
         record.exercised += [deviation.origin for deviation in runner.exercised]
-        record.dropped |= runner.dropped
+        record.dropped = dict(Counter(record.dropped) + runner.dropped)
         record.checked_kernels += sorted(runner.kernels)
         self._gave_up |= runner.gave_up
         return not own and not runner.faults

@@ -20,6 +20,8 @@ from blasmatrix.rules import Rule
 from blasmatrix.settings import Settings
 
 _SHRINKING_EFFORT, _TRACING_EFFORT = 30_000_000, 1_000_000_000
+# Each step of tracing needs a new process, which takes a device seconds. This pays for 25.
+_TRACING_EFFORT_ON_A_DEVICE = 100_000_000
 # Larger reproducers are left to `blasmatrix repro`, which keeps reports small.
 _EMBEDDED_ELEMENTS = 4000
 _LISTED_VALUES = 12
@@ -37,7 +39,9 @@ def sighted(
     example = Experiments(checker, 0, known).confirm(seen)
     is_own = example is not None
     if not example and traces and seen.call.setup.callers == 1:
-        example = Experiments(checker, _TRACING_EFFORT, known).trace(seen, fault.earlier)
+        on_host = checker.backend.device == "host"
+        effort = _TRACING_EFFORT if on_host else _TRACING_EFFORT_ON_A_DEVICE
+        example = Experiments(checker, effort, known).trace(seen, fault.earlier)
     if not example:
         return None
     shrinks = shrinks or bool(example.earlier)
