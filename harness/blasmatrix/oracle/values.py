@@ -69,9 +69,9 @@ class ExpectedValues:
             operand = self.arena.operands[name]
             if self._wrong(operand, actual[name], expected.bound, measure=True).any():
                 tolerance = self.tolerance(name)
-                wrong = self._wrong(operand, actual[name], tolerance)
-                # A copy, since the memory that `actual` shows will hold the next block.
-                yield from self._sort(operand, wrong, actual[name].copy(), tolerance)
+                if (wrong := self._wrong(operand, actual[name], tolerance)).any():
+                    # A copy, since the memory that `actual` shows will hold the next block.
+                    yield from self._sort(operand, wrong, actual[name].copy(), tolerance)
 
     def _wrong(
         self, operand: Operand, actual: Column, bound: Column | None, measure: bool = False
