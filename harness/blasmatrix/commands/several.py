@@ -108,9 +108,14 @@ def _groups(tasks: Sequence[CellCommand]) -> Iterator[list[CellCommand]]:
     for companies in by_build.values():
         for company in companies.values():
             # Neighbours' calls coincide most, and so do their results.
-            company.sort(key=lambda task: (task.planned.cell.backend, task.planned.cell.variant))
+            variants = [task.planned.cell.variant for task in company]
+            company.sort(key=partial(_place_among, variants))
             size = ceil(len(company) / ceil(len(company) / _MOST_TOGETHER))
             yield from (company[first : first + size] for first in range(0, len(company), size))
+
+
+def _place_among(variants: list[str], task: CellCommand) -> tuple[str, int]:
+    return task.planned.cell.backend, variants.index(task.planned.cell.variant)
 
 
 def _run_in_new_process(group: list[CellCommand], builds: Builds, out: Path) -> list[int]:
