@@ -64,6 +64,7 @@ def test_a_wrong_value_a_crash_an_exit_and_a_hang_are_each_one_named_call(cli, t
         "daxpy,ddot,dcopy,dswa?",
         "--jobs",
         1,
+        "--timeout=1",
         FAULT="remainder,crash,exit,hang",
     )
     run = result(tmp_path)

@@ -36,7 +36,7 @@ def test_a_leak_is_still_seen_under_asan(build, quick):
 
 def test_valgrind_finds_it_in_an_ordinary_build(needs, build, quick):
     needs("valgrind")
-    run = quick(f"--library {build()} --valgrind -- -k exact", FAULT="workspace")
+    run = quick(f"--library {build()} --valgrind --routines ddot -- -k exact", FAULT="workspace")
     (found,) = findings(run)
     assert "Invalid read of size 8" in found.message
     assert found.arguments["n"] == "11"

@@ -58,7 +58,9 @@ def test_the_c_file_fails_with_the_fault_and_passes_without(scores, name):
 
 def test_a_wrong_value_a_crash_a_hang_and_an_exit_are_named_and_the_rest_runs(planted_library):
     routines = [library.FAULTS[name].routines[0] for name in DEATHS]
-    status, run = blasmatrix(planted_library, [*routines, "sswap"], *DEATHS)
+    status, run = blasmatrix(
+        planted_library, [*routines, "sswap"], *DEATHS, options=["--timeout=1"]
+    )
     assert status == 1
     for routine, (symptom, triggers) in zip(routines, DEATHS.values(), strict=True):
         failed = [test for test in failures(run).values() if test.routine == routine]
