@@ -249,6 +249,7 @@ deviations:
     symptom: lost precision
     when: {m: 1}
     where: *bfdot
+  # The same source shows this one.
   - reason: The kernel rounds alpha x to 16 bits.
     routines: sbgemv
     symptom: lost precision
