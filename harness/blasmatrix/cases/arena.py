@@ -31,6 +31,12 @@ def dtype_of(element: Element) -> np.dtype[Any]:
 
 
 @cache
+def limits_of(element: Element) -> Any:
+    """The `finfo` of its real parts."""
+    return importlib.import_module(element.module).finfo(dtype_of(element.real))
+
+
+@cache
 def poison(element: Element, serial: int) -> Column:
     """Eight bytes of poison. Each operand gets its own, so that copying it to another shows."""
     part = element.real

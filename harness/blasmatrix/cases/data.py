@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from blasmatrix.cases.arena import dtype_of
+from blasmatrix.cases.arena import dtype_of, limits_of
 from blasmatrix.cases.calls import MEMBER_SALT, Calls, Column, Data, Layout
 from blasmatrix.cases.geometry import ROTATION_READS, Geometry
 from blasmatrix.routines.arguments import Array, By, Dim
@@ -48,7 +48,7 @@ def extreme(routine: Routine) -> int:
 
 def scales(element: Element) -> range:
     """The powers of two by which small integers can be scaled and still leave room for a sum."""
-    limits = np.finfo(element.real.name)
+    limits = limits_of(element)
     return range(limits.minexp - limits.nmant, limits.maxexp - 6)
 
 
@@ -68,9 +68,7 @@ def repeats(calls: Calls, array: Array) -> tuple[bool, bool]:
     """Whether the operand repeats down its rows, and along its columns."""
 
     def named(dim: Dim) -> Dim:
-        if isinstance(dim, By):
-            return dim.first if calls[dim.flag][0] == dim.first_letter else dim.second
-        return dim
+        return dim.at(calls[dim.flag][0]) if isinstance(dim, By) else dim
 
     if calls.routine.level < 3 or array.structure != "general":
         return False, False

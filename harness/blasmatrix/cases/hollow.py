@@ -63,7 +63,7 @@ def _band_step(calls: Calls) -> Column:
 def indexes(call: Calls, dim: Dim) -> Column:
     """The core's rows or columns. They include the last, whose offset is the first to overflow."""
     if isinstance(dim, By):
-        return indexes(call, dim.first if call[dim.flag][0] == dim.first_letter else dim.second)
+        return indexes(call, dim.at(call[dim.flag][0]))
     if not isinstance(dim, str):
         return np.arange(call.size(dim)[0])
     count = int(_core_size(call, dim)[0])

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from blasmatrix.cases import data
+from blasmatrix.cases.arena import limits_of
 from blasmatrix.cases.calls import Calls, Column, Data
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.routines.arguments import Array, Scalar
@@ -26,7 +27,7 @@ def has_special_values(routine: Routine) -> bool:
 
 def extremes(element: Element) -> tuple[float, float, float]:
     """The least subnormal, one whose reciprocal is finite, and the largest finite number."""
-    limits = np.finfo(element.real.name)
+    limits = limits_of(element)
     return float(limits.smallest_subnormal), float(limits.smallest_normal) / 2, float(limits.max)
 
 
@@ -113,18 +114,18 @@ def _in_focus(geometry: Geometry, ordinary: Column) -> Column:
         return np.where(stored, np.where(negated, -number, number), 0)
     if is_pivot(calls):
         values = _identity(geometry, ordinary)
-        return np.where(_element(values != 0, calls.get("at")), number, values)
-    spot = _element(stored, calls.get("at"))
+        return np.where(one_element(values != 0, calls.get("at")), number, values)
+    spot = one_element(stored, calls.get("at"))
     if calls.setup.data is Data.AMONG:
         tie = calls.get("tie", -1)
-        values = np.where(_element(stored, tie) & (tie >= 0)[:, None, None], -number, ordinary)
+        values = np.where(one_element(stored, tie) & (tie >= 0)[:, None, None], -number, ordinary)
         return np.where(spot, number, values)
     if array.structure in ("symmetric", "hermitian") and array.role == "in":
         spot = spot | (geometry.mirror(spot) & (geometry.inside if geometry.banded else True))
     return np.where(spot | (value == 0), number, 0)
 
 
-def _element(among: Column, place: Column) -> Column:
+def one_element(among: Column, place: Column) -> Column:
     """For each call, a mask of one of the slots that `among` marks. `place` wraps around."""
     order = np.cumsum(among.reshape(len(among), -1), axis=1)
     chosen = place[:, None] % np.maximum(order[:, -1:], 1) + 1

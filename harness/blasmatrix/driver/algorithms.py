@@ -4,18 +4,14 @@ import random
 from typing import Any
 
 from blasmatrix.dispatch.prototype import Tunable
-from blasmatrix.driver.bound import BoundBlock
+from blasmatrix.driver.bound import bound_to_scratch
 from blasmatrix.driver.library import LoadedLibrary
 from blasmatrix.messages import ListAlgorithms
 from blasmatrix.queues.base import Handle
 
 
 def list_algorithms(library: LoadedLibrary, request: ListAlgorithms) -> list[list[tuple[int, ...]]]:
-    block = request.block
-    memory = library.arena.view(block.size)[: block.size]
-    # Nothing will run, so what lies in the device's memory does not matter.
-    assert block.tiled
-    bound = BoundBlock(library, block, memory, library.device.scratch(block.tiled.size)).placed()
+    bound = bound_to_scratch(library, request.block)
     function, chance = bound.function, random.Random(request.seed)
     assert isinstance(function, Tunable)
     found = []
@@ -25,7 +21,7 @@ def list_algorithms(library: LoadedLibrary, request: ListAlgorithms) -> list[lis
 
     def ask(handle: Handle) -> None:
         call = bound.caller(handle, note)
-        for index in range(block.count):
+        for index in bound.chosen:
             library.progress[0] = index
             call(index)
 

@@ -102,3 +102,10 @@ class BoundBlock:
 
     def refused(self, index: int, status: int) -> None:
         self.refusals[index] = self.library.backend.describe_status(status)
+
+
+def bound_to_scratch(library: LoadedLibrary, block: Block) -> BoundBlock:
+    """For calls that will not run, so that what lies in the device's memory does not matter."""
+    assert block.tiled
+    memory = library.arena.view(block.size)[: block.size]
+    return BoundBlock(library, block, memory, library.device.scratch(block.tiled.size)).placed()

@@ -7,7 +7,7 @@ from typing import Any
 
 from blasmatrix import linux
 from blasmatrix.driver import crowd, dirty, hollow
-from blasmatrix.driver.bound import BoundBlock, start_upload
+from blasmatrix.driver.bound import BoundBlock, bound_to_scratch, start_upload
 from blasmatrix.driver.jobs import Jobs, require_address_space
 from blasmatrix.driver.library import LoadedLibrary
 from blasmatrix.messages import (
@@ -76,16 +76,12 @@ def run_block(library: LoadedLibrary, request: RunBlock) -> BlockRan:
 
 
 def list_launches(library: LoadedLibrary, request: ListLaunches) -> list[list[Launch]]:
-    block, lane = request.block, library.capturing_lane
-    memory = library.arena.view(block.size)[: block.size]
-    # Nothing will run, so what lies in the device's memory does not matter.
-    assert block.tiled
-    bound = BoundBlock(library, block, memory, library.device.scratch(block.tiled.size)).placed()
+    lane, bound = library.capturing_lane, bound_to_scratch(library, request.block)
     launches = []
 
     def capture(handle: Handle) -> None:
         call = bound.caller(handle)
-        for index in range(block.count):
+        for index in bound.chosen:
             library.progress[0] = index
             launches.append(lane.stream.launches(partial(call, index)))
 

@@ -146,8 +146,7 @@ class MatmulPlans:
     def _share(self) -> float:
         share = _TIERS[self._settings.tier] * (_ROWS if self._setup.layout is Layout.ROW else 1)
         share *= 1 if self._setup.interface == next(iter(self._info.conventions)) else _SECOND
-        whole = self._settings.queue in ("in_order", "discard_events")
-        return share * (1 if whole else _OTHER_MODES)
+        return share * (1 if self._checker.target.searches_whole else _OTHER_MODES)
 
     def _portion(self, count: int) -> int:
         return math.ceil(count * self._share)

@@ -150,7 +150,7 @@ class Plans:
         return sorted(setups, key=lambda setup: self._backend.blocks_host(routine, setup.interface))
 
     def _effort(self, share: float, rich: bool = True) -> Effort:
-        tier, whole = self._settings.tier, self._settings.queue in ("in_order", "discard_events")
+        tier, whole = self._settings.tier, self._checker.target.searches_whole
         efforts = _RICH if rich and is_rich(self._routine) and self._is_gpu else _PLAIN
         effort = efforts.get(tier, efforts["standard"])
         if tier != "full" and self._routine.data[0].element.is_narrow:

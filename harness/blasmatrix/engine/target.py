@@ -39,6 +39,11 @@ class Target:
     required: tuple[Requirement, ...] = ()
 
     @property
+    def searches_whole(self) -> bool:
+        """Whether its queue mode gets whole searches. The others take a sample."""
+        return self.settings.queue in ("in_order", "discard_events")
+
+    @property
     def timeout(self) -> float:
         """Seconds after which even the smallest call has hung."""
         slower = 3 if self.backend.launcher.interprets else 1

@@ -12,7 +12,7 @@ from blasmatrix.routines.routine import Routine
 
 def resolve(dim: Dim, flags: Mapping[str, Any]) -> str | int:
     if isinstance(dim, By):
-        return dim.first if flags[dim.flag] == dim.first_letter else dim.second
+        return dim.at(flags[dim.flag])
     assert not isinstance(dim, Derived)  # Only matmuls have those.
     return dim
 

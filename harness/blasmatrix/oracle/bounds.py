@@ -1,11 +1,9 @@
 """Which calls must be exact, and how far the others may be off. docs/oracle.md derives both."""
 
-import importlib
-
 import numpy as np
 
 from blasmatrix.cases import special
-from blasmatrix.cases.arena import dtype_of
+from blasmatrix.cases.arena import limits_of
 from blasmatrix.cases.calls import Calls, Column, Data, HandleSetting
 from blasmatrix.cases.data import (
     PEAK,
@@ -111,5 +109,5 @@ def bound(calls: Calls, output: Array, expected: Column, magnitude: Column) -> C
     if output.element.is_integer:
         return np.asarray(unit * worst + 1)
     last = 2.0 ** (1 - output.element.digits) * abs(expected) if routine.sums_in else 0
-    limits = importlib.import_module(output.element.module).finfo(dtype_of(output.element))
+    limits = limits_of(output.element)
     return np.asarray(unit * worst + last + float(limits.smallest_subnormal))

@@ -165,9 +165,7 @@ def _plant(arena: Arena, inputs: Inputs, stored: Inputs, outputs: dict[str, Expe
     count, rows, slots = operand.geometry.shape
     mask = operand.mask(np.ones(count, bool))
     assert mask is not None
-    order = np.cumsum(mask.reshape(count, -1), axis=1)
-    chosen = calls.get("at")[:, None] % np.maximum(order[:, -1:], 1) + 1
-    spot = mask & (order == chosen).reshape(mask.shape)
+    spot = special.one_element(mask, calls.get("at"))
     nudged = _results(arena, inputs | {name: tile(inputs[name], rows, slots) + spot})
     for output, expected in outputs.items():
         shape = arena.operands[output].geometry.shape[1:]

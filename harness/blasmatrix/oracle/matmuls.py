@@ -3,14 +3,12 @@
 They are equal wherever the maths is exact. docs/matmul.md derives the bounds of the rest.
 """
 
-import importlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from blasmatrix.cases.arena import Arena, Operand, dtype_of
+from blasmatrix.cases.arena import Arena, Operand, dtype_of, limits_of
 from blasmatrix.cases.calls import Column, Data
 from blasmatrix.cases.data import PERIOD, tile
 from blasmatrix.cases.matmul_data import generate, held
@@ -237,7 +235,7 @@ class _Maths:
 
     def _carried(self, size: Column, element: Element, grain: Column, roundings: Column) -> Column:
         """The error of sums that are rounded to a type so often. `size` is that of their terms."""
-        tiny = 0 if element.is_integer else _limits(element).smallest_subnormal.astype(float)
+        tiny = 0 if element.is_integer else limits_of(element).smallest_subnormal.astype(float)
         exact = self._integers & (size <= grain * 2.0**element.digits) & (grain >= tiny)
         error = np.where(exact, 0, roundings * (2.0**-element.digits * size + tiny))
         return np.where(size + error > _largest(element), np.inf, error)
@@ -302,10 +300,5 @@ def _lowest_bit(numbers: Column) -> Column:
     return np.where(whole == 0, np.inf, np.ldexp((whole & -whole).astype(float), power - 53))
 
 
-def _limits(element: Element) -> Any:
-    """NumPy does not know those of the types that another module registers."""
-    return importlib.import_module(element.module).finfo(dtype_of(element))
-
-
 def _largest(element: Element) -> float:
-    return 2.0**element.digits - 1 if element.is_integer else float(_limits(element).max)
+    return 2.0**element.digits - 1 if element.is_integer else float(limits_of(element).max)

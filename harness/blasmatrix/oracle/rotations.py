@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from blasmatrix.cases.arena import Arena
+from blasmatrix.cases.arena import Arena, limits_of
 from blasmatrix.cases.calls import Calls, Column
 from blasmatrix.oracle.evidence import Detail, Evidence, mismatch
 from blasmatrix.routines.checks import Rotation
@@ -57,7 +57,7 @@ def _properties(calls: Calls, outputs: dict[str, Column]) -> Iterator[Property]:
     wide = np.clongdouble if element.is_complex else np.longdouble
     given = {name: column.astype(wide) for name, column in calls.columns.items()}
     got = {name: values.astype(wide).T for name, values in outputs.items()}
-    limits = np.finfo(element.real.name)
+    limits = limits_of(element)
     tolerance = np.full(len(calls), 16 * 2.0**-element.digits, np.longdouble)
     if calls.routine.check == Rotation(modified=True):
         return _modified(given, got, tolerance)

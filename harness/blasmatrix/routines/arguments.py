@@ -20,6 +20,9 @@ class By:
     second: str | int
     first_letter: str = "N"
 
+    def at(self, letter: str) -> str | int:
+        return self.first if letter == self.first_letter else self.second
+
 
 @dataclass(frozen=True)
 class Derived:

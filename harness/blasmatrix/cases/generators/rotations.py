@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from blasmatrix.cases.arena import limits_of
 from blasmatrix.cases.calls import Calls, Column, Data
 from blasmatrix.cases.draw import Draw, representable
 from blasmatrix.routines.checks import Rotation
@@ -29,7 +30,7 @@ def _rotg(draw: Draw, count: int) -> Iterator[Table]:
         plain += [3j, -2j, 1 + 1j, -3 + 4j]
     a, b = np.array(list(itertools.product(plain, repeat=2))).T
     yield Data.EXACT, {"a": a, "b": b}
-    top = np.finfo(element.real.name).maxexp - 4
+    top = limits_of(element).maxexp - 4
     common = draw.random.randint(-top, top, count)
     gap = draw.choose((0, 0, 0, 1, -1, 3, -3, 14, -14, 30, -30, 60, -60, top, -top), count)
     a, b = (
