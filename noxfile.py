@@ -1,7 +1,10 @@
 # /// script
 # dependencies = ["nox>=2025.2.9", "fastjsonschema>=2.19", "pyyaml>=6.0.1"]
 # ///
-"""Sessions for the cells of matrix.yaml, and for the project's own checks."""
+"""Sessions for the cells of matrix.yaml, and for the project's own checks.
+
+`nox -l -k cublas` lists the sessions of single cells.
+"""
 
 import argparse
 import json
@@ -60,7 +63,8 @@ split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
 CHOSEN, INSTALL_ONLY, LISTING = read_selection(sys.argv[1:split])
 NAMED = set(re.findall(r"[\w.]+", CHOSEN))
 # Unless cells are picked out, a function's cells are one session, so that they can run together.
-WHOLE = not LISTING and {"blas_rt", "blas_ct", "perf", "report", "tests", "lint"} >= NAMED
+FUNCTIONS = {"blas_rt", "blas_ct", "perf", "report", "tests", "lint"}
+WHOLE = not NAMED if LISTING else NAMED <= FUNCTIONS
 parser = argparse.ArgumentParser(prog="nox --", add_help=False, allow_abbrev=False)
 parser.add_argument("--event", choices=EVENTS, default=EVENTS[0])
 parser.add_argument("--out", type=Path, default=Path("reports"))
@@ -78,7 +82,7 @@ shared = []  # the `environment` session, once it has run
 installed = set()
 plan = []  # the cells of the sessions so far, skipped ones too
 written = []  # the result files that they wrote
-account = []  # lines on what they came to
+account = []  # lines on what ran; the report adds the verdict, and why other cells did not
 
 
 @nox.session(reuse_venv=True)
@@ -131,7 +135,7 @@ def run_commands(cells):
         # Even a cell that cannot run is started, so that it withdraws its old result and says why.
         commands.setdefault((name, bool(planned.obstacle()), *rest), []).extend([option, cell])
     for (name, hopeless, *rest), chosen in commands.items():
-        words = "python", "-m", "blasmatrix", name, *chosen, *rest, *OUT, *PASSED_ON
+        words = "python", "-m", "blasmatrix", name, *chosen, *rest, "--brief", *OUT, *PASSED_ON
         statuses.add(run(*words, output=subprocess.DEVNULL if hopeless else None))
     results = {}
     for planned, earlier in zip(cells, before, strict=True):
@@ -146,14 +150,11 @@ def is_asked_for(planned):
 
 
 def install_extras(planned):
-    """Install what the cell needs. Return why it cannot run, as far as is known beforehand."""
-    obstacle = planned.obstacle()
-    if not obstacle and (is_asked_for(planned) or not planned.large):
+    if not planned.obstacle() and (is_asked_for(planned) or not planned.large):
         try:
             install(planned.extras)
         except nox.command.CommandFailed:
-            return f"could not install the extra {', '.join(planned.extras)}"
-    return obstacle
+            account.append(f"Could not install the extra {', '.join(planned.extras)}")
 
 
 def run_cells(session, cells):
@@ -164,12 +165,13 @@ def run_cells(session, cells):
     cells = [planned for planned in cells if planned not in idle]
     if not cells:
         session.skip(idle[0].skipped)
-    obstacles = {planned.cell: install_extras(planned) for planned in cells}
+    for planned in cells:
+        install_extras(planned)
     results, statuses = run_commands(cells)
     absent = {}
     for planned in cells:
         if reason := results.get(planned.cell, {}).get("unavailable"):
-            absent[planned.cell] = obstacles[planned.cell] or reason
+            absent[planned.cell] = reason
         required = planned.required and (planned.cell not in absent or is_asked_for(planned))
         plan.append(replace(planned, required=required, skipped="", **read_overrides(PASSED_ON)))
     note_in_account(results, absent)
@@ -179,7 +181,7 @@ def run_cells(session, cells):
     if statuses - {0, UnavailableError.status}:
         session.error("see above")
     if len(absent) == len(cells):
-        session.skip(next(iter(absent.values())))
+        session.skip("it cannot run here")
 
 
 def note_in_account(results, absent):
@@ -189,9 +191,6 @@ def note_in_account(results, absent):
         backends = ", ".join(f"{backend} ({count})" for backend, count in ran.items())
         checked = f", with {calls:,} checked calls" if calls else ""
         account.append(f"Ran {plural(ran.total(), 'cell')}{checked}: {backends}")
-    for cell, reason in absent.items():
-        name = " ".join(filter(None, (cell.backend, cell.variant)))
-        account.append(f"{name} cannot run here: {reason}")
 
 
 def cell_session(wanted):

@@ -1,8 +1,10 @@
 """The Python interface. Each function does what the command of the same name does."""
 
+import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from blasmatrix.errors import UsageError
 from blasmatrix.report import build_report as report
 from blasmatrix.results.model import Run
 from blasmatrix.settings import Settings
@@ -26,7 +28,9 @@ def run(settings: Settings | None = None, pytest_arguments: Sequence[str] = ()) 
     """Check one cell, write its results under `settings.out`, and return them."""
     from blasmatrix.pytest_plugin.launch import launch
 
-    return launch(settings or Settings(), pytest_arguments)
+    if isinstance(pytest_arguments, str):
+        pytest_arguments = shlex.split(pytest_arguments)
+    return launch(_checked(settings), pytest_arguments)
 
 
 def bench(settings: Settings | None = None, **options: Any) -> Run:
@@ -34,4 +38,10 @@ def bench(settings: Settings | None = None, **options: Any) -> Run:
     from blasmatrix.perf.bench import bench
     from blasmatrix.perf.options import BenchOptions
 
-    return bench(settings or Settings(), BenchOptions(**options))
+    return bench(_checked(settings), BenchOptions(**options))
+
+
+def _checked(settings: object) -> Settings:
+    if not isinstance(settings, Settings | None):
+        raise UsageError(f"the first argument must be a Settings, not {settings!r:.80}")
+    return settings or Settings()

@@ -1,7 +1,9 @@
 """The command line. Only the chosen command's module is imported, so start-up stays short."""
 
 import argparse
+import difflib
 import importlib
+import re
 import sys
 from collections.abc import Sequence
 
@@ -55,4 +57,16 @@ def _parse(words: list[str]) -> argparse.Namespace:
             module = importlib.import_module(f"blasmatrix.commands.{name}")
             module.configure(command)
             command.set_defaults(execute=module.execute)
-    return parser.parse_args(words)
+    args, strangers = parser.parse_known_args(words)
+    if strangers:
+        command = commands.choices.get(words[0], parser)
+        command.error(_unrecognized(strangers, command))
+    return args
+
+
+def _unrecognized(words: list[str], command: argparse.ArgumentParser) -> str:
+    """The message for words that the command does not take, with the option that may be meant."""
+    options = re.findall(r"--[\w-]+", command.format_usage())
+    close = difflib.get_close_matches(words[0].partition("=")[0], options, n=1, cutoff=0.75)
+    hint = f"Did you mean {close[0]}?" if close else command.epilog or ""
+    return f"unrecognized arguments: {' '.join(words)}\n{hint}".strip()

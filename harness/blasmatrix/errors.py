@@ -44,3 +44,8 @@ def unknown(what: str, word: object, known: Iterable[object]) -> str:
     close = difflib.get_close_matches(str(word)[:80].lower(), names, n=1)
     hint = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(names)}"
     return f"unknown {what} {word!r:.80}; {hint}"
+
+
+def install_extra(name: str) -> str:
+    """The advice to install one of blasmatrix's extras."""
+    return f"pip install '.[{name}]' in blasmatrix's checkout"

@@ -1,16 +1,21 @@
 """What one run is asked to do, whichever way it was asked: command line, pytest, nox or Python."""
 
+import os
 import pkgutil
 import re
 import zlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
 from pathlib import Path
+from types import UnionType
+from typing import Any, get_args, get_origin
 
+from blasmatrix.errors import UsageError
 from blasmatrix.results.model import TIERS, Cell
 from blasmatrix.shell import shell_line
 
-__all__ = ["APIS", "BACKENDS", "QUEUE_MODES", "TIERS", "Settings"]
+__all__ = ["APIS", "BACKENDS", "QUEUE_MODES", "TIERS", "Settings", "convert_fields"]
 
 QUEUE_MODES = ("in_order", "discard_events", "out_of_order", "host_task", "graph", "external")
 APIS = ("rt", "ct")
@@ -21,6 +26,46 @@ BACKENDS = tuple(module.name for module in _MODULES if not module.name.startswit
 _LONGEST_VARIANT = 40
 # The options that a command needs to make the same calls in the same library.
 _REPEATED = ("backend", "library", "arch", "cpu", "queue", "api", "timeout", "prefix", "suffix")
+# For each type of a field: what a caller may give for it, and how a message calls that.
+_TYPES: dict[Any, tuple[Any, str]] = {
+    str: (str, "text"),
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+    bool: (int, "True or False"),
+    Path: (Path, "a path"),
+    tuple: (tuple, "a pair"),
+    Mapping: (Mapping, "a mapping"),
+    Sequence: (Sequence, "a list"),
+}
+
+
+def convert_fields(options: Any) -> None:
+    """Give the fields of a frozen dataclass their declared types, or say which cannot have it."""
+    for each in fields(options):
+        value, is_optional = getattr(options, each.name), isinstance(each.type, UnionType)
+        if value is None and is_optional:
+            continue
+        declared = get_args(each.type)[0] if is_optional else each.type
+        kind = get_origin(declared) or declared
+        value = _converted(each.name, value, kind)
+        accepted, description = _TYPES[kind]
+        if not isinstance(value, accepted):
+            raise UsageError(f"{each.name} must be {description}, not {value!r:.80}")
+        if kind in (int, float) and each.name != "seed" and value < 0:
+            raise UsageError(f"{each.name} cannot be negative")
+        object.__setattr__(options, each.name, value)
+
+
+def _converted(name: str, value: Any, kind: Any) -> Any:
+    if kind in (Path, str) and isinstance(value, str | os.PathLike):
+        return kind(os.fspath(value))
+    if kind is Sequence and isinstance(value, str):
+        return (value,)
+    if kind is Mapping and isinstance(value, Mapping):
+        return {key: str(item) for key, item in value.items()}
+    if name == "routines" and isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return value
 
 
 @dataclass(frozen=True)
@@ -53,6 +98,9 @@ class Settings:
     arch: str | None = None
     cpu: str | None = None
     valgrind: bool = False
+
+    def __post_init__(self) -> None:
+        convert_fields(self)
 
     @property
     def backend_name(self) -> str:

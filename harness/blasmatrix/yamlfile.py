@@ -1,6 +1,8 @@
 """Read a YAML file that a person wrote, and name the file, line and cause of any mistake."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,8 @@ _KINDS = {
     "boolean": "true or false",
     "null": "empty",
 }
+# What patterns, placeholders and comparisons are written with, and YAML reads as its own syntax.
+_NEEDS_QUOTES = re.compile(r"[*?>]|\{\w+\}|\[\w+\](?=\w)")
 _Loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 
 
@@ -47,6 +51,14 @@ class Document:
 
     def error(self, message: str, *where: str | int) -> UsageError:
         return UsageError(f"{self.path}:{self.line(*where)}: {message}")
+
+    @contextmanager
+    def reading(self, *where: str | int) -> Iterator[None]:
+        """Give the line of that place to any `UsageError` of the block."""
+        try:
+            yield
+        except UsageError as error:
+            raise self.error(str(error), *where) from None
 
     def _find(self, where: Iterable[str | int]) -> tuple[yaml.Node, yaml.Node]:
         label = node = self.root
@@ -101,8 +113,11 @@ def _parse(path: Path, raw: bytes) -> Document:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         cause = str(error.problem)
-        if b"".join(raw.splitlines()[line : line + 1]).lstrip(b" ").startswith(b"\t"):
+        text = b"".join(raw.splitlines()[line : line + 1]).decode(errors="replace")
+        if text.lstrip(" ").startswith("\t"):
             cause = "this line is indented with a tab; YAML needs spaces"
+        elif error.problem_mark and (sign := _unquoted(text, error.problem_mark.column)):
+            cause += f"; if {sign} is part of a value, put the value in quotes"
         elif error.context and error.context_mark:
             cause += f" ({error.context} on line {error.context_mark.line + 1})"
         raise UsageError(f"{path}:{line + 1}: {cause}") from None
@@ -111,6 +126,14 @@ def _parse(path: Path, raw: bytes) -> Document:
         raise UsageError(f"{path}:{line}: {error.reason}; save the file as UTF-8") from None
     except (ValueError, LookupError, AttributeError) as error:
         raise UsageError(f"{path}: a value does not fit its type: {error!s:.120}") from None
+
+
+def _unquoted(line: str, column: int) -> str:
+    """What may need quotes in the word at which YAML stopped, or nothing."""
+    for word in re.finditer(r"\S+", line):
+        if word.start() <= column <= word.end() and (sign := _NEEDS_QUOTES.search(word[0])):
+            return sign[0]
+    return ""
 
 
 def _refuse(problem: str, mark: Any) -> yaml.MarkedYAMLError:
@@ -174,10 +197,11 @@ def _explain(document: Document, error: Any) -> UsageError:
     subject = f"'{keys[-1]}'" if keys else "the file"
     if keys and where[-1].isdecimal():
         subject = f"an entry of {subject}"
-    if error.rule == "additionalProperties":
+    # A key that is missing may be there, misspelt.
+    if isinstance(value, dict) and error.definition.get("additionalProperties") is False:
         known = error.definition.get("properties", {})
-        key = next(key for key in value if key not in known)
-        return document.error(unknown("key", key, known), *where, key)
+        if strangers := [key for key in value if key not in known]:
+            return document.error(unknown("key", strangers[0], known), *where, strangers[0])
     if error.rule == "required":
         message = f"{subject} needs '{next(key for key in rule if key not in value)}'"
     elif error.rule == "enum":
@@ -186,7 +210,9 @@ def _explain(document: Document, error: Any) -> UsageError:
         kinds = [rule] if isinstance(rule, str) else rule
         found = "empty" if value is None else f"{value!r:.60}"
         message = f"{subject} must be {' or '.join(_KINDS[kind] for kind in kinds)}, not {found}"
-        if "string" in kinds and isinstance(value, int | float):
+        # YAML reads `{api}`, and `?gemm` in a list, as a key with no value.
+        is_bare_key = isinstance(value, dict) and list(value.values()) == [None]
+        if "string" in kinds and (isinstance(value, int | float) or is_bare_key):
             message += "; put it in quotes"
     else:
         cause = error.definition.get("errorMessage") or error.message.removeprefix(error.name)

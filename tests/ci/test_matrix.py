@@ -304,3 +304,53 @@ def test_the_shards_of_a_cell_run_every_test_once(write):
             (test.classname, test.name, test.calls) for test in run.tests
         ]
     assert sorted(tests["split"]) == sorted(tests[""])
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("include: [{backend: blis, routines: dgem}]", "no routine matches 'dgem'"),
+        ("axes: {backend: blis}\nchanges: [{paths: a, routines: dgem}]", "matches 'dgem'"),
+        ("include: [{backend: blis, events: nightly, routines: dgem}]", "matches 'dgem'"),
+        ("include: [{backend: blis, suite: perf, shapes: 'ddot:4x4'}]", "ddot takes n"),
+        ("include: [{backend: blis, without: {test_argument: x}}]", "mean 'test_arguments'"),
+        ("include: [{backend: blis}, {backend: blis}]", "give each a 'variant'"),
+    ],
+)
+def test_the_command_finds_what_would_stop_a_cell_later(write, capsys, text, said):
+    assert main(["matrix", "--matrix", str(write(text))]) == 2
+    assert said in capsys.readouterr().err
+
+
+def test_a_googletest_cell_may_name_routines_that_only_its_binary_has(write):
+    write("""
+include:
+  - {backend: x, suite: gtest, binary: b, routines: gemm}
+  - {backend: y, suite: gtest, binary: b}
+changes: [{paths: a, routines: trsm}]
+""")
+    assert main(["matrix"]) == 0
+
+
+@pytest.mark.parametrize("command", ["run", "bench", "gtest"])
+def test_a_matrix_is_never_ignored(write, capsys, command):
+    assert main([command, "--matrix", str(write(TEXT))]) == 2
+    assert "--matrix needs --cell" in capsys.readouterr().err
+
+
+def test_a_refused_cell_of_the_matrix_is_on_record(write):
+    write("include: [{backend: x, api: rt, suite: gtest, binary: /bin/true}]")
+    assert main(["gtest", "--cell", "*"]) == 2
+    (file,) = Path("reports").glob("*/*.json")
+    assert "no binary of GoogleTest" in read_run(file).obstacle
+
+
+@pytest.mark.parametrize("cells", ["blis-*-rt", "blis-*"])
+def test_brief_cells_leave_their_reasons_to_the_report(write, capfd, cells):
+    write("include: [{backend: blis, cpu_flags: avx9000}]")
+    assert main(["run", "--cell", cells, "--brief"]) == 3
+    printed = "".join(capfd.readouterr())
+    assert "avx9000" not in printed
+    assert "cannot run here" not in printed
+    assert main(["report", "reports"]) == 1
+    assert capfd.readouterr().out.count("could not run here: this CPU lacks avx9000") == 1

@@ -54,10 +54,14 @@ def test_the_main_job_runs_what_it_can_names_the_rest_and_ignores_older_results(
     assert summary(tmp_path)["not_run"] == {"kept for nightly runs": ["openblas-in_order-Late-rt"]}
     assert (tmp_path / "reports/openblas-in_order/test_main_blas_rt.txt").exists()
     account = output[output.index("\nRan 1 cell, with ") :].splitlines()
-    assert account[2:4] == [
-        "cublas cannot run here: this machine has no /dev/no-such-gpu",
-        "openblas Future cannot run here: this CPU lacks avx9000",
+    assert account[2].startswith("Passed: ")
+    assert account[2].endswith("2 cells could not run here")
+    assert account[3:6] == [
+        "  cublas-in_order-rt could not run here: this machine has no /dev/no-such-gpu",
+        "  openblas-in_order-Future-rt could not run here: this CPU lacks avx9000",
+        "Wrote reports/summary.md and reports/index.html",
     ]
+    assert output.count("avx9000") == 1
     assert "Ran 3 sessions" in output
     assert nox("-s", "report")[0] == 1
 
@@ -122,3 +126,8 @@ def test_a_mistake_in_the_matrix_is_one_message(nox):
     assert status == 2
     assert output.count("\n") == 1
     assert "matrix.yaml:2: unknown backend 'cublass'" in output
+
+
+def test_single_cells_are_listed_only_on_request(nox):
+    assert "backend=" not in nox("-l")[1]
+    assert "* blas_rt(backend='cublas', queue='in_order')" in nox("-l", "-k", "cublas")[1]

@@ -83,3 +83,26 @@ PIECES += ["!!set ", "!!bool ", "!!int ", "!!float ", "!!binary ", "!!omap ", "0
 def test_any_text_is_read_or_refused_with_a_message(tmp_path_factory, text):
     with contextlib.suppress(UsageError):
         assert isinstance(load(tmp_path_factory.getbasetemp(), text).data, dict)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "{tier: quick, name: ?gemm, other: x.so}",
+        "{name: build/test_main_blas_{api}}",
+        "{name: >0}",
+        "name: *gemm",
+        "name: *",
+        "name: [sd]gemm",
+        "name: {toolchain}/bin",
+        "name: {api}",
+    ],
+)
+def test_a_pattern_or_a_placeholder_without_quotes_gets_that_advice(tmp_path, entry):
+    with pytest.raises(UsageError, match=r"file\.yaml:2: .* in quotes$"):
+        load(tmp_path, f"entries:\n- {entry}\n")
+
+
+def test_a_misspelt_key_is_named_before_the_one_that_is_missing(tmp_path):
+    with pytest.raises(UsageError, match="3: unknown key 'names'; did you mean 'name'"):
+        load(tmp_path, "entries:\n- tier: full\n  names: x\n")

@@ -448,3 +448,16 @@ def test_another_binary_is_another_cell(gtest, unruly):
     _, first = gtest()
     assert gtest(binary=shutil.copy(unruly, "more tests_ct"))[1] == first
     assert read_run(Path("reports/custom-in_order-more_tests-gtest/test_main_blas_ct.json")).tests
+
+
+@pytest.mark.parametrize("binary", [__file__, "/bin/true"])
+def test_a_mistyped_binary_leaves_no_cell(binary, tmp_path):
+    assert main(["gtest", binary, "--out", str(tmp_path)]) == 2
+    assert list(tmp_path.glob("*/test_main_blas_*")) == []
+
+
+def test_the_command_of_a_failure_is_printed_whole_on_its_own_line(gtest, capsys):
+    _, run = gtest(ACT="5:segv")
+    printed = capsys.readouterr().out
+    assert f"\n  Repeat with: {run.failures[0].command}\n" in printed
+    assert " 1 error, " in printed

@@ -225,3 +225,8 @@ def test_a_device_has_a_submit_time_of_its_own(bench):
         pytest.skip("no OpenCL device or GPU")
     (timing,) = run.timings
     assert 0 < timing.submit_seconds != timing.seconds
+
+
+def test_the_routines_that_a_library_lacks_share_a_line(bench, library, capsys):
+    assert bench("--library", library(), "--shape", "?gemv:4")[0] == 0
+    assert capsys.readouterr().out.count("Skipped: ") == 1

@@ -185,3 +185,24 @@ def test_a_machine_without_the_device_replaces_no_other_machines_run(report, tes
     attempt("head/gpu", tests, CUBLAS)
     attempt("head/laptop", [], CUBLAS, UnavailableError("no GPU"))
     assert report(expected=[CUBLAS]).green is green
+
+
+def test_a_green_summary_has_a_line_for_each_backend_that_cannot_run_after_its_grid(report):
+    write("head", GOOD)
+    for backend, queue in (("cublas", "in_order"), ("cublas", "graph"), ("cublaslt", "graph")):
+        attempt("head", [], Cell(backend, queue, "rt"), UnavailableError("no GPU"))
+    found = report()
+    assert found.problems == [
+        "cublas-graph-rt and cublas-in_order-rt could not run here: no GPU",
+        "cublaslt-graph-rt could not run here: no GPU",
+    ]
+    assert found.headline.endswith("3 cells could not run here")
+    assert "Incomplete results" not in found.markdown
+    assert found.markdown.index("| Backend |") < found.markdown.index("### Could not run here (2)")
+    assert "### Incomplete results" in report(expected=[CUBLAS]).markdown
+
+
+def test_a_log_whose_name_tells_no_backend_is_not_named_for_the_binary(report):
+    log = "[==========] Running 1 test\n[ RUN      ] A.b\n[       OK ] A.b (0 ms)\n"
+    Path("head/test_main_blas_rt.txt").write_text(log)
+    assert list(report().states) == ["unknown-rt (imported)"]

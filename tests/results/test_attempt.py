@@ -109,7 +109,10 @@ def test_a_mistyped_library_loses_nothing(tmp_path):
 
 
 def test_a_mistake_is_forgotten_by_the_next_attempt(tmp_path):
-    attempt(tmp_path, [], error=UsageError("no such file"), given_library="/lob.so")
+    run = store.new_run(CELL)
+    run.properties["given_library"] = "/lob.so"
+    with pytest.raises(UsageError), store.attempt(run, tmp_path, keep_refusal=True):
+        raise UsageError("no such file")
     assert newest(tmp_path).obstacle == "no such file"
     attempt(tmp_path, GOOD, given_library="/lib.so")
     assert set_aside(tmp_path) == []
@@ -143,3 +146,8 @@ def test_only_a_benchmark_owns_a_table(tmp_path):
     table.write_text("the user's own")
     attempt(tmp_path, GOOD)
     assert table.exists()
+
+
+def test_a_mistake_makes_no_new_cell(tmp_path):
+    attempt(tmp_path, [], error=UsageError("no such CPU"))
+    assert list(tmp_path.rglob("test_main_blas_*")) == []

@@ -12,7 +12,7 @@ from blasmatrix.backends.base import Backend, Dialect, locate
 from blasmatrix.backends.info import LibraryInfo
 from blasmatrix.dispatch.prototype import Convention, Enumeration, Native, Param, Prototype
 from blasmatrix.dispatch.rt import Library, ffi
-from blasmatrix.errors import UnavailableError, UsageError
+from blasmatrix.errors import UnavailableError, UsageError, install_extra
 from blasmatrix.queues.base import Handle
 from blasmatrix.routines.arguments import Stride
 from blasmatrix.routines.elements import INT32, INT64, Element
@@ -88,7 +88,7 @@ class GpuBackend(Backend):
             raise UnavailableError(f"this machine has no {maker} GPU, or its driver is not loaded")
         if not importlib.util.find_spec("cupy"):
             extra = self.extra or self.name
-            raise UnavailableError(f"CuPy is not installed: pip install 'blasmatrix[{extra}]'")
+            raise UnavailableError(f"CuPy is not installed: {install_extra(extra)}")
         return locate(folders, f"lib{self.stem or self.name}.so.*", advice)
 
     def inspect(self) -> LibraryInfo:

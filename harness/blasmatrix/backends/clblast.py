@@ -20,7 +20,7 @@ from blasmatrix.dispatch.prototype import (
     Prototype,
     Row,
 )
-from blasmatrix.errors import UnavailableError
+from blasmatrix.errors import UnavailableError, install_extra
 from blasmatrix.queues.base import Handle
 from blasmatrix.routines.arguments import Size
 from blasmatrix.routines.elements import C, Z
@@ -91,7 +91,7 @@ class Clblast(Backend):
 
     def find(self) -> Path:
         if not importlib.util.find_spec("pyopencl"):
-            raise UnavailableError("pyopencl is missing: install blasmatrix's extra `clblast`")
+            raise UnavailableError(f"pyopencl is missing: {install_extra('clblast')}")
         listed = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
         folders = [Path(folder).absolute() for folder in (*listed, "/usr/local/lib")]
         advice = "install libclblast-dev (Debian, Ubuntu) or clblast (conda-forge)"

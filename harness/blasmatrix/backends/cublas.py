@@ -12,6 +12,7 @@ from blasmatrix.backends.info import LibraryInfo
 from blasmatrix.dispatch.ct import Headers
 from blasmatrix.dispatch.prototype import Convention, Enumeration, Param, Prototype
 from blasmatrix.dispatch.rt import ffi
+from blasmatrix.errors import install_extra
 from blasmatrix.routines.elements import BFLOAT, HALF, INT8, INT32, INT64, C, S, Z
 from blasmatrix.routines.routine import Routine
 
@@ -52,9 +53,7 @@ _COMPUTE = {
     INT32: _gpu.fixed("cublasComputeType_t", "CUBLAS_COMPUTE_32I", 72),
 }
 _ALGORITHM = _gpu.fixed("cublasGemmAlgo_t", "CUBLAS_GEMM_DEFAULT", -1)
-_ADVICE = (
-    "pip install 'blasmatrix[cublas]' or, for CUDA 12, 'blasmatrix[cublas12]'; or set CUDA_PATH"
-)
+_ADVICE = f"{install_extra('cublas')} ('.[cublas12]' for CUDA 12), or set CUDA_PATH"
 _FAST_MATH = ("tf32", "emulated")
 _FORMS = {"": "", "strided": "StridedBatched", "grouped": "Batched"}
 # cuBLAS's name for each extension that it has, and the forms that it has it in.

@@ -8,11 +8,12 @@ from blasmatrix.backends import _cblas
 from blasmatrix.backends.base import locate
 from blasmatrix.backends.host import HostBackend
 from blasmatrix.dispatch.ct import Headers
+from blasmatrix.errors import install_extra
 from blasmatrix.routines.elements import INT64
 
 
 class Mkl(HostBackend):
-    advice = "pip install 'blasmatrix[mkl]', or set MKLROOT"
+    advice = f"{install_extra('mkl')}, or set MKLROOT"
     cblas = replace(
         _cblas.with_layout_type(_cblas.CBLAS, "CBLAS_LAYOUT"), headers={INT64: "long long"}
     )

@@ -8,11 +8,11 @@ from blasmatrix.backends import onemath
 from blasmatrix.backends._sycl import BuildInputs, SyclBackend, shim
 from blasmatrix.backends.base import Backend, locate
 from blasmatrix.dispatch.rt import Library, ffi
-from blasmatrix.errors import UsageError
+from blasmatrix.errors import UsageError, install_extra
 from blasmatrix.queues import sycl
 from blasmatrix.queues.sycl_compilers import Implementation, dpcpp
 
-_EXTRA = "install blasmatrix's extra `onemkl_sycl`"
+_EXTRA = install_extra("onemkl_sycl")
 _ADVICE = f"{_EXTRA}, or set MKLROOT"
 # What oneMKL's SYCL library calls, without naming them as its dependencies.
 _LAYERS = ("core", "sequential", "intel_ilp64")

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from blasmatrix.backends.openblas import OpenBLAS
+from blasmatrix.errors import install_extra
 
 
 class OpenBLAS64(OpenBLAS):
     package = "scipy_openblas64"
-    advice = "pip install 'blasmatrix[openblas64]'"
+    advice = install_extra("openblas64")
 
     def expectations(self) -> Path:
         return super().expectations().with_stem("openblas")

@@ -20,7 +20,7 @@ from blasmatrix.cases.calls import (
 from blasmatrix.cases.geometry import Geometry
 from blasmatrix.cases.validity import check
 from blasmatrix.errors import UsageError
-from blasmatrix.routines import select
+from blasmatrix.routines import ROUTINES, select
 from blasmatrix.routines.arguments import Array, Flag, Scalar
 from blasmatrix.routines.routine import Routine
 
@@ -133,12 +133,15 @@ def parse_value(routine: Routine, name: str, text: str) -> Any:
 def parse_id(text: str, interface: str = "") -> Calls:
     """The call that an id names. Strides and the salt may be left out."""
     name, _, rest = text.strip().partition(":")
+    bare = name.removeprefix("cblas_").removesuffix("_sub").rstrip("_")
+    if bare != name and bare in ROUTINES:
+        raise UsageError(f"a call id starts with the routine's name, {bare}, and not its symbol")
     routine, *others = select(name)
     if others:
         raise UsageError(f"a call id starts with one routine and a colon, unlike {text!r}")
     values: dict[str, Any] = {"interface": interface, "salt": 0, **routine.defaults}
-    for pair in filter(None, rest.split(",")):
-        key, _, value = pair.partition("=")
+    for pair in filter(str.strip, rest.split(",")):
+        key, _, value = map(str.strip, pair.partition("="))
         if key not in names(routine):
             raise UsageError(f"{routine.name} has no {key!r}; it has {', '.join(names(routine))}")
         values[key] = parse_value(routine, key, value)

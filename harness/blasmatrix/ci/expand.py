@@ -84,7 +84,8 @@ def _choose_points(document: Document) -> tuple[dict[Cell, tuple[Place, Point]],
                 excluded[cell] = reasons.merged(matched)["reason"]
             elif cell in points and points[cell][0] not in (("axes",), place):
                 first = document.line(*points[cell][0])
-                raise document.error(f"{cell.name} is already included on line {first}", *place)
+                problem = f"{cell.name} is already included on line {first}"
+                raise document.error(f"{problem}; to have both, give each a 'variant'", *place)
             else:
                 points[cell] = place, point
     return points, excluded

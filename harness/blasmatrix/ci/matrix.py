@@ -29,6 +29,7 @@ class Matrix:
     cells: list[PlannedCell]
     idle: list[PlannedCell]
     excluded: dict[Cell, str]
+    changes: list[Mapping[str, Any]]
 
     def find(self, name: str) -> PlannedCell:
         """The cell of that name, idle or not."""
@@ -55,6 +56,11 @@ class Matrix:
             chosen |= {each.cell: each for each in matching}
         return list(chosen.values())
 
+    def routines_after_changes(self, planned: PlannedCell) -> set[str]:
+        """The routines to which any changed paths could narrow a cell."""
+        narrowed = filter(None, (_narrow(planned, [change]) for change in self.changes))
+        return {name for each in narrowed for name in each.routines}
+
 
 def load(
     path: Path = DEFAULT_FILE, event: str = "pull_request", changed: Sequence[str] = ()
@@ -64,7 +70,8 @@ def load(
     everything, excluded, warnings = expand(document, event)
     for warning in warnings:
         print(f"blasmatrix: warning: {warning}", file=sys.stderr)
-    changes = _triggered([entry for _, entry in entries(document, "changes")], changed)
+    listed: list[Mapping[str, Any]] = [entry for _, entry in entries(document, "changes")]
+    changes = _triggered(listed, changed)
     cells, idle = [], []
     for planned in everything:
         if planned.skipped:
@@ -75,7 +82,7 @@ def load(
             cells.append(narrowed)
         else:
             idle.append(replace(planned, skipped="the changed paths do not select it"))
-    return Matrix(cells, idle, excluded)
+    return Matrix(cells, idle, excluded, listed)
 
 
 def load_since(path: Path, event: str, base: str | None) -> Matrix:

@@ -7,7 +7,7 @@ from typing import Any
 
 from blasmatrix.ci.build import Builds, settings_of
 from blasmatrix.ci.planned import PlannedCell
-from blasmatrix.commands.cells import add_cell_options, execute_cells
+from blasmatrix.commands.cells import add_cell_options, execute_cells, names_cells
 from blasmatrix.errors import UsageError
 from blasmatrix.options import CELL_OPTIONS, RUN_OPTIONS, add_options, to_settings
 from blasmatrix.perf.options import BENCH_OPTIONS, BenchOptions, to_options
@@ -32,7 +32,7 @@ def execute(args: argparse.Namespace) -> int:
             raise UsageError(f"--{option} is empty")
     if args.base and (args.against or not args.cell):
         raise UsageError("--base needs a --cell that builds its library, and no --against")
-    if args.cell:
+    if names_cells(args):
         return execute_cells(args, "perf", execute_cell)
     return _time(to_settings(vars(args)), to_options(vars(args)))
 
@@ -78,7 +78,7 @@ def _defaults(planned: PlannedCell, args: argparse.Namespace) -> dict[str, Any]:
     against = "" if args.base or args.baseline else planned.against
     if against and against not in backends.names():
         against = str(planned.root / against)
-    cells = matrix.load(args.matrix).cells
+    cells = matrix.load(args.matrix or matrix.DEFAULT_FILE).cells
     return {
         "shape": () if args.shapes else planned.shapes,
         "against": against or None,

@@ -1,5 +1,6 @@
 """What `blasmatrix bench` prints when it is done."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -61,7 +62,9 @@ def _remarks(run: Run) -> Iterator[str]:
             concerned.setdefault(f"Note: {note}", []).append(timing.label)
     for test in run.tests:
         if test.outcome is Outcome.SKIPPED and test.message not in (t.note for t in run.timings):
-            concerned.setdefault(f"Skipped: {test.message.splitlines()[0]}", []).append(test.name)
+            # The routines that a library lacks share a line.
+            reason = re.sub(r"(?<=does not define )\w+", "these", test.message.splitlines()[0])
+            concerned.setdefault(f"Skipped: {reason}", []).append(test.name)
     yield from (f"{remark} [{listed(labels, 3)}]" for remark, labels in concerned.items())
     failed = [test for test in run.tests if test.outcome is Outcome.FAILED]
     yield from (f"\n{test.outcome.upper()} {test.name}\n{test.message}" for test in run.failures)

@@ -22,8 +22,17 @@ def add_cell_options(parser: argparse.ArgumentParser, what: str) -> None:
         help=f"{what}, or a pattern such as 'cublas-*'; may be repeated. Other options override it",
     )
     parser.add_argument(
-        "--matrix", metavar="FILE", type=Path, default=Path("matrix.yaml"), help="for --cell"
+        "--matrix", metavar="FILE", type=Path, help="for --cell (default: matrix.yaml)"
     )
+    # For nox, which ends with its own account of the cells.
+    parser.add_argument("--brief", action="store_true", help=argparse.SUPPRESS)
+
+
+def names_cells(args: argparse.Namespace) -> bool:
+    """Whether the command is to run cells of the matrix."""
+    if args.matrix and not args.cell:
+        raise UsageError("--matrix needs --cell: --cell '*' runs all of this command's cells")
+    return bool(args.cell)
 
 
 def execute_cells(args: argparse.Namespace, suite: str, command: ExecuteCell) -> int:
@@ -31,15 +40,17 @@ def execute_cells(args: argparse.Namespace, suite: str, command: ExecuteCell) ->
     from blasmatrix.ci import matrix
     from blasmatrix.commands import several
 
-    cells = matrix.load(args.matrix).select(args.cell, suite)
+    cells = matrix.load(args.matrix or matrix.DEFAULT_FILE).select(args.cell, suite)
     given = vars(args)
     base, options = given.get("base"), None if suite else args
     tasks = [
-        several.CellCommand(each, partial(command, args, each), base, options) for each in cells
+        several.CellCommand(each, partial(command, args, each), base, options, args.brief)
+        for each in cells
     ]
+    out = args.out or Settings.out
     if len(tasks) == 1:
-        return several.run_alone(tasks[0])
+        return several.run_alone(tasks[0], out)
     for axis in ("backend", "queue", "api"):
         if given[axis]:
             raise UsageError(f"--{axis} would make several cells into one: choose them by --cell")
-    return several.run_each(tasks, args.out or Settings.out)
+    return several.run_each(tasks, out)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from blasmatrix.errors import UsageError
 from blasmatrix.results.model import RESULT_STEM
+from blasmatrix.results.text import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +44,7 @@ def execute(args: argparse.Namespace) -> int:
     text = draft(runs)
     if args.out:
         write_atomically(args.out, text)
+        print(printable(f"Wrote {args.out}. Look it over, and give it to run as --expectations."))
     else:
         print(text, end="")
     return 0

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from blasmatrix.ci.build import Builds
 from blasmatrix.ci.planned import PlannedCell
-from blasmatrix.commands.cells import add_cell_options, execute_cells
+from blasmatrix.commands.cells import add_cell_options, execute_cells, names_cells
 from blasmatrix.errors import BlasmatrixError, UsageError
 from blasmatrix.gpus import worker_environments
 from blasmatrix.gtest.binary import Binary, Case
@@ -19,7 +19,7 @@ from blasmatrix.options import amount, positive
 from blasmatrix.progress import progress_bar
 from blasmatrix.results import names, store
 from blasmatrix.results.model import RESULT_STEM, Cell, Omission, Outcome, Run
-from blasmatrix.results.text import one_line, printable
+from blasmatrix.results.text import one_line, plural, printable
 from blasmatrix.results.work import Work, selects
 from blasmatrix.settings import APIS, QUEUE_MODES, TIERS
 
@@ -28,6 +28,7 @@ SHOWN = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "An argument for the binary is written --arg=ARGUMENT."
     add = parser.add_argument
     add("binary", nargs="?", type=Path, metavar="BINARY")
     add_cell_options(parser, "in place of BINARY, a gtest cell of the matrix")
@@ -54,7 +55,7 @@ def _label(text: str) -> str:
 def execute(args: argparse.Namespace) -> int:
     if args.retries < 0:
         raise UsageError("--retries must be 0 or more")
-    if bool(args.binary) == bool(args.cell):
+    if bool(args.binary) == names_cells(args):
         raise UsageError("give either a BINARY or --cell")
     if args.cell:
         return execute_cells(args, "gtest", execute_cell)
@@ -137,7 +138,12 @@ def _show(run: Run, path: Path) -> None:
     notable = run.failures + [test for test in run.tests if test.flaky]
     for test in notable[:SHOWN]:
         print("FLAKY" if test.flaky else test.outcome.upper(), end=" ")
-        print(f"{one_line(f'{test.classname}.{test.name}')}\n  {one_line(test.message, 200)}")
+        print(one_line(f"{test.classname}.{test.name}"))
+        if test.command:  # It ends the message, and is of no use unless it is whole.
+            failure, _, repeat = test.message.rpartition("\n")
+            print(f"  {one_line(failure, 200)}\n  {printable(repeat)}")
+        else:
+            print(f"  {one_line(test.message, 200)}")
     if len(notable) > SHOWN:
         print(f"... and {len(notable) - SHOWN} more")
     for omission in run.left_out:
@@ -146,7 +152,7 @@ def _show(run: Run, path: Path) -> None:
     flaky = sum(test.flaky for test in run.tests)
     print(
         f"{run.cell.name}: {counts[Outcome.PASSED]} passed ({flaky} flaky), "
-        f"{counts[Outcome.FAILED]} failed, {counts[Outcome.ERROR]} errors, "
+        f"{counts[Outcome.FAILED]} failed, {plural(counts[Outcome.ERROR], 'error')}, "
         f"{counts[Outcome.SKIPPED]} skipped. Log: {printable(str(path.with_suffix('.txt')))}"
     )
     if not notable and not run.green:

@@ -8,17 +8,18 @@ from typing import Any
 
 from blasmatrix.ci import matrix
 from blasmatrix.ci.jobs import jobs_of
-from blasmatrix.ci.planned import EVENTS, seed_for
-from blasmatrix.errors import UsageError
+from blasmatrix.ci.planned import EVENTS, PlannedCell, seed_for
+from blasmatrix.errors import UsageError, unknown
 from blasmatrix.results.files import write_atomically
 from blasmatrix.results.model import A_BASELINE
+from blasmatrix.routines import select
 
 MAX_GITHUB_JOBS = 256
 
 
 def add_selection_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--file", type=Path, default=matrix.DEFAULT_FILE, help="default: %(default)s")
+    add("--file", "--matrix", type=Path, default=matrix.DEFAULT_FILE, help="default: %(default)s")
     add("--event", choices=EVENTS, default=EVENTS[0], help="default: %(default)s")
     add("--base", metavar="COMMIT", help="keep what the changes since this commit select")
 
@@ -43,6 +44,7 @@ def execute(args: argparse.Namespace) -> int:
         print(matrix.SCHEMA_FILE.read_text(), end="")
         return 0
     found = matrix.load_since(args.file, args.event, args.base)
+    _check_work(found, args.file)
     jobs = _strategy(found, args) if args.github or args.outputs else []
     if args.plan:
         cells = [
@@ -60,6 +62,36 @@ def execute(args: argparse.Namespace) -> int:
     else:
         _show(found)
     return 0
+
+
+def _check_work(found: matrix.Matrix, file: Path) -> None:
+    """Refuse the misspelt names that would otherwise show only when their cell runs."""
+    # One cell stands for all that ask the same. A GoogleTest binary has names of its own.
+    distinct = {
+        (each.cell.backend, each.routines, each.shapes, *each.without): each
+        for each in found.cells + found.idle
+        if each.cell.suite != "gtest"
+    }
+    for planned in distinct.values():
+        try:
+            for pattern in sorted({*planned.routines, *found.routines_after_changes(planned)}):
+                select(pattern)
+            _check_shapes_and_families(planned)
+        except UsageError as error:
+            raise UsageError(f"{file}: for {planned.cell.name}, {error}") from None
+
+
+def _check_shapes_and_families(planned: PlannedCell) -> None:
+    """What knows these is slow to import, and few cells have any."""
+    if planned.shapes:
+        from blasmatrix.perf import options, shapes
+
+        shapes.choose(options.BenchOptions(shape=planned.shapes), gpu=False)
+    if planned.without:
+        from blasmatrix.pytest_plugin.recorder import families
+
+        for name in planned.without.keys() - families():
+            raise UsageError(unknown("family of tests", name, families()))
 
 
 def _strategy(found: matrix.Matrix, args: argparse.Namespace) -> list[dict[str, Any]]:

@@ -35,7 +35,7 @@ def execute(args: argparse.Namespace) -> int:
             print(result.bug_report)
             continue
         outcome = "FAILED" if result.symptom else "left out" if result.left_out else "passed"
-        lines = [f"{outcome} {result.given}"]
+        lines = [f"{outcome} {result.given}", f"  library: {result.library}"]
         if result.left_out:
             lines.append(f"  {result.left_out}")
         if result.call_id != result.given:

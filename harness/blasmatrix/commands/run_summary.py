@@ -12,10 +12,12 @@ from blasmatrix.settings import Settings
 _SHOWN_FINDINGS, _SHOWN_FAILURES, _SHOWN_LINES = 15, 12, 5
 
 
-def conclude(run: Run, settings: Settings) -> int:
+def conclude(run: Run, settings: Settings, brief: bool = False) -> int:
     """Print the summary, and return the command's exit status."""
-    print(summary(run))
-    print(f"Results: {run_path(run.cell, settings.out).with_suffix('.{xml,txt,json}')}", flush=True)
+    print(summary(run), flush=True)
+    if not (brief and run.green):
+        files = run_path(run.cell, settings.out).with_suffix(".{xml,txt,json}")
+        print(f"Results: {files}", flush=True)
     return 0 if run.green else 1
 
 

@@ -22,7 +22,7 @@ from blasmatrix.backends.host import HostBackend
 from blasmatrix.ci.build import Builds, settings_of
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.commands.status import INTERRUPTED, exit_status
-from blasmatrix.errors import BlasmatrixError, UsageError
+from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
 from blasmatrix.options import to_settings
 from blasmatrix.results import store
 from blasmatrix.results.model import Run
@@ -42,16 +42,36 @@ class CellCommand:
     """A cell, the command that runs it, and the commit that it also builds to compare with.
 
     A conformance cell also has the command's options, with which it can run beside others.
+    A `brief` one leaves it to the caller to say which cells ran, and why the others cannot.
     """
 
     planned: PlannedCell
     command: Callable[[Builds], int]
     base: str | None = None
     options: argparse.Namespace | None = None
+    brief: bool = False
 
     def run(self, builds: Builds) -> int:
         with environment(self.planned.env):
             return self.command(builds)
+
+    def new_run(self) -> Run:
+        run = store.new_run(self.planned.cell)
+        run.properties = self.planned.work()
+        return run
+
+    def conclude(self, command: Callable[[], int], out: Path) -> int:
+        """Call the cell's command, or what is left of it, and see that a refusal is on record."""
+        try:
+            return command()
+        except UsageError as error:
+            if not store.run_path(self.planned.cell, out).exists():
+                _save_error(error, self.new_run(), out)  # Or no report could tell why.
+            raise
+        except UnavailableError as error:
+            if self.brief:
+                return error.status
+            raise
 
     @property
     def settings(self) -> Settings:
@@ -73,10 +93,10 @@ class CellCommand:
         return None
 
 
-def run_alone(task: CellCommand) -> int:
+def run_alone(task: CellCommand, out: Path) -> int:
     """Run one cell in this process. It keeps no other waiting, so only its build is limited."""
     with Builds() as builds:
-        return task.run(builds)
+        return task.conclude(partial(task.run, builds), out)
 
 
 def run_each(tasks: Sequence[CellCommand], out: Path) -> int:
@@ -95,7 +115,8 @@ def run_each(tasks: Sequence[CellCommand], out: Path) -> int:
                 (required if task.planned.required else optional).append(status)
                 verdict = _VERDICTS[status] + ("" if task.planned.required else " (optional)")
                 account.append(f"{name:{width}}  {seconds:6,.0f} s  {verdict}")
-    print("", *account, sep="\n")
+    if not tasks[0].brief:
+        print("", *account, sep="\n")
     return min((status for status in required or optional if status), default=0)
 
 
@@ -120,11 +141,10 @@ def _run_in_new_process(group: list[CellCommand], builds: Builds, out: Path) -> 
             builds.prepare(task.planned)
             if task.base and task.planned.build:
                 builds.prepare_at(task.planned, task.base)
-        unstarted.append(store.new_run(task.planned.cell))
-        unstarted[-1].properties = task.planned.work()
+        unstarted.append(task.new_run())
     context = multiprocessing.get_context("fork")
     statuses: Any = context.RawArray("i", [_UNFINISHED] * len(group))
-    process = context.Process(target=_be_the_cells, args=(group, builds, unstarted, out, statuses))
+    process = context.Process(target=_be_the_cells, args=(group, builds, out, statuses))
     minutes = sum(task.planned.timeout_minutes for task in group)
     process.start()
     try:
@@ -149,31 +169,14 @@ def _run_in_new_process(group: list[CellCommand], builds: Builds, out: Path) -> 
 
 
 def _be_the_cells(
-    group: list[CellCommand],
-    builds: Builds,
-    unstarted: list[Run],
-    out: Path,
-    statuses: MutableSequence[int],
+    group: list[CellCommand], builds: Builds, out: Path, statuses: MutableSequence[int]
 ) -> None:
-    def conclude(number: int, command: Callable[[], int]) -> None:
-        """End a cell as its own command would."""
-
-        def recorded() -> int:
-            try:
-                return command()
-            except UsageError as error:
-                if not store.run_path(unstarted[number].cell, out).exists():
-                    _save_error(error, unstarted[number], out)  # Or no report could tell why.
-                raise
-
-        statuses[number] = exit_status(recorded)
-
     def run_all() -> int:
         commands: list[Callable[[], int]] = [partial(group[0].run, builds)]
         if len(group) > 1:
             commands = _together(group, builds)
         for number, command in enumerate(commands):
-            conclude(number, command)
+            statuses[number] = exit_status(partial(group[number].conclude, command, out))
         return statuses[-1]
 
     os.setsid()
@@ -187,10 +190,12 @@ def _together(group: list[CellCommand], builds: Builds) -> list[Callable[[], int
     from blasmatrix.pytest_plugin.launch import CellToShare, launch_together
 
     def tell(settings: Settings, ending: Run | Exception) -> int:
-        print(f"\n-- {settings.cell.name}", flush=True)
+        uneventful = ending.green if isinstance(ending, Run) else type(ending) is UnavailableError
+        if not (group[0].brief and uneventful):
+            print(f"\n-- {settings.cell.name}", flush=True)
         if isinstance(ending, Exception):
             raise ending
-        return conclude(ending, settings)
+        return conclude(ending, settings, group[0].brief)
 
     cells = [
         CellToShare(
@@ -226,5 +231,5 @@ def _result_so_far(unstarted: Run, out: Path) -> Run:
 
 
 def _save_error(error: BlasmatrixError, run: Run, out: Path) -> None:
-    with suppress(BlasmatrixError), store.attempt(run, out):
+    with suppress(BlasmatrixError), store.attempt(run, out, keep_refusal=True):
         raise error

@@ -27,6 +27,10 @@ from blasmatrix.shell import environment
 
 # A library may compile or page in its kernels in its very first call.
 _FIRST_CALL_SECONDS = 30.0
+_NOT_EXPORTED = (
+    '\n  if you built it: in C++ the routines need extern "C", and -fvisibility=hidden hides them.'
+    " nm -D lists the names that it exports"
+)
 
 
 def validate(settings: Settings) -> None:
@@ -94,7 +98,7 @@ def _described(target: Target, checker: Checker) -> Target:
     except NoRoutinesError as error:
         others = omissions.symbol_sets(target.backend.path, frozenset())
         hints = "".join(f"\n  it has {each.subject}: {each.reason}" for each in others)
-        raise UsageError(f"{error}{hints}") from None
+        raise UsageError(f"{error}{hints or _NOT_EXPORTED}") from None
     info = replace(info, properties={**info.properties, **target.backend.launcher.properties})
     probes = _Probes(checker)
     info = target.backend.described(info).calibrate(probes.attempt)

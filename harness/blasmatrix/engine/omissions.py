@@ -14,8 +14,8 @@ from blasmatrix.shell import shell_line
 
 # A prefix, `cblas_` or not, a word that may be a routine's name, and a suffix.
 _SYMBOL = re.compile(r"(\w+?_)??(cblas_)?([a-z]+(?:2k?)?)(?:_sub)?(_*(?:64)?_*)", re.IGNORECASE)
-# BLIS's typed API and MKL's JIT borrow the routines' names, but take other arguments.
-_OWN_INTERFACES = re.compile(r"bli_|mkl_(cblas_)?jit_", re.IGNORECASE)
+# BLIS's typed API, GSL's own and MKL's JIT borrow the routines' names, but take other arguments.
+_OWN_INTERFACES = re.compile(r"bli_|gsl_blas_|mkl_(cblas_)?jit_", re.IGNORECASE)
 _HOST_ONLY = (
     "of scale, callers, the calling convention, special values and the process",
     "they are for libraries that run on the caller's own threads",
@@ -56,8 +56,8 @@ def symbol_sets(library: Path, tested: Set[str]) -> Iterator[Omission]:
         if own := {addresses[symbol] for symbol in symbols} - counted:
             counted |= own
             options = shell_line([f"--prefix={prefix}", f"--suffix={suffix}"])
-            subject = listed(sorted(symbols), 2)
-            yield Omission("symbols", subject, f"another set, which {options} tests", len(symbols))
+            reason = f"another set, which {options} tests if they take BLAS's arguments"
+            yield Omission("symbols", listed(sorted(symbols), 2), reason, len(symbols))
 
 
 def _set_of(symbol: str) -> tuple[str, str, bool] | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -186,16 +186,10 @@ def load(path: Path, properties: Mapping[str, str] | None) -> list[Deviation]:
     document = yamlfile.load(path, SCHEMA)
     found = []
     for index, entry in enumerate(document.data.get("deviations", [])):
-        try:
-            origin = f"{path.name}:{document.line('deviations', index)}"
-            unconfirmed = not _has_version(properties or {}, entry.get("seen"))
-            read = [
-                _read(entry, when, origin, unconfirmed) for when in as_tuple(entry.get("when", {}))
-            ]
+        read = _read(document, index, properties or {})
+        with document.reading("deviations", index, "versions"):
             if _applies(entry, properties or {}) or properties is None:
                 found += read
-        except (UsageError, InvalidSpecifier) as error:
-            raise document.error(str(error), "deviations", index) from None
     return found
 
 
@@ -214,18 +208,25 @@ def inherited(entries: Sequence[Deviation], interface: str) -> list[Deviation]:
 
 
 def _read(
-    entry: Mapping[str, Any], when: Mapping[str, Any], origin: str, unconfirmed: bool
-) -> Deviation:
-    routines = select(",".join(map(str, as_tuple(entry["routines"]))))
+    document: yamlfile.Document, index: int, properties: Mapping[str, str]
+) -> list[Deviation]:
+    """One entry of a file, once for each of its `when`s."""
+    entry = document.data["deviations"][index]
+    reading = partial(document.reading, "deviations", index)
+    with reading("routines"):
+        routines = select(",".join(map(str, as_tuple(entry["routines"]))))
     symptoms = [str(symptom) for symptom in as_tuple(entry["symptom"])]
-    for symptom in set(symptoms) - set(Symptom):
-        raise UsageError(unknown("symptom", symptom, list(Symptom)))
-    return Deviation(
-        origin,
+    with reading("symptom"):
+        for symptom in set(symptoms) - set(Symptom):
+            raise UsageError(unknown("symptom", symptom, list(Symptom)))
+    with reading("seen"):
+        unconfirmed = not _has_version(properties, entry.get("seen"))
+    deviation = Deviation(
+        f"{document.path.name}:{document.line('deviations', index)}",
         entry["reason"],
         frozenset(routine.name for routine in routines),
         frozenset(symptoms),
-        parse_when(when, routines),
+        {},
         entry.get("sometimes", False),
         entry.get("example", ""),
         frozenset(map(str, as_tuple(entry.get("about", [])))),
@@ -233,6 +234,15 @@ def _read(
         tuple(map(str, as_tuple(entry.get("launches", [])))),
         tuple(map(str, as_tuple(entry.get("function", [])))),
     )
+    found, whens = [], entry.get("when", {})
+    for number, when in enumerate(as_tuple(whens)):
+        place = ("when", number) if isinstance(whens, list) else ("when",)
+        conditions: dict[str, Values] = {}
+        for term, texts in when.items():
+            with reading(*place, term):
+                conditions |= parse_when({term: texts}, routines)
+        found.append(replace(deviation, when=conditions))
+    return found
 
 
 def _applies(entry: Mapping[str, Any], properties: Mapping[str, str]) -> bool:
@@ -248,7 +258,10 @@ def _applies(entry: Mapping[str, Any], properties: Mapping[str, str]) -> bool:
 def _has_version(properties: Mapping[str, str], specifier: str | None) -> bool:
     if specifier is None:
         return True
-    wanted = SpecifierSet(specifier)
+    try:
+        wanted = SpecifierSet(specifier)
+    except InvalidSpecifier as error:
+        raise UsageError(str(error)) from None
     version = re.search(r"\d+(\.\d+)*", properties.get("library_version", ""))
     return version is not None and Version(version.group()) in wanted
 
@@ -271,6 +284,10 @@ def _values(term: str, texts: Any, routines: Sequence[Routine]) -> Values:
 def _parse(routine: Routine, term: str, text: str) -> Any:
     if terms.names(term) != [term]:
         _check_operands(routine, term)
+    if re.match("[<>=!≤≥≠]", text):
+        raise UsageError(
+            f"{term} cannot be {text!r}: write a value, a range such as 1.. or ..64, or 'not 0'"
+        )
     if span := parse_range(text):
         if span.low > span.high:
             raise UsageError(f"the range {text} is empty")

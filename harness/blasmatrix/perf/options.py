@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from blasmatrix.options import amount, positive
+from blasmatrix.settings import convert_fields
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class BenchOptions:
     seconds: float | None = None
     cells: int = 1
     built: tuple[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        convert_fields(self)
 
 
 BENCH_OPTIONS: dict[str, dict[str, Any]] = {

@@ -126,6 +126,8 @@ def written(options: BenchOptions) -> dict[str, str]:
 def _read(options: BenchOptions) -> list[tuple[str, str]]:
     if not (path := options.shapes):
         return []
+    if not path.exists():
+        raise UsageError(f"the file of shapes {path} does not exist; a shape itself is a --shape")
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         content = file.read(_MAX_FILE_BYTES + 1)
     if len(content) > _MAX_FILE_BYTES:

@@ -16,9 +16,12 @@ from blasmatrix.results.work import Work
 
 __all__ = ["Verdict", "build_report"]
 
+# One path, or several.
+Paths = Path | str | Iterable[Path | str]
+
 
 def build_report(
-    paths: Iterable[Path | str],
+    paths: Paths,
     out: Path | str,
     *,
     baseline: Path | str | None = None,
@@ -26,7 +29,7 @@ def build_report(
     optional: Iterable[Cell] = (),
     work: Mapping[Cell, Work] | None = None,
     idle: Mapping[Cell, str] | None = None,
-    history: Iterable[Path | str] = (),
+    history: Paths = (),
     allow_new_skips: bool = False,
     allow_empty: bool = False,
 ) -> Verdict:
@@ -37,10 +40,10 @@ def build_report(
     other cells were not run. `baseline` holds results or an earlier report, and `history` earlier
     performance runs. Finding no results is red, unless `allow_empty` says that none were due.
     """
-    out, given = Path(out), [Path(path) for path in paths]
+    out, given = Path(out), _listed(paths)
     # `blasmatrix bench` keeps its history beside its results.
     beside = [path / "history.jsonl" for path in given if (path / "history.jsonl").is_file()]
-    earlier = [Path(path) for path in history] or beside
+    earlier = _listed(history) or beside
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file, and the report needs a folder")
     base = read_baseline(Path(baseline)) if baseline is not None else None
@@ -71,3 +74,7 @@ def build_report(
     for name, text in files.items():
         write_atomically(out / name, text)
     return summary.verdict
+
+
+def _listed(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, Path | str) else [Path(path) for path in paths]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
 from blasmatrix.results.cell_results import CellResults, digest
-from blasmatrix.results.model import Cell, Run
+from blasmatrix.results.model import RESULT_STEM, Cell, Run
 from blasmatrix.results.names import api_of, device_of
 from blasmatrix.results.parsed import ParsedFile
 from blasmatrix.results.sources import Source
@@ -73,10 +73,11 @@ def _cell(source: Source, api: str, device: str, *, alone: bool) -> Cell:
     if alone and (folder := _OUR_FOLDER.fullmatch(path.parent.name)):
         return Cell(folder[1], folder[2], api, folder[3] or "")
     words = f"{path.parent.name}/{label}"
+    rest = re.sub(rf"[-_.]?{api}\b", "", label) or label
     backends = [
         *(name for name, pattern in _BACKEND_WORDS.items() if alone and _says(words, pattern)),
         *(name for name, pattern in _GPUS.items() if re.search(pattern, device)),
-        device or re.sub(rf"[-_.]?{api}\b", "", label) or label,
+        device or ("unknown" if rest == RESULT_STEM else rest),
     ]
     queue = next((mode for mode in QUEUE_MODES if _says(words, mode)), "")
     return Cell(backends[0], queue, api, "" if alone or backends[0] == device else device)

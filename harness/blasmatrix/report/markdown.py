@@ -48,8 +48,11 @@ class _Writer:
         if summary.baseline_commit is not None:
             base = f"Against the baseline {code(summary.baseline_commit[:12])}".strip()
             self.blocks.append(f"{base}: **{summary.against_baseline}**.")
-        self.bullets("Incomplete results", verdict.problems, "problem", self.section)
+        if summary.is_incomplete:
+            self.bullets("Incomplete results", verdict.problems, "problem", self.section)
         self.grid()
+        if not summary.is_incomplete:
+            self.bullets("Could not run here", verdict.problems, "problem", self.section)
         self.causes()
         self.speed()
         for kind, heading in LISTS.items():

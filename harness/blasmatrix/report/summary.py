@@ -94,6 +94,12 @@ class Summary:
         return text
 
     @property
+    def is_incomplete(self) -> bool:
+        """Whether the verdict has other problems than optional cells that could not run here."""
+        others = any(cell.state not in ("passed", "unavailable") for cell in self.cells)
+        return bool(self.verdict.problems) and (others or not self.verdict.green)
+
+    @property
     def against_baseline(self) -> str:
         parts = _changes(self.counts, compare.KINDS) + _not_compared(self.remarks[NOT_COMPARED])
         return ", ".join(parts) or "no change"
@@ -254,11 +260,11 @@ def _asides(cells: list[grid.CellState], comparison: compare.Comparison) -> list
 
 def _problems(inputs: Inputs, cells: list[grid.CellState]) -> list[str]:
     problems = [f"{path} is unreadable: {why}" for path, why in inputs.damaged.items()]
-    # A machine that lacks a device cannot run a dozen cells, all for one reason.
-    unavailable: Remarks = {}
+    # A backend that lacks its device cannot run a dozen cells, all for one reason.
+    unavailable: dict[tuple[str, str], list[str]] = {}
     for cell in sorted(cells, key=lambda cell: not cell.required):
         if cell.state == "unavailable" and not cell.required:
-            unavailable.setdefault(cell.reason, []).append(cell.name)
+            unavailable.setdefault((cell.cell.backend, cell.reason), []).append(cell.name)
         elif cell.reason:
             facts = [] if cell.required else ["optional"]
             if cell.result:
@@ -266,7 +272,8 @@ def _problems(inputs: Inputs, cells: list[grid.CellState]) -> list[str]:
             aside = f" ({', '.join(facts)})" if facts else ""
             predicate = _PREDICATES.get(cell.state, f"is {cell.state}")
             problems.append(f"{cell.name} {predicate}: {cell.reason}{aside}")
-    problems += [f"{listed(names)} could not run here: {why}" for why, names in unavailable.items()]
+    for (_, reason), names in unavailable.items():
+        problems.append(f"{listed(names, 1)} could not run here: {reason}")
     return [one_line(problem) for problem in problems]
 
 

@@ -31,11 +31,13 @@ _EFFORT = 300_000_000
 
 @dataclass(frozen=True)
 class Rerun:
-    """What became of one id. `call_id` is `given` after shrinking. A pass has no `symptom`.
+    """What became of one id in a library. `call_id` is `given` after shrinking.
 
-    A failure has a `bug_report` if one was asked for. `left_out` says why a call was not judged.
+    A failure has a `symptom`, and a `bug_report` if one was asked for. `left_out` says why a call
+    was not judged.
     """
 
+    library: Path
     given: str
     call_id: str
     symptom: str
@@ -53,6 +55,7 @@ def rerun(
     loops = any(call.setup.needs_host for sequence in sequences for call in sequence)
     target = detect(settings, loops)
     sequences = [[_routed(call, target) for call in sequence] for sequence in sequences]
+    library = settings.library or target.backend.path
     with Checker(target) as checker:
         checker.locate_crashes()
         for *earlier, call in sequences:
@@ -68,7 +71,8 @@ def rerun(
             symptom = str(failure.symptom) if failure else ""
             path = _write(shown, checker, settings.out)
             report = _bug_report(failure, checker, path) if failure and reporting else ""
-            yield Rerun(given.id, shown.id, symptom, shown.detail.message, path, report, left_out)
+            message = shown.detail.message
+            yield Rerun(library, given.id, shown.id, symptom, message, path, report, left_out)
 
 
 def _bug_report(example: Counterexample, checker: Checker, path: Path | None) -> str:
@@ -94,7 +98,9 @@ def _routed(call: Calls, target: Target) -> Calls:
 
 
 def _write(example: Counterexample, checker: Checker, out: Path) -> Path | None:
-    digest = hashlib.sha256(example.id.encode()).hexdigest()[:8]
+    """Write the file, under a name that no other library, CPU or outcome of the call shares."""
+    facts = example.id, example.symptom, checker.backend.path, checker.target.settings.command()
+    digest = hashlib.sha256(ascii(facts).encode()).hexdigest()[:8]
     stem = f"repro-{example.calls[0].routine.name}-{digest}"
     dialect = checker.backend.dialect(example.call.setup.interface)
     if not dialect or not (source := reproducer(example, checker, stem)):

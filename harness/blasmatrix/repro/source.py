@@ -9,9 +9,10 @@ from typing import Any
 
 import jinja2
 
-from blasmatrix.backends.base import Dialect
+from blasmatrix.backends.base import Backend, Dialect
+from blasmatrix.binaries import linkage
 from blasmatrix.cases.arena import Arena
-from blasmatrix.cases.calls import Calls, Placement
+from blasmatrix.cases.calls import Calls, Context, Placement
 from blasmatrix.cases.data import parts
 from blasmatrix.cases.validity import position
 from blasmatrix.dispatch.prototype import Prototype
@@ -36,6 +37,9 @@ _LIBRARY_VARIABLES = (
     "LD_LIBRARY_PATH", "OCL_ICD_", "ONEAPI_DEVICE_SELECTOR", "SYCL_QUEUE_", "ACPP_RT_",
     "ACPP_VISIBILITY_MASK",
 )  # fmt: skip
+# Runtimes that read none of those, and the symbols by which a library could, or load one that does.
+_PLAIN_RUNTIME = re.compile(r"lib(c|m|pthread|gcc_s|stdc\+\+)\.so|ld-linux")
+_READS_VARIABLES = re.compile("getenv|environ|^dl(m?open|v?sym)$")
 
 
 @dataclass
@@ -105,13 +109,26 @@ def reproducer(example: Counterexample, checker: Checker, stem: str = "repro") -
 
 def _environment(example: Counterexample, checker: Checker) -> dict[str, str]:
     ambient = {**checker.backend.environment, **os.environ}
-    chosen = {name: text for name, text in ambient.items() if name.startswith(_LIBRARY_VARIABLES)}
+    # In other contexts the file itself may use OpenMP.
+    is_plain = all(call.setup.context is Context.PLAIN for call in example.calls)
+    needs_none = is_plain and _reads_no_variables(checker.backend)
+    prefixes = "LD_LIBRARY_PATH" if needs_none else _LIBRARY_VARIABLES
+    chosen = {name: text for name, text in ambient.items() if name.startswith(prefixes)}
     heap_checks = checker.heap_checker.variables if example.heap_checked else {}
     if example.symptom is Symptom.SANITIZER:
         chosen["UBSAN_OPTIONS"] = "halt_on_error=1"  # Or it only prints.
     if example.symptom in (Symptom.REFUSED, Symptom.MISNUMBERED) or example.call.setup.invalid:
         chosen["GFORTRAN_UNBUFFERED_ALL"] = "y"  # Or xerbla's words come too late to be judged.
     return {**chosen, **checker.target.settings.env, **heap_checks}
+
+
+def _reads_no_variables(backend: Backend) -> bool:
+    """Whether neither the library nor anything that it loads has a way to read its environment."""
+    if backend.device != "host" or backend.properties["library_version"] != "unknown":
+        return False
+    defined, undefined, needed = linkage(backend.path)
+    reads = any(map(_READS_VARIABLES.search, [*defined, *undefined]))
+    return bool(defined) and not reads and all(map(_PLAIN_RUNTIME.match, needed))
 
 
 def _step(

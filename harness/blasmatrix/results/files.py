@@ -3,10 +3,20 @@
 import os
 from pathlib import Path
 
+from blasmatrix.errors import UsageError
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder and those above it, or name the file that is in the way."""
+    for each in (folder, *folder.parents):
+        if each.is_file():
+            raise UsageError(f"{each} is a file, and a folder is needed")
+    folder.mkdir(parents=True, exist_ok=True)
+
 
 def write_atomically(path: Path, data: str | bytes) -> None:
     """Replace `path`, making its folder if needed. Text is written as UTF-8."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
     try:
         with draft.open("xb") as file:

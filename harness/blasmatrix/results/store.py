@@ -13,7 +13,7 @@ from pathlib import Path
 
 from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
 from blasmatrix.results import writers
-from blasmatrix.results.files import write_atomically
+from blasmatrix.results.files import make_folder, write_atomically
 from blasmatrix.results.manifest import decode_run, encode_run
 from blasmatrix.results.model import Cell, Outcome, Run, TestResult
 from blasmatrix.results.text import listed
@@ -50,13 +50,18 @@ def run_path(cell: Cell, out: Path) -> Path:
 
 
 @contextmanager
-def attempt(run: Run, out: Path, table: Callable[[Run], str] | None = None) -> Iterator[None]:
+def attempt(
+    run: Run, out: Path, table: Callable[[Run], str] | None = None, *, keep_refusal: bool = False
+) -> Iterator[None]:
     """Hold while `run` is being made: it withdraws the cell's old result, and saves the new one.
 
     The run's properties must already say what work it is, and the block sets `run.completed`.
     Until it ends, the cell reads as cut off. An error that ends it is saved, so that the report
     can show the cause. Earlier results that the run does not replace are set aside, and still
     count. `table` makes a benchmark's CSV file from the finished run.
+
+    A mistake in the request makes no new cell, unless `keep_refusal`: the cell's name may come from
+    the mistake, and then no later run would replace it.
     """
     path = run_path(run.cell, out)
     with _claim(run.cell, out):
@@ -71,8 +76,11 @@ def attempt(run: Run, out: Path, table: Callable[[Run], str] | None = None) -> I
         finally:
             _add_checksum(run)
             replaced = _replaced_by(run, path)
-            if "refused" in run.properties and previous and not replaced:
+            changes_nothing = "refused" in run.properties and not replaced
+            if changes_nothing and previous:
                 _move(run.cell, previous, path)  # A mistake in the request loses nothing.
+            elif changes_nothing and not keep_refusal:
+                _move(run.cell, path, None)
             else:
                 if run.obstacle and not all(each.never_ran for each in replaced.values()):
                     run.properties["withdrew"] = "true"
@@ -85,7 +93,7 @@ def attempt(run: Run, out: Path, table: Callable[[Run], str] | None = None) -> I
 def _claim(cell: Cell, out: Path) -> Iterator[None]:
     """Keep any other attempt at the cell out of its folder."""
     path = run_path(cell, out)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     with path.with_name(f".{path.stem}.lock").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from blasmatrix.backends.portable.runtime import Runtime
-from blasmatrix.errors import UnavailableError, UsageError, unknown
+from blasmatrix.errors import UnavailableError, UsageError, install_extra, unknown
 from blasmatrix.queues import open_device
 from blasmatrix.queues.base import Stream
 
@@ -28,7 +28,7 @@ def kind() -> str:
         raise UsageError(f"{VARIABLE}: {unknown('device', chosen, _NEEDS)}")
     package, extra = _NEEDS[chosen]
     if not find_spec(package):
-        raise UnavailableError(f"{package} is not installed: pip install 'blasmatrix[{extra}]'")
+        raise UnavailableError(f"{package} is not installed: {install_extra(extra)}")
     return chosen
 
 
