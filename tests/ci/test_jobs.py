@@ -91,7 +91,7 @@ def test_a_job_runs_its_cells_as_planned(include, jobs):
     cells = include(
         SMALL | {"routines": "ddot", "without": without},
         SMALL | {"variant": "gone", "device": "/dev/no-such-gpu", "required": False},
-        SMALL | {"variant": "typo", "without": {"test_exakt": "x"}, "required": False},
+        SMALL | {"variant": "typo", "expectations": "typo.yaml", "required": False},
         SMALL | {"variant": "nosh", "build": "true", "env": {"PATH": "/no"}, "required": False},
         SMALL | {"variant": "elsewhere", "runner": "other"},
     )
@@ -105,7 +105,7 @@ def test_a_job_runs_its_cells_as_planned(include, jobs):
     assert summary["headline"] == "Failed: 1 cell missing"
     markdown = Path("reports/summary.md").read_text()
     assert "### Families of tests left out (1)\n\n- `test_exact: it hangs, see <b>" in markdown
-    assert "did you mean 'test_exact'" in markdown
+    assert "typo.yaml: No such file" in markdown
 
 
 def test_names_and_patterns_choose_each_cell_once_and_share_its_build(include):
