@@ -160,6 +160,6 @@ def test_a_drafted_file_passes_old_faults_and_fails_new_ones(cli, tiny):
 
 
 def test_built_in_entries_never_apply_to_a_users_library(cli):
-    words = ("run", "--routines", "zrotg")
+    words = ("run", "--routines", "zrotg", "--tier", "quick")
     assert "known" in cli(*words).stdout
     assert cli(*words, "--library", backends.create("openblas").path).returncode == 1

@@ -30,12 +30,12 @@ def findings(run):
     return {(f.routine, f.symptom): f for test in run.tests for f in test.findings}
 
 
-@pytest.mark.parametrize("interface", ["rt", "ct"])
-def test_every_routine_of_openblas_is_clean_in_the_quick_tier(cli, tmp_path, interface):
-    done = cli("run", "--tier", "quick", "--api", interface)
+def test_every_routine_of_openblas_is_clean_in_the_quick_tier(cli, tmp_path):
+    """.ci/run does the same in ct, from the wheel."""
+    done = cli("run", "--tier", "quick")
     assert done.returncode == 0, done.stdout
     folder = tmp_path / "reports/openblas-in_order"
-    (suite,) = JUnitXml.fromfile(str(folder / f"test_main_blas_{interface}.xml"))
+    (suite,) = JUnitXml.fromfile(str(folder / "test_main_blas_rt.xml"))
     properties = {entry.name: entry.value for entry in suite.properties()}
     assert int(properties["checked_calls"]) > 100_000
     assert {
@@ -48,11 +48,9 @@ def test_every_routine_of_openblas_is_clean_in_the_quick_tier(cli, tmp_path, int
         "device",
         "driver",
     } <= set(properties)
-    passed = {
-        t.routine for t in result(tmp_path, folder.name, interface).tests if t.outcome == "passed"
-    }
+    passed = {t.routine for t in result(tmp_path, folder.name).tests if t.outcome == "passed"}
     assert len(passed) > 146
-    assert "[  PASSED  ]" in (folder / f"test_main_blas_{interface}.txt").read_text()
+    assert "[  PASSED  ]" in (folder / "test_main_blas_rt.txt").read_text()
 
 
 def test_a_wrong_value_a_crash_an_exit_and_a_hang_are_each_one_named_call(cli, tiny, tmp_path):
@@ -65,6 +63,7 @@ def test_a_wrong_value_a_crash_an_exit_and_a_hang_are_each_one_named_call(cli, t
         "--jobs",
         1,
         "--timeout=1",
+        *("--", "-k", "exact or numerics"),
         FAULT="remainder,crash,exit,hang",
     )
     run = result(tmp_path)

@@ -23,6 +23,8 @@ SYMPTOMS = {
     "sger_returns_first": "invalid call accepted",
     "dnrm2_leaves_rounding": "floating-point mode changed",
 }
+# test_programs.py has faults for the slower families.
+FAMILIES = ["--", "-k", "not (scale or callers or process or kernels or queues)"]
 VARIANTS = ["sum_in_lanes", "rot_fused", "nrm2_with_fallback", "rotg_r_is_b"]
 DEATHS = {
     "saxpy_tail": ("wrong value", lambda n: n % 32 == 31),
@@ -34,7 +36,7 @@ DEATHS = {
 
 @pytest.fixture(scope="module")
 def scores(planted_library):
-    scorer = Scorer(planted_library, os.cpu_count())
+    scorer = Scorer(planted_library, os.cpu_count(), FAMILIES)
     mutants = [library.FAULTS[name] for name in SYMPTOMS] + [library.SOUND[n] for n in VARIANTS]
     found = {score.mutant.name: score for score in scorer.scores(mutants)}
     assert not scorer.without_mutants
@@ -59,7 +61,7 @@ def test_the_c_file_fails_with_the_fault_and_passes_without(scores, name):
 def test_a_wrong_value_a_crash_a_hang_and_an_exit_are_named_and_the_rest_runs(planted_library):
     routines = [library.FAULTS[name].routines[0] for name in DEATHS]
     status, run = blasmatrix(
-        planted_library, [*routines, "sswap"], *DEATHS, options=["--timeout=1"]
+        planted_library, [*routines, "sswap"], *DEATHS, options=["--timeout=1", *FAMILIES]
     )
     assert status == 1
     for routine, (symptom, triggers) in zip(routines, DEATHS.values(), strict=True):

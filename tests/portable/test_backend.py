@@ -72,5 +72,5 @@ def test_a_gpu_is_preferred_unless_the_variable_chooses(monkeypatch, tmp_path):
     installed.remove("cupy")
     assert devices.kind() == "opencl"
     installed.clear()
-    with pytest.raises(UnavailableError, match=r"blasmatrix\[portable\]"):
+    with pytest.raises(UnavailableError, match=r"pip install .\.\[portable\]"):
         devices.kind()
