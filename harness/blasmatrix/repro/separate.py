@@ -88,12 +88,15 @@ def fit(sample: Sample) -> Clause:
     conditions = shared_by_failures(sample)
     barred = np.array([~each.holds(sample.passing[each.term]) for each in conditions])
     costs = np.array([each.cost for each in conditions])
+    barred_bits = np.packbits(barred, axis=1)  # Several times faster to count.
 
     def worths(chosen: list[int]) -> Column:
         """What each condition would add to the chosen ones, in bits beyond its cost."""
         left = ~barred[chosen].any(axis=0)
-        gains, passes = barred[:, left].sum(axis=1).tolist(), int(left.sum())
-        return np.asarray([_bits(gain, passes, sample.failures) for gain in gains] - costs)
+        gains = np.bitwise_count(barred_bits & np.packbits(left)).sum(axis=1).tolist()
+        passes, failures = int(left.sum()), sample.failures
+        bits = {gain: _bits(gain, passes, failures) for gain in set(gains)}
+        return np.asarray([bits[gain] for gain in gains] - costs)
 
     def grown(*stages: Column | bool) -> list[int]:
         """Conditions chosen one by one, from those that each stage allows."""
