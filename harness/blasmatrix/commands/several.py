@@ -33,7 +33,7 @@ from blasmatrix.shell import environment
 SECONDS_TO_STOP = 20
 _VERDICTS = {0: "clean", 1: "RED", 2: "refused", 3: "cannot run here"}
 # Each has a driver in each worker, so this bounds their memory.
-_MOST_TOGETHER = 12
+_MOST_TOGETHER = 16
 _UNFINISHED = -1
 
 

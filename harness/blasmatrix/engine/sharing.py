@@ -5,6 +5,7 @@ All that want the same one then run it in their own drivers, and after that each
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -80,7 +81,7 @@ class Shared(Unshared):
     def __init__(self) -> None:
         self._image = linux.SharedMemory()
         self._generated: dict[Hashable, tuple[object, list[Calls]]] = {}
-        self._passings: dict[bytes, Prototype] = {}
+        self._passings: defaultdict[str, dict[bytes, Prototype]] = defaultdict(dict)
         self._block: PreparedBlock | None = None
         # Whether the block's image now holds results that were judged right.
         self._accepted = False
@@ -135,7 +136,7 @@ class Shared(Unshared):
         turn = getcurrent()
         if not isinstance(turn, _Turn) or turn.holds_block:
             return super().prepared(calls, prototype, memory)
-        turn.wish = _Wish(calls, self._passing(prototype))
+        turn.wish = _Wish(calls, self._passing(calls, prototype))
         _pause(turn)
         if self._block is None:
             self._block = super().prepared(calls, prototype, partial(marshal.bytes_of, self._image))
@@ -143,13 +144,13 @@ class Shared(Unshared):
             return self._block
         return replace(self._block, block=replace(self._block.block, prototype=prototype))
 
-    def _passing(self, prototype: Prototype) -> Prototype:
-        """One object for all the prototypes that differ only in their symbols."""
-        if prototype.packed not in self._passings:
+    def _passing(self, calls: Calls, prototype: Prototype) -> Prototype:
+        """One object for all of a routine's prototypes that differ only in their symbols."""
+        known = self._passings[calls.routine.name]
+        if prototype.packed not in known:
             bare = replace(prototype, symbol="")
-            equal = (each for each in self._passings.values() if each == bare)
-            self._passings[prototype.packed] = next(equal, bare)
-        return self._passings[prototype.packed]
+            known[prototype.packed] = next((each for each in known.values() if each == bare), bare)
+        return known[prototype.packed]
 
     def judged(self, prepared: PreparedBlock | TiledBlock, after: Column) -> list[Evidence]:
         if self._block is None or prepared.arena is not self._block.arena:

@@ -75,7 +75,8 @@ def _interfaces(test: RoutineTest) -> list[str]:
 def _try(test: RoutineTest, trial: Trial, interface: str, sizes: Sequence[int], count: int) -> None:
     checker, settings = test.checker, test.settings
     setup = replace(test.route.setup, interface=interface)
-    drawn = candidates(Draw(test.routine, setup, settings.tier, settings.seed), sizes)
+    draw = partial(Draw, test.routine, setup, settings.tier, settings.seed)
+    (drawn,) = checker.sharing.drawn((setup, *sizes), lambda: [candidates(draw(), sizes)])
     fit = checker.backend.supports(drawn) & ~_known_to_fail(test, drawn)
     calls = drawn.take(np.flatnonzero(fit)[:count])
     # Calls that fail by themselves are reported so, and get no verdict on their queue.
