@@ -3,6 +3,8 @@
 import re
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
+
 from ci.actions import NUMBER, Repository
 from ci.tools import git
 
@@ -68,6 +70,7 @@ def test_a_pull_request_from_planted_bug_to_green(github, tmp_path):
     assert github.comments[NUMBER][0]["body"] == "Please review."
 
 
+@pytest.mark.slow
 def test_a_broken_build_or_plan_replaces_a_green_comment(github, tmp_path):
     repository = Repository(github, tmp_path, "")
 
@@ -88,6 +91,7 @@ def test_a_broken_build_or_plan_replaces_a_green_comment(github, tmp_path):
     assert re.search(r"matrix.yaml:\d+: unknown key 'suit'", repository.comment())
 
 
+@pytest.mark.slow
 def test_an_optional_benchmark_compares_the_pull_request_with_its_base(github, tmp_path):
     benchmark = """
   - backend: custom

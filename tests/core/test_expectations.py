@@ -149,6 +149,7 @@ def test_a_known_overrun_that_does_not_crash_spoils_no_later_call(cli, tiny, tmp
     assert cli(*words, FAULT="latent").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_drafted_file_passes_old_faults_and_fails_new_ones(cli, tiny):
     words = ("run", "--library", tiny, "--routines", "daxpy,ddot")
     assert cli(*words, FAULT="remainder,overread,crash").returncode == 1

@@ -30,6 +30,7 @@ def findings(run):
     return {(f.routine, f.symptom): f for test in run.tests for f in test.findings}
 
 
+@pytest.mark.slow
 def test_every_routine_of_openblas_is_clean_in_the_quick_tier(cli, tmp_path):
     """.ci/run does the same in ct, from the wheel."""
     done = cli("run", "--tier", "quick")
@@ -162,6 +163,7 @@ def test_64_bit_integers_are_found_without_help(cli, build_tiny, tmp_path, inter
     assert result(tmp_path, api=interface).properties["integer_bits"] == "64"
 
 
+@pytest.mark.slow
 def test_cases_depend_on_the_seed_alone(cli, tiny, tmp_path):
     def seen(*words):
         cli("run", "--library", tiny, "--tier", "quick", *words, FAULT="remainder")

@@ -124,6 +124,7 @@ def test_a_call_that_was_cut_off_is_not_said_to_pass(cli):
     assert "only a crash would have shown" in done.stdout
 
 
+@pytest.mark.slow
 def test_calls_dropped_after_a_known_crash_are_counted_and_hide_little(run, tiny, tmp_path):
     entry = "deviations: [{reason: Known., routines: daxpy, symptom: crash, when: {incx: ..-1}}]"
     (tmp_path / "known.yaml").write_text(entry)

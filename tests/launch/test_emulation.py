@@ -26,6 +26,7 @@ def first_findings(run):
     return {(f.routine, f.symptom): f for test in run.failures for f in test.findings}
 
 
+@pytest.mark.slow
 def test_faults_of_a_big_endian_library_are_found_shrunk_and_reproduced(
     needs, build, quick, reproduces
 ):

@@ -34,6 +34,7 @@ def test_a_leak_is_still_seen_under_asan(build, quick):
     assert [found.symptom for found in findings(run)] == ["leak"]
 
 
+@pytest.mark.slow
 def test_valgrind_finds_it_in_an_ordinary_build(needs, build, quick):
     needs("valgrind")
     run = quick(f"--library {build()} --valgrind --routines ddot -- -k exact", FAULT="workspace")

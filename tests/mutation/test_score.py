@@ -8,6 +8,8 @@ from planted.score import Scorer, blasmatrix, failures
 
 from blasmatrix.results.model import Outcome
 
+pytestmark = pytest.mark.slow
+
 # Routines that are cheap to check, and faults that only one kind of check can find.
 SYMPTOMS = {
     "saxpy_tail": "wrong value",

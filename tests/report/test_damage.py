@@ -161,6 +161,7 @@ def overlooking(aspect):
         (inputs, "replaces", lambda *_, **__: True),
     ],
 )
+@pytest.mark.slow
 def test_a_planted_fault_is_found(tmp_path, monkeypatch, fault):
     monkeypatch.setattr(*fault)
     cases = (play(seed, tmp_path / str(seed), monkeypatch) for seed in SEEDS)

@@ -105,6 +105,7 @@ def test_a_planted_fault_is_found(settings, fault, routine, plan, symptom, messa
     assert found.detail.message.startswith(message)
 
 
+@pytest.mark.slow
 def test_a_failure_is_shrunk_names_its_algorithm_and_replays_in_c(settings):
     faulty = planted(settings, "zeroed_workspace", routines=FP8, tier="quick")
     (failure,) = api.run(faulty, ["-k", "algorithms"]).failures

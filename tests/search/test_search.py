@@ -60,6 +60,7 @@ def test_a_planted_fault_is_found_shrunk_and_named_by_its_kernel(
         ('launches: "*DEEP*", when: {k % 8: 0..4}', False),
     ],
 )
+@pytest.mark.slow
 def test_an_expectation_may_name_a_kernel_and_a_remainder(settings, tmp_path, entry, green):
     file = tmp_path / "known.yaml"
     file.write_text(f"deviations: [{{reason: x, routines: sgemm, symptom: wrong value, {entry}}}]")
