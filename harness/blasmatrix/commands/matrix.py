@@ -9,7 +9,7 @@ from typing import Any
 from blasmatrix.ci import matrix
 from blasmatrix.ci.jobs import jobs_of
 from blasmatrix.ci.planned import EVENTS, PlannedCell, seed_for
-from blasmatrix.errors import UsageError, unknown
+from blasmatrix.errors import UsageError
 from blasmatrix.results.files import write_atomically
 from blasmatrix.results.model import A_BASELINE
 from blasmatrix.routines import select
@@ -88,10 +88,9 @@ def _check_shapes_and_families(planned: PlannedCell) -> None:
 
         shapes.choose(options.BenchOptions(shape=planned.shapes), gpu=False)
     if planned.without:
-        from blasmatrix.pytest_plugin.recorder import families
+        from blasmatrix.pytest_plugin.recorder import require_families
 
-        for name in planned.without.keys() - families():
-            raise UsageError(unknown("family of tests", name, families()))
+        require_families(planned.without)
 
 
 def _strategy(found: matrix.Matrix, args: argparse.Namespace) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -69,7 +69,6 @@ class DriverProcess:
         launcher = backend.launcher
         search = launcher.python_variables
         self._byte_order = launcher.byte_order
-        self._swaps = self._byte_order != sys.byteorder
         environment = {**backend.environment, **os.environ, **search, **target.settings.env}
         self.arena, self._progress_memory = linux.SharedMemory(), linux.SharedMemory()
         self._progress = self._progress_memory.view(8 * MAX_THREADS)[: 8 * MAX_THREADS]
@@ -129,7 +128,7 @@ class DriverProcess:
         assert self._connection
         self._progress[:] = IDLE.to_bytes(8, signed=True) * MAX_THREADS
         try:
-            with self._in_drivers_byte_order(request) if self._swaps else nullcontext():
+            with self._in_drivers_byte_order(request):
                 self._connection.send_bytes(pickle.dumps(request))
                 self._await(timeout)
                 reply = pickle.loads(self._connection.recv_bytes())
@@ -182,7 +181,7 @@ class DriverProcess:
     @contextmanager
     def _in_drivers_byte_order(self, request: Request[Any]) -> Iterator[None]:
         """Have the arena in that order while the driver works on a request's block."""
-        if not hasattr(request, "block"):
+        if self._byte_order == sys.byteorder or not hasattr(request, "block"):
             yield
             return
         block = self._block = request.block or self._block

@@ -47,10 +47,8 @@ def read(document: Document) -> list[Requirement]:
     found = []
     for index, entry in enumerate(document.data.get("required", [])):
         origin = f"{document.path.name}:{document.line('required', index)}"
-        try:
+        with document.reading("required", index):
             found.append(Requirement(origin, _questions(entry), as_tuple(entry["answer"])))
-        except UsageError as error:
-            raise document.error(str(error), "required", index) from None
     return found
 
 

@@ -3,12 +3,13 @@
 import importlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pytest
 
 from blasmatrix.engine.checker import Checker
+from blasmatrix.errors import UsageError, unknown
 from blasmatrix.progress import Progress, unseen
 from blasmatrix.pytest_plugin import record as records
 from blasmatrix.pytest_plugin.hooks import Hooks
@@ -233,6 +234,12 @@ def families() -> dict[str, pytest.Mark]:
         for name, function in vars(module).items()
         if name.startswith("test_")
     }
+
+
+def require_families(names: Iterable[str]) -> None:
+    """Raises `UsageError` for a name that is no family's."""
+    for name in set(names) - families().keys():
+        raise UsageError(unknown("family of tests", name, families()))
 
 
 def _message(report: pytest.TestReport) -> str:

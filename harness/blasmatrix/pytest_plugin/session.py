@@ -7,10 +7,9 @@ import pytest
 
 from blasmatrix.engine import device_lock
 from blasmatrix.engine.detect import detect, validate
-from blasmatrix.errors import UsageError, unknown
 from blasmatrix.progress import Progress, unseen
 from blasmatrix.pytest_plugin.hooks import Hooks
-from blasmatrix.pytest_plugin.recorder import Recorder, families
+from blasmatrix.pytest_plugin.recorder import Recorder, require_families
 from blasmatrix.results import store
 from blasmatrix.settings import Settings
 
@@ -37,8 +36,7 @@ def session(
 ) -> Iterator[Recorder]:
     """A mistyped option loses nothing. Past that, the old result is withdrawn whatever happens."""
     validate(settings)
-    for name in settings.without.keys() - families():
-        raise UsageError(unknown("family of tests", name, families()))
+    require_families(settings.without)
     run = store.new_run(settings.cell)
     run.properties = settings.work | ({"filter": narrowed} if narrowed else {})
     with store.attempt(run, settings.out) if write else nullcontext():
