@@ -10,6 +10,12 @@ from typing import NamedTuple
 from blasmatrix import linux
 
 WORKER_MIB = 2048  # a GPU context and a test's matrices
+# A driver's operands may take one of so many equal shares of its GPU's memory.
+SHARES = 32
+# With its kernels, its handles' workspaces, and the memory that it keeps between blocks.
+_CONTEXT_MIB = 1400
+# Processes take turns on a GPU, so more than these only wait.
+_DRIVERS_PER_GPU = 32
 KFD_NODES = linux.SYSFS / "class/kfd/kfd/topology/nodes"
 
 
@@ -24,7 +30,7 @@ class InstalledGpu(NamedTuple):
 
 def worker_environments(jobs: int | None, env: Mapping[str, str]) -> list[dict[str, str]]:
     """One environment for each worker: `jobs`, or as many as cores and GPU memory allow."""
-    gpus = [gpu for gpu in _nvidia() + _amd() if _visible(gpu, {**os.environ, **env})]
+    gpus = _visible_gpus(env)
     # Case names hold the device's name, so with unlike GPUs each worker must see them all.
     spread = len(gpus) > 1 and len({gpu.model for gpu in gpus}) == 1
     if jobs is None:
@@ -38,6 +44,20 @@ def worker_environments(jobs: int | None, env: Mapping[str, str]) -> list[dict[s
     return [{gpu.variable: gpu.ids[0]} for gpu in chosen]
 
 
+def largest_operands(tier: str) -> int:
+    """The bytes of one call's operands, at the most."""
+    return 2 << 30 if tier == "full" else 1 << 30
+
+
+def most_drivers(env: Mapping[str, str], tier: str) -> int:
+    """How many drivers fit on the GPUs, each with its context and the operands of a call."""
+    if not (sizes := [gpu.mebibytes for gpu in _visible_gpus(env)]):
+        return _DRIVERS_PER_GPU
+    operands = min(largest_operands(tier) >> 20, min(sizes) // SHARES)
+    fitting = min(sizes) // (_CONTEXT_MIB + operands)
+    return len(sizes) * min(max(fitting, 1), _DRIVERS_PER_GPU)
+
+
 def cuda_of_driver() -> int:
     """The latest major version of CUDA that NVIDIA's driver runs, or 0 without the driver."""
     import pynvml
@@ -46,6 +66,10 @@ def cuda_of_driver() -> int:
         pynvml.nvmlInit()
         return int(pynvml.nvmlSystemGetCudaDriverVersion()) // 1000
     return 0
+
+
+def _visible_gpus(env: Mapping[str, str]) -> list[InstalledGpu]:
+    return [gpu for gpu in _nvidia() + _amd() if _visible(gpu, {**os.environ, **env})]
 
 
 def _visible(gpu: InstalledGpu, env: Mapping[str, str]) -> bool:

@@ -182,6 +182,7 @@ class Open(Request[None]):
 
     `backend` is its class as `module:name`. `binding` is the compile-time binding, if that is the
     API, and `loops` the generated call loops. `worker` chooses among several devices.
+    A `crowded` driver shares its cores with those of other cells.
     """
 
     backend: str
@@ -194,6 +195,7 @@ class Open(Request[None]):
     worker: int
     shuffle_addresses: bool
     memory_measure: str
+    crowded: bool
 
 
 @dataclass(frozen=True)

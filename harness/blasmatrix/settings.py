@@ -107,6 +107,11 @@ class Settings:
         return self.backend or ("custom" if self.library else "openblas")
 
     @property
+    def searches_whole(self) -> bool:
+        """Whether the queue mode gets whole searches. The others take a sample."""
+        return self.queue in ("in_order", "discard_events")
+
+    @property
     def cell(self) -> Cell:
         """Without a `variant`, one is named for what the library runs on, if that is not usual."""
         parts = self.arch, self.cpu, "valgrind" if self.valgrind else None

@@ -9,6 +9,8 @@ from blasmatrix.cases import ids
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.detect import detect
 from blasmatrix.engine.plans import Plans
+from blasmatrix.engine.search import Search
+from blasmatrix.pytest_plugin.launch import CellToShare, launch, launch_together
 from blasmatrix.routines import ROUTINES
 from search import device
 
@@ -86,3 +88,23 @@ def test_seconds_go_on_checking_new_calls_on_any_backend(tmp_path):
     assert longer.green
     assert len(longer.tests) == len(plain.tests) + len(more)
     assert {test.routine for test in more if test.calls} == {"ddot", "drotg", "strsm"}
+
+
+def test_cells_on_one_gpu_share_a_search_and_get_the_results_that_they_get_alone(
+    settings, monkeypatch
+):
+    searches = []
+    monkeypatch.setattr(Search, "run", lambda self, run=Search.run: searches.append(0) or run(self))
+    faulty = replace(settings, env={**settings.env, "PLANTED": "dropped-tail"})
+    cells = [replace(settings, variant="first"), replace(settings, variant="second"), faulty]
+    only = ["-k", "kernels and NT"]
+
+    def told(run):
+        return run.green, run.kernels, [(t.name, t.outcome, t.calls, t.message) for t in run.tests]
+
+    alone = [told(launch(each, only)) for each in cells]
+    apart = len(searches)
+    runs = launch_together([CellToShare(each, int, 600) for each in cells], only)
+    assert list(map(told, runs)) == alone
+    assert [run.green for run in runs] == [True, True, False]
+    assert len(searches) - apart == apart * 2 // 3

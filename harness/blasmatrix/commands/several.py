@@ -1,6 +1,6 @@
 """Runs several cells, each with its own time limit, result and verdict.
 
-Conformance cells for the CPU that make the same calls run together, and all others in turn.
+Conformance cells that make the same calls run together, and all others in turn.
 """
 
 import argparse
@@ -18,11 +18,13 @@ from pathlib import Path
 from typing import Any
 
 from blasmatrix import backends, linux
+from blasmatrix.backends._gpu import GpuBackend
 from blasmatrix.backends.host import HostBackend
 from blasmatrix.ci.build import Builds, settings_of
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.commands.status import INTERRUPTED, exit_status
 from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
+from blasmatrix.gpus import most_drivers
 from blasmatrix.options import to_settings
 from blasmatrix.results import store
 from blasmatrix.results.model import Run
@@ -34,6 +36,8 @@ SECONDS_TO_STOP = 20
 _VERDICTS = {0: "clean", 1: "RED", 2: "refused", 3: "cannot run here"}
 # Each has a driver in each worker, so this bounds their memory.
 _MOST_TOGETHER = 16
+# A GPU has room for few drivers, and more cells would leave too few workers to keep it busy.
+_MOST_ON_A_GPU = 4
 _UNFINISHED = -1
 
 
@@ -77,20 +81,22 @@ class CellCommand:
     def settings(self) -> Settings:
         return to_settings(vars(self.options), settings_of(self.planned))
 
-    def company(self) -> object:
-        """What is equal for the cells that can run together, or None if it must run alone."""
-        if not self.options:
-            return None
-        if self.planned.obstacle():
-            return "those that only say why they cannot run"
-        settings = self.settings
+    def company(self) -> tuple[object, int]:
+        """What is equal for the cells that can run together, and how many of them may."""
+        if self.options and self.planned.obstacle():
+            return "those that only say why they cannot run", _MOST_TOGETHER
+        if not self.options or (settings := self.settings).seconds:
+            return self.planned.cell, 1
+        work = settings.tier, settings.seed, settings.shard, settings.jobs
         with suppress(UsageError):  # Alone, the cell meets the same error and records it.
-            if (
-                issubclass(backends.kind(settings.backend_name), HostBackend)
-                and not settings.seconds
-            ):
-                return settings.tier, settings.seed, settings.shard, settings.jobs
-        return None
+            kind = backends.kind(settings.backend_name)
+            if issubclass(kind, HostBackend):
+                return work, _MOST_TOGETHER
+            if issubclass(kind, GpuBackend):
+                fitting = max(most_drivers(settings.env, settings.tier) // (settings.jobs or 1), 1)
+                alike = work, kind, repr(settings.env), settings.searches_whole
+                return alike, min(fitting, _MOST_ON_A_GPU)
+        return self.planned.cell, 1
 
 
 def run_alone(task: CellCommand, out: Path) -> int:
@@ -123,15 +129,17 @@ def run_each(tasks: Sequence[CellCommand], out: Path) -> int:
 def _groups(tasks: Sequence[CellCommand]) -> Iterator[list[CellCommand]]:
     """Two builds may use one folder, so each is followed by all of its cells."""
     by_build: dict[object, dict[object, list[CellCommand]]] = {}
-    for number, task in enumerate(tasks):
-        companies = by_build.setdefault(task.planned.build_key, {})
-        companies.setdefault(task.company() or number, []).append(task)
+    most: dict[object, int] = {}
+    for task in tasks:
+        key, count = task.company()
+        most.setdefault(key, count)
+        by_build.setdefault(task.planned.build_key, {}).setdefault(key, []).append(task)
     for companies in by_build.values():
-        for company in companies.values():
+        for key, company in companies.items():
             # Neighbours' calls coincide most, and so do their results.
             variants = [task.planned.cell.variant for task in company]
             company.sort(key=partial(_place_among, variants))
-            size = ceil(len(company) / ceil(len(company) / _MOST_TOGETHER))
+            size = ceil(len(company) / ceil(len(company) / most[key]))
             yield from (company[first : first + size] for first in range(0, len(company), size))
 
 

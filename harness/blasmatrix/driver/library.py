@@ -61,6 +61,8 @@ class LoadedLibrary:
         self.backend.symbols = request.symbols
         self.device = open_device(self.backend.device, request.worker)
         self.device_errors = self.device.errors
+        if request.crowded:
+            self.device.sleep_while_waiting()
         self.backend.load()
         self._loop_library = Library(request.loops) if request.loops else None
 

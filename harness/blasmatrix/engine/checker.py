@@ -16,7 +16,7 @@ from blasmatrix.engine.block_run import AfterAccident, BlockRun
 from blasmatrix.engine.crash_frames import CrashLocator
 from blasmatrix.engine.marshal import PreparedBlock, TiledBlock
 from blasmatrix.engine.process import Died, DriverProcess
-from blasmatrix.engine.sharing import Unshared
+from blasmatrix.engine.sharing import Prepare, Unshared
 from blasmatrix.engine.target import Target
 from blasmatrix.messages import ListLaunches
 from blasmatrix.oracle.evidence import Evidence
@@ -62,8 +62,9 @@ class Checker:
     ) -> None:
         self.target, self.backend, self._worker = target, target.backend, worker
         self.variables = linux.heap_checking() if checks_heap else {}
-        self.driver = DriverProcess(target, worker, self.variables, shuffle_addresses)
         self.sharing = sharing or Unshared()
+        meanwhile = self.sharing.meanwhile(self.backend.device)
+        self.driver = DriverProcess(target, worker, self.variables, shuffle_addresses, meanwhile)
         self._locator = CrashLocator(self.driver)
         self._hanging: set[str] = set()
         self._printed: dict[str, None] = {}
@@ -136,7 +137,7 @@ class Checker:
 
     def blocks(self, calls: Calls) -> Iterable[Calls]:
         as_tiles = bool(len(calls)) and self.tiles(calls)
-        return self.sharing.split(calls, partial(blocks, calls, as_tiles))
+        return self.sharing.drawn(as_tiles, partial(blocks, calls, as_tiles), of=calls)
 
     def sees_launches(self, calls: Calls) -> bool:
         backend, setup = self.backend, calls.setup
@@ -160,8 +161,11 @@ class Checker:
         return [[("", 0, 0, 0)] if index in guilty else [] for index in range(len(calls))]
 
     def with_kernels(self, calls: Calls) -> Calls:
-        names = [" ".join(kernel_names(each)) for each in self.launches(calls)]
-        return calls.having(**{KERNELS: np.array(names, object)})
+        def name() -> Calls:
+            names = [" ".join(kernel_names(each)) for each in self.launches(calls)]
+            return calls.having(**{KERNELS: np.array(names, object)})
+
+        return self.sharing.once(self.target.library_key, name, of=calls)
 
     def share(self, image: Column, offset: int = 0) -> Column:
         """Copy an arena to where the driver sees it, and return that copy."""
@@ -187,11 +191,11 @@ class Checker:
         """Make one block of calls, and judge them. Calls that may die are best made `singly`."""
         prepared: PreparedBlock | TiledBlock
         if calls.setup.data is Data.PERIODIC and self.tiles(calls):
-            prepared = marshal.prepare_tiles(calls, self.prototype(calls), self._memory)
+            prepared = self._shared(marshal.prepare_tiles, calls)
         elif prototype or added or calls.setup.needs_host:
             prepared = self.prepare(calls, prototype, added)
         else:
-            prepared = self.sharing.prepared(calls, self.prototype(calls), self._memory)
+            prepared = self._shared(marshal.prepare, calls)
         shared = self.share(prepared.arena.contents)
         same_driver = self.driver.alive and self.driver.pid == self._history_pid
         earlier = self._history if same_driver else ()
@@ -228,6 +232,9 @@ class Checker:
         self.note_printed([self.driver.greeting])
         lines, self._printed = list(self._printed), {}
         return lines
+
+    def _shared(self, prepare: Prepare, calls: Calls) -> PreparedBlock | TiledBlock:
+        return self.sharing.prepared(prepare, calls, self.prototype(calls), self._memory)
 
     def _reclassified(self, calls: Calls, found: Evidence) -> Iterator[Evidence]:
         """A slight error is lost precision only where the same call is right on small integers."""

@@ -172,10 +172,12 @@ def _deviations(target: Target) -> tuple[expectations.Deviation, ...]:
         found += expectations.inherited(entries, file.interface) if file.interface else entries
     # A fault may lie in just the calls that this run does not make.
     untested = _untested_routines(target)
-    return tuple(
-        replace(entry, sometimes=True) if settings.without or entry.routines & untested else entry
-        for entry in found
-    )
+
+    def may_be_missed(entry: expectations.Deviation) -> bool:
+        is_sampled = entry.launches and not settings.searches_whole
+        return bool(settings.without or entry.routines & untested or is_sampled)
+
+    return tuple(replace(each, sometimes=True) if may_be_missed(each) else each for each in found)
 
 
 def _untested_routines(target: Target) -> set[str]:

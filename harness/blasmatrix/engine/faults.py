@@ -106,10 +106,9 @@ class CallRunner:
                 slow = wanted & backend.is_slow(calls)
                 self._drop(f"each takes {backend.name} long, so they are for the full tier", slow)
                 wanted = wanted & ~slow
-            if not wanted.all():
-                calls = calls.take(wanted)
-            disturbing = [each for each in self._deviations if each.symptoms & _DISTURBING]
-            calls = named(self._checker, disturbing, calls)
+            # Kernels cannot be asked for in the middle of a block, where deaths are explained.
+            early = [each for each in self._deviations if each.symptoms & (_DISTURBING | COSTLY)]
+            calls = named(self._checker, early, self._checker.sharing.taken(calls, wanted))
             # Calls that are known to die or to write astray are kept away from the others.
             apart = covered(self._deviations, calls, _DISTURBING)
             for part in self._checker.sharing.parted(calls, apart):
@@ -118,12 +117,17 @@ class CallRunner:
                     self._check(block, concerning)
 
     def _spare_deaths(self, calls: Calls) -> None:
-        """Below the full tier, a device shows a known death only in the routine of its example."""
-        if self._on_host or self._checker.target.settings.tier == "full":
+        """Below the full tier, a device shows a known death only in its example's routine.
+
+        Queue modes that take a sample of the search show none.
+        """
+        settings = self._checker.target.settings
+        if self._on_host or settings.tier == "full":
             return
+        shown = f"{calls.routine.name}:"
         for each in self._deviations:
-            elsewhere = each.example and not each.example.startswith(f"{calls.routine.name}:")
-            if elsewhere and each.symptoms & {Symptom.CRASH, Symptom.HANG}:
+            is_shown = settings.searches_whole and each.example.startswith(shown)
+            if each.example and not is_shown and each.symptoms & {Symptom.CRASH, Symptom.HANG}:
                 self._spent.add(each)
 
     def _check(self, block: Calls, concerning: Sequence[Deviation]) -> None:
@@ -181,9 +185,8 @@ class CallRunner:
         symptom, index = accident.symptom, int(accident.calls[0])
         if symptom not in _COSTLY:
             return True
-        dead = named(self._checker, self._deviations, block.take([index]))
         (known,) = explanations(
-            self._deviations, dead, symptom, accident.about, frame=accident.frame
+            self._deviations, block.take([index]), symptom, accident.about, frame=accident.frame
         )
         self._deaths[known or symptom] += 1
         is_cheap = self._on_host and symptom is not Symptom.HANG
@@ -241,9 +244,9 @@ class CallRunner:
 
 
 def named(checker: Checker, deviations: Sequence[Deviation], calls: Calls) -> Calls:
-    """The calls with their kernels, if an entry for their routine goes by those."""
-    name = calls.routine.name
-    goes_by_kernels = any(each.launches and name in each.routines for each in deviations)
-    if KERNELS in calls.columns or not goes_by_kernels or not len(calls):
+    """The calls with their kernels, if those decide whether an entry covers any of them."""
+    if KERNELS in calls.columns:
         return calls
-    return checker.with_kernels(calls)
+    if any(each.launches and each.fits(calls).any() for each in deviations):
+        return checker.with_kernels(calls)
+    return calls

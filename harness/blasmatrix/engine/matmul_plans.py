@@ -104,9 +104,9 @@ class MatmulPlans:
             form=self._plain | {"epilogue": draw.choose(epilogues, 1)[0]},
             expand=lambda calls: _expanded(calls, self._listed(calls, 0)),
         )
-        search = Search(self._checker, candidates, effort)
-        yield search.calls()
-        self.seen |= search.seen
+        found = Search(self._checker, candidates, effort).run()
+        self.seen |= found.seen
+        yield found.calls
 
     def memory(self) -> Iterator[Calls]:
         """Each operand in turn ends against an unmapped page."""
@@ -146,7 +146,7 @@ class MatmulPlans:
     def _share(self) -> float:
         share = _TIERS[self._settings.tier] * (_ROWS if self._setup.layout is Layout.ROW else 1)
         share *= 1 if self._setup.interface == next(iter(self._info.conventions)) else _SECOND
-        return share * (1 if self._checker.target.searches_whole else _OTHER_MODES)
+        return share * (1 if self._settings.searches_whole else _OTHER_MODES)
 
     def _portion(self, count: int) -> int:
         return math.ceil(count * self._share)

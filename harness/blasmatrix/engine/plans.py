@@ -13,16 +13,17 @@ from blasmatrix.cases.generators.search import Candidates
 from blasmatrix.cases.validity import is_valid
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.matmul_plans import MatmulPlans
-from blasmatrix.engine.search import Effort, Search
+from blasmatrix.engine.search import Effort, Found, Search
 from blasmatrix.engine.target import Target
+from blasmatrix.gpus import largest_operands
 from blasmatrix.queues.base import Ability
 from blasmatrix.routines.routine import Routine
 
 _GIB = 1 << 30
 # For the matrix products and gemv, whose kernels are many and often rare, and for all the rest.
 _RICH = {
-    "standard": Effort(6000, 16_500, 0.03, 1, 30e3, 150e3, 400, _GIB),
-    "full": Effort(30_000, 60_000, 0.008, 3, 1e6, 1e6, 1500, 2 * _GIB),
+    "standard": Effort(6000, 16_500, 0.03, 1, 30e3, 150e3, 400, largest_operands("standard")),
+    "full": Effort(30_000, 60_000, 0.008, 3, 1e6, 1e6, 1500, largest_operands("full")),
 }
 _PLAIN = {
     "standard": Effort(128, 800, 0.1, 2, 10e3, 12e3, 500, _GIB // 8),
@@ -77,10 +78,10 @@ class Plans:
     def kernels(self) -> Iterator[Calls]:
         """Each kernel with varied remainders, and once more with an operand against a guard."""
         for number, setup in enumerate(self._setups()):
-            search = self._search(setup, self._effort(_SAMPLE if number else 1), "kernels")
-            yield self._calls_of(search)
+            found = self._search(setup, self._effort(_SAMPLE if number else 1), "kernels")
+            yield self._calls_of(found)
             if not number and Ability.GUARDS in self._backend.info.abilities:
-                yield from self._guarded(search.cheapest())
+                yield from self._guarded(found.cheapest)
 
     def far(self) -> Iterator[Calls]:
         """Each operand in turn spans more than 2^31 elements."""
@@ -101,7 +102,7 @@ class Plans:
         """Each setting of the handle, where it changes what is launched."""
         setup, effort = self._setups()[0], self._side_effort()
         search = partial(self._search, effort=effort, largest_batch=_FEW_MEMBERS)
-        usual = search(setup, key="handles").calls()
+        usual = search(setup, key="handles").calls
         for name in self._backend.conventions[setup.interface].handle_settings:
             setting = HandleSetting(name)
             calls = usual.without(KERNELS).under(handle=setting)
@@ -150,7 +151,7 @@ class Plans:
         return sorted(setups, key=lambda setup: self._backend.blocks_host(routine, setup.interface))
 
     def _effort(self, share: float, rich: bool = True) -> Effort:
-        tier, whole = self._settings.tier, self._checker.target.searches_whole
+        tier, whole = self._settings.tier, self._settings.searches_whole
         efforts = _RICH if rich and is_rich(self._routine) and self._is_gpu else _PLAIN
         effort = efforts.get(tier, efforts["standard"])
         if tier != "full" and self._routine.data[0].element.is_narrow:
@@ -172,20 +173,36 @@ class Plans:
         settings, key = self._settings, f"{key}/{self._transposed}/{setup.focus}"
         return Draw(self._routine, setup, settings.tier, settings.seed, key)
 
-    def _search(self, setup: Setup, effort: Effort, key: str, **limits: int) -> Search:
+    def _search(self, setup: Setup, effort: Effort, key: str, **limits: int) -> Found:
         if self._routine.can_repeat:
             setup = replace(setup, data=Data.PERIODIC)
         if not (self._routine.can_repeat and self._is_gpu):
             effort = replace(effort, size=min(effort.size, _SMALLER))
-        zero_strides = self._backend.conventions[setup.interface].zero_strides
-        candidates = Candidates(self._draw(setup, key), self._transposed, zero_strides, **limits)
-        return Search(self._checker, candidates, effort)
+        checker, zero_strides = (
+            self._checker,
+            self._backend.conventions[setup.interface].zero_strides,
+        )
 
-    def _calls_of(self, search: Search) -> Calls:
-        calls = search.calls()
-        self.seen |= search.seen
-        self.shrunk |= search.shrunk
-        return calls
+        def search() -> Found:
+            candidates = Candidates(
+                self._draw(setup, key), self._transposed, zero_strides, **limits
+            )
+            return Search(checker, candidates, effort).run()
+
+        everything = (
+            checker.target.library_key,
+            self._transposed,
+            setup,
+            effort,
+            key,
+            *limits.items(),
+        )
+        return checker.sharing.once(everything, search)
+
+    def _calls_of(self, found: Found) -> Calls:
+        self.seen |= found.seen
+        self.shrunk |= found.shrunk
+        return found.calls
 
     def _guarded(self, calls: Calls) -> Iterator[Calls]:
         """Each call with one operand in turn at the end of its memory."""

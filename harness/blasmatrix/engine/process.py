@@ -54,6 +54,7 @@ class DriverProcess:
     """One driver at a time, started when it is needed. `arena` is the memory that both sides see.
 
     `worker` chooses among several devices, and `variables` are added to the driver's environment.
+    `meanwhile` has other drivers work beside this one. It is called after each request is sent.
     Make it on a thread that outlives it: its processes end with the thread that started them.
     """
 
@@ -63,7 +64,9 @@ class DriverProcess:
         worker: int = 0,
         variables: Mapping[str, str] | None = None,
         shuffle_addresses: bool = False,
+        meanwhile: Callable[[], None] | None = None,
     ) -> None:
+        self._meanwhile = meanwhile
         self.target, self._worker, self._shuffle_addresses = target, worker, shuffle_addresses
         backend = target.backend
         launcher = backend.launcher
@@ -130,6 +133,8 @@ class DriverProcess:
         try:
             with self._in_drivers_byte_order(request):
                 self._connection.send_bytes(pickle.dumps(request))
+                if self._meanwhile:
+                    self._meanwhile()
                 self._await(timeout)
                 reply = pickle.loads(self._connection.recv_bytes())
         except (EOFError, ConnectionError):
@@ -205,6 +210,7 @@ class DriverProcess:
             self._worker,
             self._shuffle_addresses,
             backend.launcher.memory_measure,
+            crowded=bool(self._meanwhile),
         )
 
     def _await(self, timeout: Seconds) -> None:

@@ -7,6 +7,7 @@ on a clock, so that the same seed, library and device give the same calls.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -75,33 +76,39 @@ def cost(calls: Calls, checker: Checker) -> Column:
     return np.asarray(50 + numbers / 60 + on_device)
 
 
-class Search:
-    """One search, through one interface and with one setup.
+class Found(NamedTuple):
+    """What a search gives. Where launches can be seen, its `calls` to check name their kernels.
 
-    `seen` holds every kernel that it met. It has `shrunk` if memory limited the calls.
+    `cheapest` has the cheapest call of each kernel, and `seen` every kernel that it met. It has
+    `shrunk` if memory limited the calls.
     """
+
+    calls: Calls
+    cheapest: Calls
+    seen: set[str]
+    shrunk: bool
+
+
+class Search:
+    """One search, through one interface and with one setup."""
 
     def __init__(self, checker: Checker, candidates: Candidates, effort: Effort) -> None:
         self._checker, self._candidates, self._effort = checker, candidates, effort
         self._random = candidates.draw.random
         self._calls = candidates.fresh(1).take(slice(0))
-        self._guided = checker.sees_launches(self._calls)
         # For each call so far: its cost, which is infinite if it is too large, and its path.
         self._costs, self._path_of = np.zeros(0), np.zeros(0, int)
         self._paths: dict[Path, int] = {}
         # For each kernel: how often it was launched, and the number of its cheapest call.
         self._launched: dict[str, int] = {}
         self._cheapest: dict[str, int] = {}
-        self.shrunk = False
+        self._shrunk = False
 
-    @property
-    def seen(self) -> set[str]:
-        return set(self._launched)
+    def run(self) -> Found:
+        calls = self._guided() if self._checker.sees_launches(self._calls) else self._unguided()
+        return Found(calls, self._calls.take(self._covering()), set(self._launched), self._shrunk)
 
-    def calls(self) -> Calls:
-        """The calls to check. Where launches can be seen, they name their kernels."""
-        if not self._guided:
-            return self._unguided()
+    def _guided(self) -> Calls:
         self._explore()
         firsts = np.flatnonzero((self._ranks(self._costs) == 0) & np.isfinite(self._costs))
         if parents := firsts.repeat(self._effort.variations).tolist():
@@ -109,10 +116,6 @@ class Search:
         chosen = self._choose()
         names = np.array([" ".join(kernels) for kernels, _ in self._paths], object)
         return self._calls.take(chosen).having(**{KERNELS: names[self._path_of[chosen]]})
-
-    def cheapest(self) -> Calls:
-        """After `calls`: the cheapest call of each kernel."""
-        return self._calls.take(self._covering())
 
     def _unguided(self) -> Calls:
         """As many random calls as the effort pays for, none of which takes a great part of it."""
@@ -185,7 +188,7 @@ class Search:
         fits = (calls.footprint() <= MAX_SIZE) & (_bytes(calls) <= self._effort.size)
         if share := self._checker.backend.info.memory_share:
             roomy = _bytes(calls) <= share
-            self.shrunk |= share < self._effort.size and bool((fits & ~roomy).any())
+            self._shrunk |= share < self._effort.size and bool((fits & ~roomy).any())
             fits &= roomy
         return np.where(fits, cost(calls, self._checker), np.inf)
 

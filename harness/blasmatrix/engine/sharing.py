@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from greenlet import getcurrent, greenlet
@@ -23,28 +23,41 @@ from blasmatrix.engine.marshal import PreparedBlock, TiledBlock
 from blasmatrix.oracle.evidence import Evidence
 from blasmatrix.oracle.judge import is_unchanged
 
+Made = TypeVar("Made")
 Generate = Callable[[], Iterable[Calls]]
+Prepare = Callable[[Calls, Prototype, Memory], PreparedBlock | TiledBlock]
 
 
 class Unshared:
     """What a checker uses when it has its blocks to itself."""
 
-    def drawn(self, key: Hashable, generate: Generate) -> Iterable[Calls]:
-        """What `generate` gives. The key must say all on which that depends."""
+    def once(self, key: Hashable, make: Callable[[], Made], of: Calls | None = None) -> Made:
+        """What `make` gives. That must depend only on the key, and on the calls it is made `of`."""
+        return make()
+
+    def drawn(self, key: Hashable, generate: Generate, of: Calls | None = None) -> Iterable[Calls]:
+        """The same for a generator."""
         return generate()
 
-    def parted(self, calls: Calls, apart: Column) -> Iterable[Calls]:
+    def taken(self, calls: Calls, wanted: Column) -> Calls:
+        if wanted.all():
+            return calls
+        return self.once(wanted.tobytes(), partial(calls.take, wanted), of=calls)
+
+    def parted(self, calls: Calls, apart: Column) -> list[Calls]:
         """The calls that are not marked, and then those that are, unless either part is empty."""
         if np.count_nonzero(apart) in (0, len(calls)):
             return [calls] if len(calls) else []
-        return [calls.take(~apart), calls.take(apart)]
+        return [self.taken(calls, ~apart), self.taken(calls, apart)]
 
-    def split(self, calls: Calls, generate: Generate) -> Iterable[Calls]:
-        """The blocks of these calls, which `generate` gives."""
-        return generate()
+    def prepared(
+        self, prepare: Prepare, calls: Calls, prototype: Prototype, memory: Memory
+    ) -> PreparedBlock | TiledBlock:
+        return prepare(calls, prototype, memory)
 
-    def prepared(self, calls: Calls, prototype: Prototype, memory: Memory) -> PreparedBlock:
-        return marshal.prepare(calls, prototype, memory)
+    def meanwhile(self, device: str) -> Callable[[], None] | None:
+        """What lets other cells go on while a driver for this device is busy."""
+        return None
 
     def judged(self, prepared: PreparedBlock | TiledBlock, after: Column) -> list[Evidence]:
         return prepared.judge(after)
@@ -54,23 +67,25 @@ class Unshared:
 class _Wish:
     """The block that a paused test wants next. `passing` is its prototype, without the symbol."""
 
+    prepare: Prepare
     calls: Calls
     passing: Prototype
 
     def is_like(self, other: "_Wish") -> bool:
-        return self.passing is other.passing and _same_calls(self.calls, other.calls)
+        same_way = self.prepare is other.prepare and self.passing is other.passing
+        return same_way and _same_calls(self.calls, other.calls)
 
 
 class _Turn(greenlet):
     """One cell's test. `splits` tells how far it has got, and `seconds` is its own time."""
 
     wish: _Wish | None = None
-    holds_block = False
+    holds_block = waits = False
     splits = 0
     seconds = 0.0
 
     def go_on(self) -> None:
-        began = time.perf_counter()
+        began, self.waits = time.perf_counter(), False
         self.switch()
         self.seconds += time.perf_counter() - began
 
@@ -80,9 +95,10 @@ class Shared(Unshared):
 
     def __init__(self) -> None:
         self._image = linux.SharedMemory()
-        self._generated: dict[Hashable, tuple[object, list[Calls]]] = {}
+        self._made: dict[Hashable, tuple[Any, Calls | None]] = {}
+        self._making = 0
         self._passings: defaultdict[str, dict[bytes, Prototype]] = defaultdict(dict)
-        self._block: PreparedBlock | None = None
+        self._block: PreparedBlock | TiledBlock | None = None
         # Whether the block's image now holds results that were judged right.
         self._accepted = False
 
@@ -94,14 +110,13 @@ class Shared(Unshared):
         """Run the tests to their ends, and return the seconds that each took."""
         turns = [_Turn(test) for test in tests]
         try:
-            for turn in turns:
-                turn.go_on()
+            _go_on(turns)
             while wishes := {turn: turn.wish for turn in turns if turn.wish}:
                 # The one that is furthest behind goes first, so that those who part meet again.
                 first = wishes[min(wishes, key=lambda turn: turn.splits)]
                 self._serve([turn for turn, wish in wishes.items() if wish.is_like(first)])
         finally:
-            self._generated.clear()
+            self._made.clear()
         return [turn.seconds for turn in turns]
 
     def _serve(self, turns: list[_Turn]) -> None:
@@ -109,37 +124,49 @@ class Shared(Unshared):
         self._block, self._accepted = None, False
         for turn in turns:
             turn.wish, turn.holds_block = None, True
-            turn.go_on()
+        _go_on(turns)
         for turn in turns:
             turn.holds_block = False
-            if not turn.dead and not turn.wish:
-                turn.go_on()
+        _go_on([turn for turn in turns if not turn.dead and not turn.wish])
 
-    def drawn(self, key: Hashable, generate: Generate) -> Iterable[Calls]:
-        return self._once(key, generate)
+    def once(self, key: Hashable, make: Callable[[], Made], of: Calls | None = None) -> Made:
+        key = key, id(of)
+        if key not in self._made:
+            self._making += 1
+            try:
+                self._made[key] = make(), of  # No other object can then take its id.
+            finally:
+                self._making -= 1
+        return self._made[key][0]  # type: ignore[no-any-return]
 
-    def parted(self, calls: Calls, apart: Column) -> Iterable[Calls]:
+    def drawn(self, key: Hashable, generate: Generate, of: Calls | None = None) -> Iterable[Calls]:
+        return self.once(key, lambda: list(generate()), of)
+
+    def parted(self, calls: Calls, apart: Column) -> list[Calls]:
         if isinstance(turn := getcurrent(), _Turn):
             turn.splits += 1
-        generate = partial(super().parted, calls, apart)
-        return self._once((id(calls), apart.tobytes()), generate, keeping=calls)
+        return super().parted(calls, apart)
 
-    def split(self, calls: Calls, generate: Generate) -> Iterable[Calls]:
-        return self._once(id(calls), generate, keeping=calls)
+    def meanwhile(self, device: str) -> Callable[[], None] | None:
+        """A CPU's drivers take turns, since their concurrent callers need the cores."""
+        return None if device == "host" else self._let_others_go_on
 
-    def _once(self, key: Hashable, generate: Generate, keeping: object = None) -> list[Calls]:
-        if key not in self._generated:
-            self._generated[key] = keeping, list(generate())
-        return self._generated[key][1]
+    def _let_others_go_on(self) -> None:
+        """Not within `once`, where they would start to make the same thing."""
+        if isinstance(turn := getcurrent(), _Turn) and not self._making:
+            turn.waits = True
+            _pause(turn)
 
-    def prepared(self, calls: Calls, prototype: Prototype, memory: Memory) -> PreparedBlock:
+    def prepared(
+        self, prepare: Prepare, calls: Calls, prototype: Prototype, memory: Memory
+    ) -> PreparedBlock | TiledBlock:
         turn = getcurrent()
         if not isinstance(turn, _Turn) or turn.holds_block:
-            return super().prepared(calls, prototype, memory)
-        turn.wish = _Wish(calls, self._passing(calls, prototype))
+            return prepare(calls, prototype, memory)
+        turn.wish = _Wish(prepare, calls, self._passing(calls, prototype))
         _pause(turn)
         if self._block is None:
-            self._block = super().prepared(calls, prototype, partial(marshal.bytes_of, self._image))
+            self._block = prepare(calls, prototype, partial(marshal.bytes_of, self._image))
         if self._block.block.prototype is prototype:
             return self._block
         return replace(self._block, block=replace(self._block.block, prototype=prototype))
@@ -159,8 +186,16 @@ class Shared(Unshared):
         if self._accepted and is_unchanged(prepared.arena, after):
             return []
         found = prepared.judge(after)
-        self._accepted = not found
+        self._accepted = not found and isinstance(prepared, PreparedBlock)
         return found
+
+
+def _go_on(turns: list[_Turn]) -> None:
+    """Until none of them is waiting for its driver."""
+    while turns:
+        for turn in turns:
+            turn.go_on()
+        turns = [turn for turn in turns if turn.waits]
 
 
 def _pause(turn: Any) -> None:

@@ -1,6 +1,7 @@
 """The library under test, as detection has found it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from blasmatrix.oracle.expectations import Deviation
 from blasmatrix.oracle.requirements import Requirement
 from blasmatrix.queues.modes import MODES
 from blasmatrix.results.model import Omission
+from blasmatrix.rules import Symptom
 from blasmatrix.settings import Settings
 
 
@@ -38,10 +40,11 @@ class Target:
     left_out: tuple[Omission, ...] = ()
     required: tuple[Requirement, ...] = ()
 
-    @property
-    def searches_whole(self) -> bool:
-        """Whether its queue mode gets whole searches. The others take a sample."""
-        return self.settings.queue in ("in_order", "discard_events")
+    @cached_property
+    def library_key(self) -> str:
+        """What is equal for cells whose library takes the same calls, and launches the same."""
+        hangs = [each.origin for each in self.deviations if Symptom.HANG in each.symptoms]
+        return repr((self.backend.name, self.backend.path, self.settings.env, hangs))
 
     @property
     def timeout(self) -> float:

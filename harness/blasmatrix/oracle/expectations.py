@@ -98,13 +98,17 @@ class Deviation:
             named &= any(frame and fnmatchcase(frame.function, each) for each in self.functions)
         return named and (not self.about or about in self.about)
 
-    def covers(self, calls: Calls) -> Column:
-        """Which calls have the arguments that this entry names, and launch one of its kernels."""
+    def fits(self, calls: Calls) -> Column:
+        """Which calls have the routine and the arguments that this entry names."""
         if calls.routine.name not in self.routines:
             return np.zeros(len(calls), bool)
         if self._condition not in calls.met:  # Cells that run together ask the same.
             calls.met[self._condition] = meets(calls, self.when)
-        covered = calls.met[self._condition].copy()
+        return calls.met[self._condition].copy()
+
+    def covers(self, calls: Calls) -> Column:
+        """Which calls fit this entry, and launch one of its kernels."""
+        covered = self.fits(calls)
         if self.launches and covered.any():
             kernels = calls.columns.get(KERNELS, np.full(len(calls), ""))
             covered &= np.array(list(map(self._names_one_of, kernels)))

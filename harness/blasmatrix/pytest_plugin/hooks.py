@@ -2,8 +2,10 @@
 
 import gc
 import pickle
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, Self
 
 import pytest
@@ -76,7 +78,12 @@ class Hooks:
         items.sort(key=_urgency)
         # xdist gives each worker one run of neighbours. Dealt out so, all start on the long tests.
         workers = getattr(config, "workerinput", {}).get("workercount", 1)
-        items[:] = [item for first in range(workers) for item in items[first::workers]]
+        hands = [deque(items[first::workers]) for first in range(workers)]
+        if self.target.backend.device != "host":
+            # Searching leaves a GPU idle, so each worker starts on it later than the one before.
+            for number, hand in enumerate(hands):
+                hand.rotate(len(hand) * number // (2 * workers))
+        items[:] = chain.from_iterable(hands)
 
     @pytest.fixture(scope="session")
     @classmethod

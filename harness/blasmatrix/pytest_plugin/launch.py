@@ -12,7 +12,7 @@ import blasmatrix_suites
 from blasmatrix import linux
 from blasmatrix.engine.target import Target
 from blasmatrix.errors import BlasmatrixError, UsageError
-from blasmatrix.gpus import worker_environments
+from blasmatrix.gpus import most_drivers
 from blasmatrix.progress import progress_bar, unseen
 from blasmatrix.pytest_plugin.hooks import Hooks
 from blasmatrix.pytest_plugin.recorder import SUITES, Recorder
@@ -45,8 +45,6 @@ _RUN_NO_TESTS = (
 )
 # Each worker needs this much at most in the standard tier, and the second for each further cell.
 _WORKER_BYTES, _DRIVER_BYTES = 1 << 30, 1 << 28
-# Processes take turns on a GPU, so more than these only wait.
-_WORKERS_PER_GPU = 16
 
 
 def launch(
@@ -179,6 +177,5 @@ def _jobs(target: Target, cells: int) -> int:
     useful = cells * weight // (24 if settings.tier == "quick" else 3)
     jobs = min(len(linux.cores()), useful, fitting)
     if target.backend.uses_cupy:
-        on_gpus = worker_environments(None, settings.env)
-        return min(jobs, len(on_gpus), _WORKERS_PER_GPU * len(set(map(repr, on_gpus))))
+        return min(jobs, most_drivers(settings.env, settings.tier) // cells)
     return jobs

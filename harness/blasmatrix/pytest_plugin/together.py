@@ -60,6 +60,8 @@ class Together(Hooks):
     def worker(cls, request: pytest.FixtureRequest) -> Iterator[list[Worker]]:
         hooks = cls.of(request.config)
         workers = [open_worker(each.target, request.config, hooks._shared) for each in hooks._cells]
+        for worker in workers:
+            _ = worker.checker  # Their fork servers start side by side.
         gc.freeze()
         yield workers
         gc.unfreeze()

@@ -214,6 +214,9 @@ class Device:
         """A new one. Raises `OutOfMemoryError`."""
         raise NotImplementedError
 
+    def sleep_while_waiting(self) -> None:
+        """From now on, this process leaves its core to others while it waits for the device."""
+
     def wait(self) -> None:
         """Block until every stream is idle, even one that a library made, if that can be done."""
 

@@ -38,6 +38,9 @@ class Cuda(Gpu):
     def gate(self) -> GpuGate:
         return CudaGate(self)
 
+    def sleep_while_waiting(self) -> None:
+        cuda_driver.sleep_while_waiting(self.index)
+
     def buffer(self, size: int) -> Buffer:
         if Ability.GUARDS not in self.abilities:
             return super().buffer(size)

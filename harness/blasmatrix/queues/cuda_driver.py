@@ -12,7 +12,7 @@ from blasmatrix.queues.base import Device, Launch, LibraryError
 
 _OUT_OF_MEMORY = 2
 _RELAXED_CAPTURE, _KERNEL_NODE = 2, 0
-_MAPS_PAGES = 102
+_MAPS_PAGES, _BLOCKING_SYNC = 102, 4
 _SMALLEST_REGION = 1 << 37
 _PINNED, _ON_DEVICE, _READ, _READ_WRITE = 1, 1, 1, 3
 
@@ -92,6 +92,10 @@ def wait_for(stream: int, counter: int, least: int) -> None:
     _call("cuStreamWaitValue64_v2", c_void_p(stream), c_uint64(counter), c_uint64(least), 0)
 
 
+def sleep_while_waiting(device: int) -> None:
+    _call("cuDevicePrimaryCtxSetFlags_v2", device, _BLOCKING_SYNC)
+
+
 def maps_pages(device: int) -> bool:
     answer = c_int()
     _call("cuDeviceGetAttribute", byref(answer), _MAPS_PAGES, device)
@@ -133,7 +137,9 @@ class SparseRegion:
         if len(wanted) > most:
             raise OutOfMemoryError("they need more than a worker's share of the GPU's memory")
         with self._device.current():
-            if len(wanted | self._pages.keys()) > most:
+            # Other drivers need the room, so many pages are kept only while many are wanted.
+            has_spare = len(self._pages) > most // 8 and len(wanted) < most // 64
+            if has_spare or len(wanted | self._pages.keys()) > most:
                 self._release()
             for page in wanted:
                 self._map(page, self.writable, _READ_WRITE)

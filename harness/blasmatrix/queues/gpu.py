@@ -12,6 +12,7 @@ import numpy as np
 from cupy.cuda import runtime
 
 from blasmatrix.errors import OutOfMemoryError, UnavailableError, UsageError
+from blasmatrix.gpus import SHARES
 from blasmatrix.linux import address_of
 from blasmatrix.queues.base import CURRENT, Ability, Buffer, Device, Stream
 
@@ -25,8 +26,6 @@ _NO_TIMING = 2
 # Pinned memory that the device sees as the host writes it. AMD's is so only when it is mapped.
 _MAPPED = 2
 _THREADS, _NUMBERS_PER_THREAD, _MOST_BLOCKS = 256, 8, 16_384
-# Up to sixteen workers share a GPU, and together leave half of it free.
-_SHARES = 32
 
 
 class GpuEvent:
@@ -190,7 +189,7 @@ class Gpu(Device):
         }
         if not runtime.is_hip:  # Its number differs between CUDA and the management library.
             self.properties["pci_bus"] = runtime.deviceGetPCIBusId(self.index)
-        self.memory_share = about["totalGlobalMem"] // _SHARES
+        self.memory_share = about["totalGlobalMem"] // SHARES
         self.memory: Any = None
         self.scratch_memory: Any = None
         self.kernels: dict[str, Any] = {}
@@ -226,11 +225,14 @@ class Gpu(Device):
             stream.wait()
 
     def scratch(self, size: int) -> int:
+        # Allocating holds up every process on the GPU, so it grows in a few large steps. Past
+        # what is `usual`, it is kept only while it is needed.
+        usual = self.memory_share // 8
         with self.current():
-            if self.scratch_memory is None or size > self.scratch_memory.size:
+            held = -1 if self.scratch_memory is None else self.scratch_memory.size
+            if size > held or size <= usual < held:
                 self.scratch_memory = None
-                # Allocating holds up every process on the GPU, so it grows in a few large steps.
-                self.scratch_memory = _allocate(max(min(3 * size, self.memory_share // 2), size))
+                self.scratch_memory = _allocate(max(min(3 * size, usual), size))
                 self.load_kernels()
         return int(self.scratch_memory.data.ptr)
 
