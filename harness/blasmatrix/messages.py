@@ -39,7 +39,8 @@ class Base(IntEnum):
 
 
 # One parameter's number in each call, and what it counts from. A complex value is a pair.
-ArgumentColumn = tuple[Base, Sequence[Any]]
+# The `Base` travels as a plain number, which pickles many times faster.
+ArgumentColumn = tuple[int, Sequence[Any]]
 
 
 class PointerTable(NamedTuple):

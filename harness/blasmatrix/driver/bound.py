@@ -55,7 +55,11 @@ class BoundBlock:
         self.refusals: dict[int, str] = {}
         self.declined: dict[int, str] = {}
         library.configure(block.handle_setting)
-        bases = {Base.ZERO: 0, Base.HOST_ARENA: address_of(memory), Base.DEVICE_ARENA: address}
+        bases: dict[int, int] = {
+            Base.ZERO: 0,
+            Base.HOST_ARENA: address_of(memory),
+            Base.DEVICE_ARENA: address,
+        }
         if block.tiled:
             bases[Base.SCRATCH] = library.device.scratch(block.tiled.size)
         self.moves: Columns = ()

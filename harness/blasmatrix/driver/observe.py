@@ -103,7 +103,7 @@ def _misaligned(jobs: Jobs, request: Observe) -> None:
     for index in range(block.count):
         row = jobs.row(index)
         for at, (base, _) in enumerate(block.columns):
-            if base is Base.DEVICE_ARENA:
+            if base == Base.DEVICE_ARENA:
                 row[at] += distance
         jobs.make(index, row)
     jobs.memory[block.split :] = pages[request.shift + block.split :]

@@ -174,7 +174,7 @@ def _marshal(arena: Arena, prototype: Prototype, values: Mapping[str, Column]) -
         else:
             column = arena.append(param.source, numbers(param, values, len(calls)), param.element)
         element = param.element if base is Base.ZERO and not param.operand else INT64
-        columns.append((base, _plain(column, element)))
+        columns.append((int(base), _plain(column, element)))
     outputs = _output_spans(arena) if setup.callers > 1 and not calls.routine.batch else []
     return Block(
         prototype,
