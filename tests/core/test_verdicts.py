@@ -179,6 +179,12 @@ def test_a_family_of_tests_can_be_left_out_with_a_reason(tiny, tmp_path):
         api.run(replace(settings, without={"test_argument": "a typo"}))
 
 
+def test_what_an_accepted_invalid_call_writes_is_charged_to_no_other(tiny, tmp_path):
+    settings = Settings(library=tiny, routines="dger", env={"FAULT": "lets through"}, out=tmp_path)
+    results = api.run(settings, ["-k", "arguments"])
+    assert {finding.symptom for finding in findings(results)} == {"invalid call accepted"}
+
+
 def test_a_hang_on_an_invalid_argument_is_brief_and_stops_nothing(run, tiny):
     _, results = run(tiny, "--routines", "dger", FAULT="dwells")
     (finding,) = findings(results)

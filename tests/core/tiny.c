@@ -83,6 +83,10 @@ void cblas_dcopy(INT n, const double *x, INT incx, double *y, INT incy) {
 void cblas_dger(int layout, INT m, INT n, double alpha, const double *x, INT incx, const double *y,
                 INT incy, double *a, INT lda) {
     long down = layout == 102 ? 1 : lda, right = layout == 102 ? lda : 1;
+    if (planted("lets through") && m < 0 && n > 0) {
+        for (long i = 0; i < 64; i++) a[i] = 0;
+        return;
+    }
     if (m < 0 || n < 0 || !incx || !incy || lda < (layout == 102 ? m : n)) {
         fputs(planted("wording") ? "dger: bad argument\n" : "dger: parameter 2 is bad\n", stderr);
         if (planted("wording")) exit(1);

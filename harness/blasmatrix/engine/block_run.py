@@ -60,6 +60,7 @@ class BlockRun:
         while (chosen := self._waiting.nonzero()[0]).size:
             if self._singly:
                 chosen = chosen[:1]
+            before = self._shared.copy() if self._calls.setup.invalid else None
             try:
                 ran = self._send(chosen)
             except Died as death:
@@ -67,6 +68,9 @@ class BlockRun:
                 self._after_death(chosen, death, self._noted(printed), frame)
             else:
                 self._after_return(chosen, ran, self._noted(self._driver.output()))
+            if before is not None and not self.returned[chosen[0]]:
+                # An invalid call that was let through may have written over other calls' operands.
+                self._shared[:] = before
         if self._suspect:
             self._record(self._suspect)
 

@@ -97,6 +97,7 @@ class Plans:
             for width in widths if self._settings.tier == "full" else widths[:1]:
                 placed = replace(by_width[width], place=Placement.FAR, focus=array.name)
                 yield self._calls_of(self._search(placed, effort, "far", longest=longest))
+                yield memory.farthest(self._draw(placed, "farthest"))
 
     def handles(self) -> Iterator[Calls]:
         """Each setting of the handle, where it changes what is launched."""

@@ -158,13 +158,21 @@ deviations:
     sometimes: true
     example: gemm_f16f16f32:transa=T,transb=N,m=8,n=4,k=66600,alpha=1,beta=1,ldc=16,data=periodic,interface=host
 
-  - reason: In sums of several steps, the terms after the last multiple of 4 are dropped.
+  - reason: &tail In sums of several steps, the terms after the last multiple of 4 are dropped.
     routines: gemm_s8s8s32*
     seen: *seen
     symptom: wrong value
     launches: &igemm "*cutlass1x*Igemm*"
     when: {k: 33.., k % 4: 1..3}
     example: gemm_s8s8s32:transa=N,transb=N,m=4,n=32,k=130,alpha=1,lda=4,ldb=132,beta=1,interface=host
+  # These calls cannot be captured, so their kernels have no names.
+  - reason: *tail
+    routines: gemm_s8s8s32_batch
+    seen: *seen
+    symptom: wrong value
+    when: {k: 129.., k % 4: 1..3}
+    sometimes: true
+    example: gemm_s8s8s32_batch:transa=T,transb=T,m=32,n=8,k=130,alpha=1,lda=132,ldb=8,beta=1,groups=1,batch=1,interface=host
 
   - reason: With no workspace, the kernels are launched all the same.
     routines: [izamax, izamin]
@@ -271,6 +279,13 @@ deviations:
     launches: "*trmm_right_kernel_core*"
     when: {place: far, interface: host64}
     example: strmm:side=R,uplo=U,transa=N,diag=U,m=33,n=33,alpha=1,interface=host64,focus=a,place=far
+  - reason: The kernel's index wraps round at 2^32 elements.
+    routines: "?trmm"
+    seen: *seen
+    symptom: [wrong value, unexpected NaN or infinity]
+    launches: "*trmm_right_kernel_core*"
+    when: {place: far, m: ..5, n: 5}
+    example: strmm:side=R,uplo=U,transa=N,diag=N,m=1,n=5,alpha=1,interface=host,focus=b,place=far
   - reason: *narrow
     routines: ["?omatadd", "?omatcopy"]
     seen: *seen

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from blasmatrix.cases.calls import Calls, Placement
+from blasmatrix.cases.calls import Calls, Column, Placement
 from blasmatrix.cases.draw import Draw
 from blasmatrix.cases.generators.large import afford
 from blasmatrix.routines.routine import Routine
@@ -45,9 +45,20 @@ def guarded(draw: Draw) -> Iterator[Calls]:
             calls = _against(draw, array.name, place, lengths[routine.level], 4)
             yield _twice(afford(draw, calls, 100_000))
         if draw.tier == "full" and array.stride and not routine.banded:
-            shapes = draw.shapes((3, 4, 5), 4 * draw.options)
-            calls = draw.calls(shapes, zero_alpha=0, place=Placement.FAR, focus=array.name)
-            yield draw.strided(calls, tight=1)
+            yield _far(draw, array.name, draw.shapes((3, 4, 5), 4 * draw.options))
+
+
+def farthest(draw: Draw) -> Calls:
+    """Each option with five lines, of which the last is past 2^32 elements, and some thin calls."""
+    shapes = draw.shapes((1, 5), 2 * draw.options)
+    for sizes in shapes.values():
+        sizes[: draw.options] = 5
+    return _far(draw, draw.setup.focus, shapes)
+
+
+def _far(draw: Draw, operand: str, shapes: dict[str, Column]) -> Calls:
+    calls = draw.calls(shapes, zero_alpha=0, place=Placement.FAR, focus=operand)
+    return draw.strided(calls, tight=1)
 
 
 def _against(draw: Draw, operand: str, place: Placement, lengths: range, count: int) -> Calls:
