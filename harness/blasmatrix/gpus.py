@@ -15,7 +15,7 @@ SHARES = 32
 # With its kernels, its handles' workspaces, and the memory that it keeps between blocks.
 _CONTEXT_MIB = 1400
 # Processes take turns on a GPU, so more than these only wait.
-_DRIVERS_PER_GPU = 32
+_WORKERS_PER_GPU, _DRIVERS_PER_GPU = 16, 32
 KFD_NODES = linux.SYSFS / "class/kfd/kfd/topology/nodes"
 
 
@@ -49,13 +49,14 @@ def largest_operands(tier: str) -> int:
     return 2 << 30 if tier == "full" else 1 << 30
 
 
-def most_drivers(env: Mapping[str, str], tier: str) -> int:
-    """How many drivers fit on the GPUs, each with its context and the operands of a call."""
-    if not (sizes := [gpu.mebibytes for gpu in _visible_gpus(env)]):
-        return _DRIVERS_PER_GPU
-    operands = min(largest_operands(tier) >> 20, min(sizes) // SHARES)
-    fitting = min(sizes) // (_CONTEXT_MIB + operands)
-    return len(sizes) * min(max(fitting, 1), _DRIVERS_PER_GPU)
+def most_workers(env: Mapping[str, str], tier: str, cells: int) -> int:
+    """How many fit on the GPUs, when each has a driver for each of so many cells."""
+    sizes = [gpu.mebibytes for gpu in _visible_gpus(env)]
+    drivers = _DRIVERS_PER_GPU
+    if sizes:
+        operands = min(largest_operands(tier) >> 20, min(sizes) // SHARES)
+        drivers = min(max(min(sizes) // (_CONTEXT_MIB + operands), 1), drivers)
+    return (len(sizes) or 1) * min(drivers // cells, _WORKERS_PER_GPU)
 
 
 def cuda_of_driver() -> int:

@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from blasmatrix import gpus
 from blasmatrix.ci import matrix
 from blasmatrix.ci.build import Builds
 from blasmatrix.cli import main
+from blasmatrix.commands import several
 from blasmatrix.commands.several import CellCommand, run_each
 from blasmatrix.errors import BlasmatrixError
 from blasmatrix.results import store
@@ -124,6 +126,35 @@ def test_names_and_patterns_choose_each_cell_once_and_share_its_build(include):
     assert account == [f"openblas-in_order-{variant}-rt" for variant in "acb"]
     assert len(list(Path("reports").glob("*/*.json"))) == 3
     assert result(cells[1]).properties["seed"] == "5"
+
+
+@pytest.mark.parametrize(
+    ("mebibytes", "options", "sizes", "workers"),
+    [
+        (81_000, {}, [4, 2], 8),
+        (81_000, {"tier": "full"}, [4, 2], 5),
+        (81_000, {"jobs": 16}, [2, 2, 2], 16),
+        (81_000, {"search_seconds": 5}, [1] * 6, 16),
+        (4000, {}, [2, 2, 2], 1),
+        (1000, {}, [1] * 6, 1),
+    ],
+)
+def test_cells_share_a_gpu_as_far_as_their_drivers_fit(
+    include, monkeypatch, mebibytes, options, sizes, workers
+):
+    groups = []
+
+    def note(group, *_):
+        groups.append([task.planned.cell.queue for task in group])
+        return [0] * len(group)
+
+    monkeypatch.setattr(several, "_run_in_new_process", note)
+    monkeypatch.setattr(gpus, "_visible_gpus", lambda _: [gpus.InstalledGpu("", (), "", mebibytes)])
+    include({"backend": "cublas", "queue": ["in_order", "graph", "discard_events"], **options})
+    assert main(["run", "--cell", "*"]) == 0
+    assert list(map(len, groups)) == sizes
+    assert all(set(group) == {"graph"} for group in groups if "graph" in group)
+    assert gpus.most_workers({}, options.get("tier", "standard"), sizes[0]) == workers
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from blasmatrix.ci.build import Builds, settings_of
 from blasmatrix.ci.planned import PlannedCell
 from blasmatrix.commands.status import INTERRUPTED, exit_status
 from blasmatrix.errors import BlasmatrixError, UnavailableError, UsageError
-from blasmatrix.gpus import most_drivers
+from blasmatrix.gpus import most_workers
 from blasmatrix.options import to_settings
 from blasmatrix.results import store
 from blasmatrix.results.model import Run
@@ -93,10 +93,16 @@ class CellCommand:
             if issubclass(kind, HostBackend):
                 return work, _MOST_TOGETHER
             if issubclass(kind, GpuBackend):
-                fitting = max(most_drivers(settings.env, settings.tier) // (settings.jobs or 1), 1)
-                alike = work, kind, repr(settings.env), settings.searches_whole
-                return alike, min(fitting, _MOST_ON_A_GPU)
+                return (work, kind, repr(settings.env), settings.searches_whole), _fitting(settings)
         return self.planned.cell, 1
+
+
+def _fitting(settings: Settings) -> int:
+    """How many such cells leave their GPU room for the workers that they ask for."""
+    for cells in range(_MOST_ON_A_GPU, 1, -1):
+        if most_workers(settings.env, settings.tier, cells) >= (settings.jobs or 1):
+            return cells
+    return 1
 
 
 def run_alone(task: CellCommand, out: Path) -> int:

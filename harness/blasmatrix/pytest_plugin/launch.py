@@ -12,7 +12,7 @@ import blasmatrix_suites
 from blasmatrix import linux
 from blasmatrix.engine.target import Target
 from blasmatrix.errors import BlasmatrixError, UsageError
-from blasmatrix.gpus import most_drivers
+from blasmatrix.gpus import most_workers
 from blasmatrix.progress import progress_bar, unseen
 from blasmatrix.pytest_plugin.hooks import Hooks
 from blasmatrix.pytest_plugin.recorder import SUITES, Recorder
@@ -177,5 +177,5 @@ def _jobs(target: Target, cells: int) -> int:
     useful = cells * weight // (24 if settings.tier == "quick" else 3)
     jobs = min(len(linux.cores()), useful, fitting)
     if target.backend.uses_cupy:
-        return min(jobs, most_drivers(settings.env, settings.tier) // cells)
+        return min(jobs, most_workers(settings.env, settings.tier, cells))
     return jobs

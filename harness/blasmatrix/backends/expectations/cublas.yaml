@@ -158,21 +158,44 @@ deviations:
     sometimes: true
     example: gemm_f16f16f32:transa=T,transb=N,m=8,n=4,k=66600,alpha=1,beta=1,ldc=16,data=periodic,interface=host
 
-  - reason: &tail In sums of several steps, the terms after the last multiple of 4 are dropped.
+  - reason: &tail Sums of several steps lose as many terms as k lacks of a multiple of 4.
     routines: gemm_s8s8s32*
     seen: *seen
     symptom: wrong value
     launches: &igemm "*cutlass1x*Igemm*"
     when: {k: 33.., k % 4: 1..3}
     example: gemm_s8s8s32:transa=N,transb=N,m=4,n=32,k=130,alpha=1,lda=4,ldb=132,beta=1,interface=host
-  # These calls cannot be captured, so their kernels have no names.
+  # Capturing these calls fails, so their kernels have no names.
   - reason: *tail
     routines: gemm_s8s8s32_batch
     seen: *seen
     symptom: wrong value
-    when: {k: 129.., k % 4: 1..3}
+    when: &plain_b {transb: N, n: 32.., k: 129.., k % 4: 1..3}
     sometimes: true
-    example: gemm_s8s8s32_batch:transa=T,transb=T,m=32,n=8,k=130,alpha=1,lda=132,ldb=8,beta=1,groups=1,batch=1,interface=host
+    example: &nn gemm_s8s8s32_batch:transa=N,transb=N,m=4,n=32,k=130,alpha=1,lda=4,ldb=132,beta=1,groups=1,batch=1,interface=host
+  - reason: *tail
+    routines: gemm_s8s8s32_batch
+    seen: *seen
+    symptom: wrong value
+    when: &both_across {transa: [T, C], transb: [T, C], m: 32.., n: 8.., k: 129.., k % 4: 1..3}
+    sometimes: true
+    example: &tt gemm_s8s8s32_batch:transa=T,transb=T,m=32,n=8,k=130,alpha=1,lda=132,ldb=8,beta=1,groups=1,batch=1,interface=host
+  - reason: &breaks The call fails while its stream is being captured, and invalidates the capture.
+    routines: gemm_s8s8s32_batch
+    seen: *seen
+    symptom: crash
+    when: *plain_b
+    where: {queue: graph}
+    sometimes: true
+    example: *nn
+  - reason: *breaks
+    routines: gemm_s8s8s32_batch
+    seen: *seen
+    symptom: crash
+    when: *both_across
+    where: {queue: graph}
+    sometimes: true
+    example: *tt
 
   - reason: With no workspace, the kernels are launched all the same.
     routines: [izamax, izamin]
