@@ -10,6 +10,7 @@ import pytest
 
 from blasmatrix import backends
 from blasmatrix.cases.ids import parse_id
+from blasmatrix.engine.detect import detect
 from blasmatrix.oracle import expectations
 from blasmatrix.repro.rerun import rerun
 from blasmatrix.settings import Settings
@@ -82,3 +83,13 @@ def test_mkl_leaks_threads_without_the_harness(installed, tmp_path):
     said = subprocess.check_output(program, env=os.environ | {"OMP_NUM_THREADS": "2"}, text=True)
     single, *halves = map(int, said.split())
     assert single < 5 < 20 <= min(halves)
+
+
+def test_a_file_with_the_name_of_a_built_in_one_keeps_its_own_entries(tmp_path):
+    line = int(detect(Settings("openblas")).deviations[0].origin.partition(":")[2])
+    own = tmp_path / "openblas.yaml"
+    entry = "- {reason: mine, routines: ddot, symptom: crash}"
+    own.write_text("deviations:" + "\n" * (line - 1) + entry)
+    deviations = detect(Settings("openblas", expectations=own)).deviations
+    reasons = {each.origin: each.reason for each in deviations}
+    assert reasons[f"your openblas.yaml:{line}"] == "mine" != reasons[f"openblas.yaml:{line}"]

@@ -42,6 +42,14 @@ def test_the_smallest_call_fails_in_c_with_the_fault_only(
     assert status_of(source) == 0
 
 
+def test_a_write_shows_in_c_even_if_the_refusal_then_ends_the_process(cli, tiny, tmp_path):
+    fault = "writes first, wording"
+    cli("repro", "dger:m=2,n=3,alpha=1,invalid=incx", "--library", tiny, FAULT=fault)
+    (source,) = (tmp_path / "reports").glob("*.c")
+    assert status_of(source, FAULT=fault) != 0
+    assert status_of(source, FAULT="wording") == 0
+
+
 def test_reproducers_of_sound_calls_pass(cli, tmp_path):
     calls = [
         "zher2k:uplo=L,trans=C,n=5,k=3,alpha=1+2j,beta=-1,layout=row,data=random,skew=1",

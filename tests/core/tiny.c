@@ -89,6 +89,7 @@ void cblas_dger(int layout, INT m, INT n, double alpha, const double *x, INT inc
     }
     if (m < 0 || n < 0 || !incx || !incy || lda < (layout == 102 ? m : n)) {
         fputs(planted("wording") ? "dger: bad argument\n" : "dger: parameter 2 is bad\n", stderr);
+        if (planted("writes first") && m > 0 && n > 0) a[0] += 1;
         if (planted("wording")) exit(1);
         if (planted("dwells")) pause();
         if (planted("carries on")) *(volatile int *)0 = 1;

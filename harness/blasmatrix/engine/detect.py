@@ -163,12 +163,15 @@ def _with_loops(target: Target, checker: Checker) -> Target:
 def _deviations(target: Target) -> tuple[expectations.Deviation, ...]:
     settings, backend = target.settings, target.backend
     files = [file for file in backend.known_deviations() if file.path.exists()]
+    built_in = {file.path.name: file.path for file in files}
     if settings.expectations:
         files.insert(0, KnownDeviations(settings.expectations, backend.properties))
     cell = {"queue": settings.queue, "variant": settings.variant}
     found: list[expectations.Deviation] = []
     for file in files:
         entries = expectations.load(file.path, {**file.properties, **cell})
+        if built_in.get(file.path.name, file.path) != file.path:  # An origin names one entry.
+            entries = [replace(each, origin=f"your {each.origin}") for each in entries]
         found += expectations.inherited(entries, file.interface) if file.interface else entries
     # A fault may lie in just the calls that this run does not make.
     untested = _untested_routines(target)
