@@ -1,11 +1,15 @@
 """Cells that run together, sharing each prepared block."""
 
 import json
+import signal
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from blasmatrix.engine import marshal
+from blasmatrix.engine.sharing import Shared
 from blasmatrix.pytest_plugin.launch import CellToShare, launch, launch_together
 from blasmatrix.results.store import read_run
 from blasmatrix.settings import Settings
@@ -84,3 +88,18 @@ def test_the_command_gives_each_cell_its_verdict_with_several_workers(cli, tiny,
     assert done.stdout.count("\n== ") == 1
     assert cli("run", "--cell", "*", "--", "--no-such-option").returncode == 2
     assert read_run(tmp_path / "reports/custom-in_order-sound/test_main_blas_rt.json").green
+
+
+def test_ctrl_c_reaches_a_cell_that_is_waiting_for_its_driver():
+    shared, interrupted = Shared(), []
+
+    def waits():
+        try:
+            shared.meanwhile("cuda")()
+        except KeyboardInterrupt:
+            interrupted.append(True)
+            raise
+
+    with closing(shared), pytest.raises(KeyboardInterrupt):
+        shared.run([waits, partial(signal.default_int_handler, signal.SIGINT, None)])
+    assert interrupted

@@ -1,5 +1,6 @@
 """The search, on a simulated GPU whose sgemm has four kernels and, on request, one fault."""
 
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ from blasmatrix.cases import ids
 from blasmatrix.engine.checker import Checker
 from blasmatrix.engine.detect import detect
 from blasmatrix.engine.plans import Plans
+from blasmatrix.engine.process import DriverProcess
 from blasmatrix.engine.search import Search
 from blasmatrix.pytest_plugin.launch import CellToShare, launch, launch_together
 from blasmatrix.routines import ROUTINES
@@ -90,6 +92,7 @@ def test_seconds_go_on_checking_new_calls_on_any_backend(tmp_path):
     assert {test.routine for test in more if test.calls} == {"ddot", "drotg", "strsm"}
 
 
+@pytest.mark.slow
 def test_cells_on_one_gpu_share_a_search_and_get_the_results_that_they_get_alone(
     settings, monkeypatch
 ):
@@ -108,3 +111,20 @@ def test_cells_on_one_gpu_share_a_search_and_get_the_results_that_they_get_alone
     assert list(map(told, runs)) == alone
     assert [run.green for run in runs] == [True, True, False]
     assert len(searches) - apart == apart * 2 // 3
+
+
+def test_the_drivers_of_cells_on_one_gpu_overlap_except_in_a_leak_trial(settings, monkeypatch):
+    waiting, most = [], Counter()
+
+    def send(driver, request, *limit, send=DriverProcess.send):
+        waiting.append(kind := type(request).__name__)
+        most[kind] = max(most[kind], waiting.count(kind))
+        try:
+            return send(driver, request, *limit)
+        finally:
+            waiting.remove(kind)
+
+    monkeypatch.setattr(DriverProcess, "send", send)
+    cells = [CellToShare(replace(settings, variant=name, tier="quick"), int, 600) for name in "ab"]
+    assert all(run.green for run in launch_together(cells, ["-k", "leaks"]))
+    assert (most["RunBlock"], most["TryLeaks"]) == (2, 1)

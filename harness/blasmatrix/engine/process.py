@@ -133,7 +133,8 @@ class DriverProcess:
         try:
             with self._in_drivers_byte_order(request):
                 self._connection.send_bytes(pickle.dumps(request))
-                if self._meanwhile:
+                # A leak trial watches the whole device's memory, so others beside it hide a leak.
+                if self._meanwhile and not isinstance(request, messages.TryLeaks):
                     self._meanwhile()
                 self._await(timeout)
                 reply = pickle.loads(self._connection.recv_bytes())

@@ -7,6 +7,7 @@ All that want the same one then run it in their own drivers, and after that each
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -116,6 +117,9 @@ class Shared(Unshared):
                 first = wishes[min(wishes, key=lambda turn: turn.splits)]
                 self._serve([turn for turn, wish in wishes.items() if wish.is_like(first)])
         finally:
+            for turn in filter(None, turns):  # After Ctrl-C, those that wait discard their drivers.
+                with suppress(KeyboardInterrupt):
+                    turn.throw(KeyboardInterrupt)
             self._made.clear()
         return [turn.seconds for turn in turns]
 

@@ -21,7 +21,9 @@ from blasmatrix.routines import named_in
 
 
 def _urgency(item: Any) -> int:
-    """Split searches are the longest tests, and those of 16-bit types the longest of them."""
+    """Leak trials and split searches are the longest tests, above all those of 16-bit types."""
+    if item.name.startswith("test_leaks["):
+        return -1
     route = getattr(item, "callspec", None) and item.callspec.params.get("route")
     return -1 - route.routine.data[0].element.is_narrow if route and route.transposed else 0
 

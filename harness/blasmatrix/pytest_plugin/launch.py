@@ -108,7 +108,9 @@ def launch_together(
                 )
         if recorders:
             sharing = [SharingCell(r.hooks.target, cells[n].seconds) for n, r in recorders.items()]
-            _run_suites(Together(sharing), list(recorders.values()), pytest_arguments)
+            agreed = set.intersection(*(set(cell.settings.env.items()) for cell in cells))
+            with environment(dict(agreed)):
+                _run_suites(Together(sharing), list(recorders.values()), pytest_arguments)
         for number in reversed(recorders):  # Their holds on the device's lock are nested.
             with keeping_error(number):
                 stacks[number].close()

@@ -6,10 +6,11 @@ pytest's one report, from which each cell's recorder takes its own.
 
 import gc
 import pickle
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any, Literal
 
 import pytest
@@ -42,6 +43,7 @@ class Together(Hooks):
         self._routes: dict[tuple[str, str], dict[int, Route]] = {}
         self._hooks = [Hooks(cell.target) for cell in cells]
         self._spent: defaultdict[int, float] = defaultdict(float)
+        self._turns = count()
         self._last: pytest.Item
 
     def shipped(self) -> bytes:
@@ -80,7 +82,10 @@ class Together(Hooks):
         item = self._last = pyfuncitem
         workers, family = item.funcargs["test"], item.originalname
         routes = self._routes[family, item.funcargs["route"].id]
-        going = [n for n in routes if not self._reason_to_stop(n, workers[n])]
+        going = deque(n for n in routes if not self._reason_to_stop(n, workers[n]))
+        going.rotate(
+            next(self._turns)
+        )  # The first does what they share, and that counts as its time.
         reports: dict[int, pytest.TestReport] = {}
 
         def run(number: int) -> None:

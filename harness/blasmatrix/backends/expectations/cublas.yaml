@@ -170,32 +170,16 @@ deviations:
     routines: gemm_s8s8s32_batch
     seen: *seen
     symptom: wrong value
-    when: &plain_b {transb: N, n: 32.., k: 129.., k % 4: 1..3}
+    when: {transb: N, n: 32.., k: 129.., k % 4: 1..3}
     sometimes: true
-    example: &nn gemm_s8s8s32_batch:transa=N,transb=N,m=4,n=32,k=130,alpha=1,lda=4,ldb=132,beta=1,groups=1,batch=1,interface=host
+    example: gemm_s8s8s32_batch:transa=N,transb=N,m=4,n=32,k=130,alpha=1,lda=4,ldb=132,beta=1,groups=1,batch=1,interface=host
   - reason: *tail
     routines: gemm_s8s8s32_batch
     seen: *seen
     symptom: wrong value
-    when: &both_across {transa: [T, C], transb: [T, C], m: 32.., n: 8.., k: 129.., k % 4: 1..3}
+    when: {transa: [T, C], transb: [T, C], m: 32.., n: 8.., k: 129.., k % 4: 1..3}
     sometimes: true
-    example: &tt gemm_s8s8s32_batch:transa=T,transb=T,m=32,n=8,k=130,alpha=1,lda=132,ldb=8,beta=1,groups=1,batch=1,interface=host
-  - reason: &breaks The call fails while its stream is being captured, and invalidates the capture.
-    routines: gemm_s8s8s32_batch
-    seen: *seen
-    symptom: crash
-    when: *plain_b
-    where: {queue: graph}
-    sometimes: true
-    example: *nn
-  - reason: *breaks
-    routines: gemm_s8s8s32_batch
-    seen: *seen
-    symptom: crash
-    when: *both_across
-    where: {queue: graph}
-    sometimes: true
-    example: *tt
+    example: gemm_s8s8s32_batch:transa=T,transb=T,m=32,n=8,k=130,alpha=1,lda=132,ldb=8,beta=1,groups=1,batch=1,interface=host
 
   - reason: With no workspace, the kernels are launched all the same.
     routines: [izamax, izamin]
