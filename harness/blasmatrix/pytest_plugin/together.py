@@ -83,9 +83,8 @@ class Together(Hooks):
         workers, family = item.funcargs["test"], item.originalname
         routes = self._routes[family, item.funcargs["route"].id]
         going = deque(n for n in routes if not self._reason_to_stop(n, workers[n]))
-        going.rotate(
-            next(self._turns)
-        )  # The first does what they share, and that counts as its time.
+        # The first does the work that they share, and that counts as its own time.
+        going.rotate(next(self._turns))
         reports: dict[int, pytest.TestReport] = {}
 
         def run(number: int) -> None:
